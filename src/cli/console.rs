@@ -1,0 +1,111 @@
+//! Data goes to stdout, and all else to stderr.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+
+use foldhash::HashSet;
+use miette::{GraphicalReportHandler, GraphicalTheme, ThemeCharacters, ThemeStyles};
+
+use crate::error::{Code, Error, Origin};
+
+/// Why a command did not end with status 0.
+pub(super) enum Failure {
+    /// Still to be printed. Status 1.
+    Error(Error),
+    /// All has been said. Status 1.
+    Reported,
+    /// Status 2.
+    Usage(String),
+    Stdout(io::Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure::Error(error)
+    }
+}
+
+pub(super) type Outcome<T = ()> = Result<T, Failure>;
+
+pub(super) struct Console {
+    /// Not Rust's `Stdout`, which searches all that it is given for newlines.
+    stdout: io::Result<File>,
+    handler: GraphicalReportHandler,
+    warned: HashSet<(Code, Origin, String)>,
+    has_failed: bool,
+}
+
+/// Whether to use colour on a stream.
+pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+impl Console {
+    pub(super) fn new() -> Self {
+        let styles =
+            if wants_colour(&io::stderr()) { ThemeStyles::ansi() } else { ThemeStyles::none() };
+        let theme = GraphicalTheme { characters: ThemeCharacters::unicode(), styles };
+        // Unwrapped, so that a message can be searched for.
+        let handler = GraphicalReportHandler::new_themed(theme)
+            .with_wrap_lines(false)
+            .with_context_lines(0)
+            .with_links(false);
+        let stdout = io::stdout().as_fd().try_clone_to_owned().map(File::from);
+        Console { stdout, handler, warned: HashSet::default(), has_failed: false }
+    }
+
+    /// Writes to stdout, unbuffered.
+    pub(super) fn print(&mut self, data: impl AsRef<[u8]>) -> Outcome {
+        let stdout = self.stdout.as_mut().map_err(|error| Failure::Stdout(error.kind().into()))?;
+        stdout.write_all(data.as_ref()).map_err(Failure::Stdout)
+    }
+
+    /// Writes a line to stderr. If that fails, there is nowhere left to say so.
+    pub(super) fn note(&self, line: &str) {
+        writeln!(io::stderr(), "{line}").ok();
+    }
+
+    /// An error or a warning as people read it, with its source line.
+    pub(super) fn draw(&self, problem: &Error) -> String {
+        let mut text = String::new();
+        self.handler.render_report(&mut text, problem).ok();
+        text
+    }
+
+    pub(super) fn report(&mut self, problem: &Error) {
+        self.has_failed |= !problem.is_warning();
+        self.note(&self.draw(problem));
+    }
+
+    /// Reports the warnings that have not been reported before.
+    pub(super) fn warn<'a>(&mut self, warnings: impl IntoIterator<Item = &'a Error>) {
+        for warning in warnings {
+            if self.warned.insert(warning.identity()) {
+                self.report(warning);
+            }
+        }
+    }
+
+    pub(super) fn finish(mut self, outcome: Outcome) -> u8 {
+        match outcome {
+            Ok(()) => return 0,
+            // The reader has all that it wants, as with `| head`.
+            Err(Failure::Stdout(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
+                return self.has_failed.into();
+            }
+            Err(Failure::Stdout(error)) => {
+                self.report(&Error::new(Code::Output, format!("cannot write the output: {error}")))
+            }
+            Err(Failure::Error(error)) => self.report(&error),
+            Err(Failure::Reported) => {}
+            Err(Failure::Usage(message)) => {
+                self.note(&format!("error: {message}"));
+                return 2;
+            }
+        }
+        1
+    }
+}

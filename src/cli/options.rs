@@ -1,0 +1,144 @@
+//! The options that every command takes.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::{Failure, Outcome};
+use crate::error::{LineMap, Result};
+use crate::resolve::overlay;
+use crate::tree::is_tree;
+use crate::value::{Limits, Map, Value, View};
+use crate::{Inventory, Request, json, yaml};
+
+const DEFAULT_TREE: &str = "/srv/saltclass";
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub(super) struct Options {
+    /// The tree [default: $SALTCLASS_PATH, the nearest folder upward with nodes/ or classes/, /srv/saltclass]
+    #[arg(long, global = true, value_name = "DIR")]
+    path: Option<PathBuf>,
+    /// How to print [default: YAML for data, text for reports]
+    #[arg(long, short, global = true, value_name = "FORMAT")]
+    pub output: Option<Format>,
+    /// A YAML or JSON file of {id: grains}, or a folder of <id>.yml [default: the tree's grains/]
+    #[arg(long, global = true, value_name = "PATH")]
+    grains: Option<String>,
+    /// One grain, over the stored ones; the key may be a path such as ip:eth0
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = assignment)]
+    grain: Vec<(String, String)>,
+    /// A GnuPG home, or a folder of exported secret keys [default: Salt's gpgkeys, else your GnuPG home]
+    #[arg(long, global = true, value_name = "DIR")]
+    gpg_keydir: Option<String>,
+    /// Treat warnings as errors
+    #[arg(long, global = true)]
+    strict: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    Yaml,
+    Json,
+    /// For people; reports and lists only
+    Text,
+    /// Annotations for GitHub Actions; `check` only
+    Github,
+    /// A pull-request comment; `diff` only
+    Markdown,
+}
+
+impl Options {
+    /// Where the tree is.
+    pub(super) fn path(&self) -> PathBuf {
+        let from_variable = || {
+            std::env::var_os("SALTCLASS_PATH").filter(|path| !path.is_empty()).map(PathBuf::from)
+        };
+        let nearest = || {
+            std::env::current_dir()
+                .ok()?
+                .ancestors()
+                .find(|folder| is_tree(folder))
+                .map(Path::to_owned)
+        };
+        self.path
+            .clone()
+            .or_else(from_variable)
+            .or_else(nearest)
+            .unwrap_or_else(|| DEFAULT_TREE.into())
+    }
+
+    pub(super) fn open(&self) -> Result<Inventory> {
+        self.builder(&self.path())?.open()
+    }
+
+    /// A builder for the tree at `path`, with the settings that these options give.
+    pub(super) fn builder(&self, path: &Path) -> Result<crate::Builder> {
+        let settings = [
+            ("grains", self.grains.as_deref().map(Value::from)),
+            ("gpg_keydir", self.gpg_keydir.as_deref().map(Value::from)),
+            ("strict", self.strict.then_some(true.into())),
+        ];
+        let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        Ok(given
+            .fold(Inventory::builder(path), |builder, (name, value)| builder.setting(name, value)))
+    }
+
+    pub(super) fn request(&self) -> Request {
+        let mut grains = Value::default();
+        for (path, text) in &self.grain {
+            let nested = path
+                .rsplit(':')
+                .fold(typed_value(text), |value, key| Map::from_iter([(key, value)]).into());
+            overlay(&mut grains, &nested);
+        }
+        let mut request = Request::new();
+        request.context.extra_grains = grains.as_map().cloned();
+        request
+    }
+
+    /// The format asked for, which must be one of `offered`. The first is the default.
+    pub(super) fn format(&self, offered: &[Format]) -> Outcome<Format> {
+        let format = self.output.unwrap_or(offered[0]);
+        if offered.contains(&format) {
+            return Ok(format);
+        }
+        let names: Vec<_> = offered
+            .iter()
+            .filter_map(|format| Some(format.to_possible_value()?.get_name().to_owned()))
+            .collect();
+        Err(Failure::Usage(format!("this command's --output is one of: {}", names.join(", "))))
+    }
+
+    pub(super) fn data_format(&self) -> Outcome<Format> {
+        self.format(&[Format::Yaml, Format::Json])
+    }
+}
+
+impl Format {
+    /// A whole document: JSON if that is the format, else YAML.
+    pub(super) fn document(self, value: &Value) -> String {
+        if self == Format::Json { json::to_pretty_string(value) } else { yaml::to_string(value) }
+    }
+}
+
+pub(super) fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) =
+        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+/// A value typed on the command line. It is read as YAML unless that would lose some of it, as it
+/// would of `22.10`, `a: b` or `x #1`.
+pub(super) fn typed_value(text: &str) -> Value {
+    let is_faithful = |value: &Value| match value.view() {
+        _ if text.starts_with(['[', '{', '"', '\'']) => true,
+        View::Bool(_) => !text.contains(' '),
+        View::Null => text == "null",
+        _ => value.to_text().is_some_and(|printed| printed == text),
+    };
+    yaml::load(text, &LineMap::default(), &Limits::DEFAULT)
+        .ok()
+        .filter(is_faithful)
+        .unwrap_or_else(|| text.into())
+}

@@ -1,0 +1,50 @@
+//! The stable name of each kind of problem. `docs/check.md` explains them.
+
+macro_rules! codes {
+    ($($variant:ident = $name:literal,)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub(crate) enum Code {
+            $($variant,)*
+        }
+
+        impl Code {
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $(Code::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    NoTree = "no-tree",
+    BadSetting = "bad-setting",
+    Unreadable = "unreadable",
+    Limit = "limit",
+    UnknownNode = "unknown-node",
+    BadNodeId = "bad-node-id",
+    DuplicateFile = "duplicate-file",
+    MissingClass = "missing-class",
+    EmptyGlob = "empty-glob",
+    ClassCycle = "class-cycle",
+    BadRenderer = "bad-renderer",
+    MistypedFirstLine = "mistyped-first-line",
+    Template = "template",
+    UndefinedName = "undefined-name",
+    Syntax = "syntax",
+    DuplicateKey = "duplicate-key",
+    BadShape = "bad-shape",
+    MistypedKey = "mistyped-key",
+    NoKnownKey = "no-known-key",
+    DanglingReference = "dangling-reference",
+    ForeignReference = "foreign-reference",
+    ReferenceCycle = "reference-cycle",
+    BadReference = "bad-reference",
+    UnopenedSecret = "unopened-secret",
+    UntrustedSecret = "untrusted-secret",
+    PgpWithoutStage = "pgp-without-stage",
+    MissingGrain = "missing-grain",
+    UnknownKey = "unknown-key",
+    Output = "output",
+}

@@ -1,0 +1,238 @@
+//! Errors and warnings: one type, as `--strict` turns one into the other.
+//!
+//! The library never prints. It returns a located problem, which miette can draw with its source
+//! line. That line is read only when drawn, since a fleet can repeat a warning for every node.
+
+mod code;
+mod origin;
+mod suggest;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use miette::{LabeledSpan, NamedSource, Severity, SourceCode};
+
+pub(crate) use code::Code;
+pub(crate) use origin::{FileId, LineMap, Origin};
+pub(crate) use suggest::{did_you_mean, nearest};
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A longer line is generated or hostile, and would bury the message.
+const LONGEST_LINE_SHOWN: usize = 240;
+const LONGEST_CHAIN_SHOWN: usize = 12;
+
+/// A problem with a tree, as an error or as one of a node's warnings.
+///
+/// `{}` prints file, line and cause; `{:#}` adds the classes that led there and a hint. It never
+/// holds a secret's plaintext.
+#[derive(Clone)]
+pub struct Error(Arc<Problem>);
+
+#[derive(Clone)]
+struct Problem {
+    code: Code,
+    is_warning: bool,
+    message: String,
+    origin: Origin,
+    file: Option<Arc<str>>,
+    hint: Option<String>,
+    /// The node, then each class on the way to the problem.
+    chain: Vec<String>,
+    tree: Option<Arc<Path>>,
+    excerpt: OnceLock<Option<(NamedSource<String>, LabeledSpan)>>,
+}
+
+impl Error {
+    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
+        Error(Arc::new(Problem {
+            code,
+            is_warning: false,
+            message: message.into(),
+            origin: Origin::default(),
+            file: None,
+            hint: None,
+            chain: Vec::new(),
+            tree: None,
+            excerpt: OnceLock::new(),
+        }))
+    }
+
+    pub(crate) fn warning(code: Code, message: impl Into<String>) -> Self {
+        Error::new(code, message).as_warning(true)
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Problem)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    /// Says where the problem is, unless that is known already.
+    pub(crate) fn at(self, origin: impl Into<Origin>) -> Self {
+        let origin = origin.into();
+        if self.0.origin.is_known() || !origin.is_known() {
+            return self;
+        }
+        self.with(|problem| (problem.origin, problem.file) = (origin, Some(origin.file.name())))
+    }
+
+    pub(crate) fn with_hint(self, hint: impl Into<Option<String>>) -> Self {
+        self.with(|problem| problem.hint = hint.into())
+    }
+
+    pub(crate) fn help(self, hint: &str) -> Self {
+        self.with_hint(hint.to_owned())
+    }
+
+    /// Puts what was being done before the cause.
+    pub(crate) fn context(self, doing: impl fmt::Display) -> Self {
+        self.with(|problem| problem.message = format!("{doing}: {}", problem.message))
+    }
+
+    pub(crate) fn with_chain(self, chain: Vec<String>) -> Self {
+        self.with(|problem| problem.chain = chain)
+    }
+
+    /// Lets the source line be shown.
+    pub(crate) fn in_tree(self, root: &Arc<Path>) -> Self {
+        self.with(|problem| problem.tree = Some(root.clone()))
+    }
+
+    #[allow(clippy::wrong_self_convention)]
+    pub(crate) fn as_warning(self, is_warning: bool) -> Self {
+        self.with(|problem| problem.is_warning = is_warning)
+    }
+
+    pub(crate) fn is_warning(&self) -> bool {
+        self.0.is_warning
+    }
+
+    pub(crate) fn kind(&self) -> Code {
+        self.0.code
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        self.0.origin
+    }
+
+    /// What two reports of one problem share, whichever nodes they came from.
+    pub(crate) fn identity(&self) -> (Code, Origin, String) {
+        (self.0.code, self.0.origin, self.0.message.clone())
+    }
+
+    /// The stable name of this kind of problem, such as `missing-class`.
+    pub fn code(&self) -> &'static str {
+        self.0.code.name()
+    }
+
+    /// The cause, without its place.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The file, relative to the tree.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The line in the file as saved, counted from 1.
+    pub fn line(&self) -> Option<u32> {
+        Some(self.0.origin.line).filter(|line| *line > 0)
+    }
+
+    /// What to do about it.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    fn advice(&self) -> Vec<String> {
+        let chain = &self.0.chain;
+        let route = (!chain.is_empty()).then(|| format!("in {}", abridge(chain)));
+        self.0.hint.iter().cloned().chain(route).collect()
+    }
+
+    fn excerpt(&self) -> Option<&(NamedSource<String>, LabeledSpan)> {
+        let read = || {
+            let (file, index) = (self.file()?, self.line()? as usize - 1);
+            // A line of the settings may hold a credential.
+            if file == "saltclass.yml" {
+                return None;
+            }
+            let text = std::fs::read_to_string(self.0.tree.as_ref()?.join(file)).ok()?;
+            let line = text.trim_start_matches('\u{feff}').lines().nth(index)?.trim_end();
+            let content = line.trim_start();
+            if content.is_empty() || line.len() > LONGEST_LINE_SHOWN {
+                return None;
+            }
+            // Blank lines stand in for the others, so that only this one can be shown.
+            let source = "\n".repeat(index) + line;
+            let span = LabeledSpan::underline((source.len() - content.len(), content.len()));
+            Some((NamedSource::new(file, source), span))
+        };
+        self.0.excerpt.get_or_init(read).as_ref()
+    }
+}
+
+/// `a → b → c`, without the middle of a long path.
+pub(crate) fn abridge<S: AsRef<str>>(steps: &[S]) -> String {
+    let mut steps: Vec<&str> = steps.iter().map(AsRef::as_ref).collect();
+    if steps.len() > LONGEST_CHAIN_SHOWN {
+        steps.splice(LONGEST_CHAIN_SHOWN / 2..steps.len() - LONGEST_CHAIN_SHOWN / 2, ["…"]);
+    }
+    steps.join(" → ")
+}
+
+/// The start of a user's text, short enough to quote in a message.
+pub(crate) fn quoted(text: &str) -> String {
+    match text.char_indices().nth(100) {
+        Some((end, _)) => format!("`{}…`", &text[..end]),
+        None => format!("`{text}`"),
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.origin.is_known() {
+            write!(f, "{}: ", self.0.origin)?;
+        }
+        f.write_str(&self.0.message)?;
+        match self.advice() {
+            advice if f.alternate() && !advice.is_empty() => write!(f, " ({})", advice.join("; ")),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:#}")
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl miette::Diagnostic for Error {
+    fn code(&self) -> Option<Box<dyn fmt::Display + '_>> {
+        let severity = if self.0.is_warning { "warning" } else { "error" };
+        Some(Box::new(format!("{severity}[{}]", self.code())))
+    }
+
+    fn severity(&self) -> Option<Severity> {
+        Some(if self.0.is_warning { Severity::Warning } else { Severity::Error })
+    }
+
+    fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
+        let advice = self.advice();
+        (!advice.is_empty()).then(|| Box::new(advice.join("\n")) as _)
+    }
+
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        self.excerpt().map(|(source, _)| source as _)
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        self.excerpt().map(|(_, span)| Box::new(std::iter::once(span.clone())) as _)
+    }
+}

@@ -1,0 +1,94 @@
+//! Where a value or a problem comes from.
+//!
+//! Every value carries an origin, so it is eight bytes: an index into a table of file names, and a
+//! line. The table holds names relative to the tree and is shared by the process, so it grows with
+//! the number of distinct names only, and origins from two revisions of a tree can be compared.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+
+use indexmap::IndexSet;
+
+type Names = IndexSet<Arc<str>, foldhash::fast::RandomState>;
+
+static NAMES: LazyLock<RwLock<Names>> =
+    LazyLock::new(|| RwLock::new(Names::from_iter([Arc::from("")])));
+
+/// A file's name, or a plugin's. The default is no file.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct FileId(u32);
+
+impl FileId {
+    pub(crate) fn new(name: &str) -> Self {
+        let mut names = NAMES.write().unwrap_or_else(PoisonError::into_inner);
+        let index = names.get_index_of(name);
+        FileId(index.unwrap_or_else(|| names.insert_full(name.into()).0) as u32)
+    }
+
+    pub(crate) fn name(self) -> Arc<str> {
+        NAMES.read().unwrap_or_else(PoisonError::into_inner)[self.0 as usize].clone()
+    }
+
+    pub(crate) fn line(self, line: u32) -> Origin {
+        Origin { file: self, line }
+    }
+}
+
+/// A line of a file as saved, counted from 1. Line 0 is the file as a whole.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Origin {
+    pub file: FileId,
+    pub line: u32,
+}
+
+impl Origin {
+    pub(crate) fn is_known(self) -> bool {
+        self.file != FileId::default()
+    }
+}
+
+impl From<FileId> for Origin {
+    fn from(file: FileId) -> Self {
+        file.line(0)
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => write!(f, "{}", self.file.name()),
+            line => write!(f, "{}:{line}", self.file.name()),
+        }
+    }
+}
+
+/// Maps offsets in a text, which may be a template's output, to the lines that produced it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct LineMap(Vec<(usize, Origin)>);
+
+impl LineMap {
+    /// The map of a text that is the file as saved.
+    pub(crate) fn of(text: &str, file: FileId) -> Self {
+        let mut map = LineMap::default();
+        map.push_verbatim(0, text, file.line(1));
+        map
+    }
+
+    /// All text from `offset` on comes from `origin`.
+    pub(crate) fn push(&mut self, offset: usize, origin: Origin) {
+        self.0.push((offset, origin));
+    }
+
+    /// `text`, which stands at `offset`, was copied line for line starting at `first`.
+    pub(crate) fn push_verbatim(&mut self, offset: usize, text: &str, first: Origin) {
+        self.push(offset, first);
+        for (end, line) in memchr::memchr_iter(b'\n', text.as_bytes()).zip(first.line + 1..) {
+            self.push(offset + end + 1, first.file.line(line));
+        }
+    }
+
+    pub(crate) fn at(&self, offset: usize) -> Origin {
+        let after = self.0.partition_point(|(start, _)| *start <= offset);
+        self.0.get(after.saturating_sub(1)).map_or_else(Origin::default, |(_, origin)| *origin)
+    }
+}

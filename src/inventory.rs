@@ -1,0 +1,211 @@
+//! The one way in for the library, the command line and Salt.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use crate::error::{Error, Result};
+use crate::node::{Node, Request};
+use crate::parallel::map_in_order;
+use crate::render::{CustomStages, Renderer, Renderers};
+use crate::resolve::{Resolved, Resolver, Subject};
+use crate::secret::Secrets;
+use crate::top::Top;
+use crate::tree::{self, Location, Tree};
+use crate::value::Value;
+
+/// Opens an [`Inventory`] with settings or renderer stages of your own.
+#[derive(Clone)]
+#[must_use]
+pub struct Builder {
+    pub(crate) location: Location,
+    stages: CustomStages,
+}
+
+impl Builder {
+    /// Sets what `saltclass.yml` could, and wins over that file and over `SALTCLASS_*` variables.
+    pub fn setting(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.location.overrides.insert(name, value.into());
+        self
+    }
+
+    /// Like [`setting`](Self::setting), but used only if nothing else sets it.
+    pub fn default_setting(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.location.fallbacks.insert(name, value.into());
+        self
+    }
+
+    /// Adds a stage that first lines can name. It replaces a built-in stage of the same name.
+    pub fn renderer(mut self, name: &str, renderer: impl Renderer) -> Self {
+        self.stages.insert(name.to_owned(), Arc::new(renderer));
+        self
+    }
+
+    /// Reads the settings. Nodes, classes and keys are read when they are needed.
+    ///
+    /// # Errors
+    /// If there is no tree at the path, or a setting is wrong.
+    pub fn open(self) -> Result<Inventory> {
+        let tree = Arc::new(Tree::open(&self.location)?);
+        let secrets = Arc::new(Secrets::new(tree.clone())?);
+        let renderers = Renderers::new(tree.clone(), secrets.clone(), self.stages.clone())?;
+        Ok(Inventory {
+            resolver: Arc::new(Resolver::new(tree, renderers)),
+            secrets,
+            builder: Arc::new(self),
+        })
+    }
+}
+
+/// A tree of nodes and classes.
+///
+/// It keeps the classes it has parsed and the secrets it has opened. Clones share those, and all
+/// methods may be called from many threads at once.
+#[derive(Clone)]
+pub struct Inventory {
+    builder: Arc<Builder>,
+    pub(crate) resolver: Arc<Resolver>,
+    pub(crate) secrets: Arc<Secrets>,
+}
+
+impl Inventory {
+    /// Opens the tree in the folder that holds `nodes/` and `classes/`.
+    ///
+    /// # Errors
+    /// As for [`Builder::open`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Inventory> {
+        Inventory::builder(path).open()
+    }
+
+    /// Starts to open a tree.
+    pub fn builder(path: impl AsRef<Path>) -> Builder {
+        let path = std::path::absolute(&path).unwrap_or_else(|_| path.as_ref().to_owned());
+        Builder { location: Location { path, ..Location::default() }, stages: CustomStages::new() }
+    }
+
+    /// Makes the next calls see the tree, its settings and the keys as they are now. What has not
+    /// changed stays cached, so a long-lived program can call this before every request.
+    ///
+    /// # Errors
+    /// As for [`Builder::open`].
+    pub fn refresh(&mut self) -> Result<()> {
+        tree::expire();
+        if !self.tree().is_current() {
+            *self = Builder::clone(&self.builder).open()?;
+        }
+        Ok(())
+    }
+
+    /// The id of every node, sorted.
+    ///
+    /// # Errors
+    /// If a folder below `nodes/` cannot be read.
+    pub fn node_ids(&self) -> Result<Vec<String>> {
+        self.tree().nodes()?.ids()
+    }
+
+    /// Resolves one node. This starts no thread of its own.
+    ///
+    /// # Errors
+    /// Any error in the node, its classes or its secrets: there is no partial result. The
+    /// [code](Error::code) is `unknown-node` if the tree has no such node.
+    pub fn node(&self, id: &str, request: &Request) -> Result<Node> {
+        self.pillar(Subject::Node(id), request)
+    }
+
+    /// Resolves every node on all cores, and yields them sorted by id as they are ready.
+    ///
+    /// # Errors
+    /// As for [`node_ids`](Self::node_ids).
+    pub fn nodes<'a>(
+        &'a self,
+        request: &'a Request,
+    ) -> Result<impl Iterator<Item = (String, Result<Node>)> + 'a> {
+        Ok(map_in_order(self.node_ids()?, |id| {
+            let node = self.node(&id, request);
+            (id, node)
+        }))
+    }
+
+    /// The top data of every node. It needs no key, and templates see no incoming pillar.
+    ///
+    /// # Errors
+    /// That of the first node that fails.
+    pub fn top(&self, request: &Request) -> Result<Top> {
+        let mut top = Top::default();
+        for node in map_in_order(self.node_ids()?, |id| self.sealed_node(&id, request)) {
+            top.add(node?);
+        }
+        Ok(top)
+    }
+
+    /// The top data of one node.
+    ///
+    /// # Errors
+    /// As for [`node`](Self::node), except that no secret is opened.
+    pub fn node_top(&self, id: &str, request: &Request) -> Result<Top> {
+        let mut top = Top::default();
+        top.add(self.sealed_node(id, request)?);
+        Ok(top)
+    }
+
+    pub(crate) fn tree(&self) -> &Arc<Tree> {
+        &self.resolver.tree
+    }
+
+    /// A node as top data and lists need it: the classes alone, with every secret still sealed.
+    pub(crate) fn sealed_node(&self, id: &str, request: &Request) -> Result<Node> {
+        let mut request = request.clone();
+        request.context.pillar = None;
+        self.resolve(Subject::Node(id), &request, |resolved, _| Ok(resolved.pillar.clone()))
+    }
+
+    /// The pillar as Salt gets it.
+    pub(crate) fn pillar(&self, subject: Subject<'_>, request: &Request) -> Result<Node> {
+        self.resolve(subject, request, |resolved, warnings| {
+            resolved.warn_of_loose_messages(warnings);
+            if request.redact {
+                return Ok(resolved.pillar.redacted());
+            }
+            self.secrets
+                .open_all(&resolved.pillar, warnings)
+                .map_err(|error| resolved.layers.trace(error))
+        })
+    }
+
+    fn resolve(
+        &self,
+        subject: Subject<'_>,
+        request: &Request,
+        finish: impl FnOnce(&Resolved, &mut Vec<Error>) -> Result<Value>,
+    ) -> Result<Node> {
+        let root = &self.tree().root;
+        let mut warnings = Vec::new();
+        let pillar = (self.resolver.resolve(subject, &request.context, &mut (), &mut warnings))
+            .and_then(|resolved| finish(&resolved, &mut warnings))
+            .map_err(|error| error.in_tree(root))?;
+        let mut seen = HashSet::default();
+        let distinct = warnings.into_iter().filter(|warning| seen.insert(warning.identity()));
+        let warnings: Vec<Error> = distinct.map(|warning| warning.in_tree(root)).collect();
+        match warnings.first() {
+            Some(warning) if self.tree().settings.strict => Err(warning.clone().as_warning(false)),
+            _ => Ok(Node::new(pillar, warnings)),
+        }
+    }
+}
+
+impl fmt::Debug for Inventory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inventory")
+            .field("path", &self.builder.location.path)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("path", &self.location.path).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,97 @@
+//! Writes JSON. Through serde, integers beyond 128 bits, infinities and null keys would be lost.
+
+use std::fmt::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::value::{Value, View, python_float};
+
+/// An indented document, for people.
+pub(crate) fn to_pretty_string(value: &Value) -> String {
+    let mut out = String::new();
+    write_value::<true>(&mut out, value, 0);
+    out + "\n"
+}
+
+/// One line without spaces, and without its newline.
+pub(crate) fn write_compact(out: &mut String, value: &Value) {
+    write_value::<false>(out, value, 0);
+}
+
+fn write_value<const PRETTY: bool>(out: &mut String, value: &Value, depth: usize) {
+    let new_line = |out: &mut String, depth: usize| {
+        if PRETTY {
+            out.push('\n');
+            out.extend(std::iter::repeat_n("  ", depth));
+        }
+    };
+    match value.view() {
+        View::Str(text) => write_string(out, text),
+        View::Null => out.push_str("null"),
+        View::Bool(value) => out.push_str(if value { "true" } else { "false" }),
+        View::Int(value) => out.push_str(itoa::Buffer::new().format(value)),
+        View::BigInt(digits) => out.push_str(digits),
+        View::Float(value) => {
+            out.push_str(&python_float(value).replace("inf", "Infinity").replace("nan", "NaN"));
+        }
+        View::Bytes(bytes) => {
+            out.push_str(if PRETTY { "{\"$binary\": \"" } else { "{\"$binary\":\"" });
+            BASE64_STANDARD.encode_string(bytes, out);
+            out.push_str("\"}");
+        }
+        View::List([]) => out.push_str("[]"),
+        View::List(items) => {
+            for (index, item) in items.iter().enumerate() {
+                out.push(if index == 0 { '[' } else { ',' });
+                new_line(out, depth + 1);
+                write_value::<PRETTY>(out, item, depth + 1);
+            }
+            new_line(out, depth);
+            out.push(']');
+        }
+        View::Map(map) if map.is_empty() => out.push_str("{}"),
+        View::Map(map) => {
+            for (index, (key, value)) in map.iter().enumerate() {
+                out.push(if index == 0 { '{' } else { ',' });
+                new_line(out, depth + 1);
+                write_key(out, key);
+                out.push_str(if PRETTY { ": " } else { ":" });
+                write_value::<PRETTY>(out, value, depth + 1);
+            }
+            new_line(out, depth);
+            out.push('}');
+        }
+    }
+}
+
+fn write_key(out: &mut String, key: &Value) {
+    match key.view() {
+        View::Str(text) => write_string(out, text),
+        View::Bytes(bytes) => write_string(out, &BASE64_STANDARD.encode(bytes)),
+        _ => {
+            out.push('"');
+            write_compact(out, key);
+            out.push('"');
+        }
+    }
+}
+
+pub(crate) fn write_string(out: &mut String, text: &str) {
+    let needs_escape = |byte: u8| byte < 0x20 || byte == b'"' || byte == b'\\';
+    out.push('"');
+    let mut rest = text;
+    while let Some(at) = rest.bytes().position(needs_escape) {
+        out.push_str(&rest[..at]);
+        match rest.as_bytes()[at] {
+            b'"' => out.push_str("\\\""),
+            b'\\' => out.push_str("\\\\"),
+            b'\n' => out.push_str("\\n"),
+            b'\r' => out.push_str("\\r"),
+            b'\t' => out.push_str("\\t"),
+            control => drop(write!(out, "\\u{control:04x}")),
+        }
+        rest = &rest[at + 1..];
+    }
+    out.push_str(rest);
+    out.push('"');
+}

@@ -1,0 +1,53 @@
+//! Resolves a fleet's node and class YAML into Salt pillar and top data.
+//!
+//! A node resolves whole or not at all: a secret that cannot be opened, a cycle of references or a
+//! broken class is an [`Error`] with file and line, never a partial pillar.
+//!
+//! ```
+//! use saltclass::{Inventory, Map, Request};
+//!
+//! let inventory = Inventory::open("classes-example")?;
+//!
+//! let grains = Map::from_iter([("os_family", "RedHat")]);
+//! let node = inventory.node("web1.zrh", &Request::new().grains(grains))?;
+//! assert!(node.classes().any(|class| class == "os.redhat"));
+//! assert_eq!(node.pillar().get("site:name").and_then(|name| name.as_str()), Some("zrh"));
+//!
+//! let top_file = inventory.top(&Request::new())?.to_sls()?;
+//! assert!(top_file.contains("web1.zrh"));
+//! # Ok::<(), saltclass::Error>(())
+//! ```
+//!
+//! Start at [`Inventory`]. A pillar is a [`Value`], which any serde serializer takes. Add a stage
+//! of your own to the `#!jinja|yaml|gpg` line with [`Renderer`].
+//!
+//! Turn off the default feature `cli` to leave out the command line's dependencies.
+
+#![deny(missing_docs, unsafe_code)]
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod error;
+mod inventory;
+mod json;
+mod node;
+mod parallel;
+mod process;
+mod render;
+mod resolve;
+mod secret;
+mod stack;
+mod top;
+mod tree;
+mod value;
+mod yaml;
+
+pub use error::{Error, Result};
+pub use inventory::{Builder, Inventory};
+pub use node::{Node, Request};
+#[doc(hidden)]
+pub use render::Salt;
+pub use render::{BoxError, Content, Renderer};
+pub use top::Top;
+pub use value::{Map, Value, View};

@@ -1,0 +1,104 @@
+//! A request for a node, and the answer.
+
+use std::sync::Arc;
+
+use crate::error::Error;
+use crate::render::Salt;
+use crate::resolve::{Context, OWN_KEY};
+use crate::value::{Map, Value};
+
+/// How to resolve nodes. The default uses the tree's stored grains and opens every secret.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Request {
+    pub(crate) context: Context,
+    pub(crate) redact: bool,
+}
+
+impl Request {
+    /// The default request.
+    pub fn new() -> Self {
+        Request::default()
+    }
+
+    /// The minion's grains, instead of any stored ones. `id` is always the node's id.
+    pub fn grains(mut self, grains: Map) -> Self {
+        self.context.grains = Some(grains);
+        self
+    }
+
+    /// The pillar that Salt has compiled so far. Templates see it; it is not part of the result.
+    pub fn pillar(mut self, pillar: Map) -> Self {
+        self.context.pillar = Some(pillar);
+        self
+    }
+
+    /// Gives the text `<secret>` for each secret, and needs no key for them.
+    pub fn redact(mut self, redact: bool) -> Self {
+        self.redact = redact;
+        self
+    }
+
+    /// For the Salt package, which is built from the same source. Not stable.
+    #[doc(hidden)]
+    pub fn salt(mut self, salt: Arc<dyn Salt>) -> Self {
+        self.context.salt = Some(salt);
+        self
+    }
+}
+
+impl std::fmt::Debug for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Request").field("redact", &self.redact).finish_non_exhaustive()
+    }
+}
+
+/// A resolved node.
+#[derive(Debug, Clone)]
+pub struct Node {
+    pub(crate) pillar: Value,
+    /// `__saltclass__` as resolved, whatever a plugin then does to the pillar.
+    own: Value,
+    pub(crate) warnings: Vec<Error>,
+}
+
+impl Node {
+    pub(crate) fn new(pillar: Value, warnings: Vec<Error>) -> Self {
+        Node { own: pillar.child(OWN_KEY).cloned().unwrap_or_default(), pillar, warnings }
+    }
+
+    fn names(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.own.child(key).into_iter().flat_map(Value::children).filter_map(Value::as_str)
+    }
+
+    /// The minion's id.
+    pub fn id(&self) -> &str {
+        self.own.child("nodename").and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// The pillar as Salt gets it: a map that starts with `__saltclass__`.
+    pub fn pillar(&self) -> &Value {
+        &self.pillar
+    }
+
+    /// The classes, in merge order.
+    pub fn classes(&self) -> impl Iterator<Item = &str> {
+        self.names("classes")
+    }
+
+    /// The states, in order.
+    pub fn states(&self) -> impl Iterator<Item = &str> {
+        self.names("states")
+    }
+
+    /// The Salt environment that the states come from: `base` if the tree names none.
+    pub fn environment(&self) -> String {
+        let name = self.own.child("environment").and_then(Value::to_text);
+        name.filter(|name| !name.is_empty()).unwrap_or("base".into()).into_owned()
+    }
+
+    /// What looked wrong but changed no data. With the setting `strict`, these are errors instead.
+    pub fn warnings(&self) -> &[Error] {
+        &self.warnings
+    }
+}

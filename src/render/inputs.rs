@@ -1,0 +1,79 @@
+//! What a template can read, and the record of what it did read.
+//!
+//! A template's result is cached by exactly those values. They are tracked by top-level key: finer
+//! than that saves few renders, and coarser would tie every class to the node's id.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::value::{Key, Map, Value};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Namespace {
+    Grains,
+    Pillar,
+    Opts,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Input {
+    /// `minion_id`, or the grain `id`.
+    NodeId,
+    Entry(Namespace, Key),
+    Whole(Namespace),
+}
+
+/// One node's side of a render.
+pub(crate) trait Inputs: Send + Sync {
+    /// `None` for a key that is not there.
+    fn read(&self, input: &Input) -> Result<Option<Value>>;
+
+    fn salt(&self) -> Option<&Arc<dyn Salt>>;
+}
+
+/// The Salt process that we run in. An error is the text of a Python exception.
+pub trait Salt: Send + Sync {
+    /// Whether `__salt__` has this function, such as `cmd.run`.
+    fn has_function(&self, name: &str) -> Result<bool, String>;
+
+    /// Calls a function of `__salt__`.
+    fn call(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String>;
+
+    /// One entry of `__opts__`.
+    fn option(&self, name: &str) -> Result<Option<Value>, String>;
+
+    /// All of `__opts__`.
+    fn options(&self) -> Result<Map, String>;
+
+    /// One of the minion's grains.
+    fn grain(&self, name: &str) -> Result<Option<Value>, String>;
+
+    /// All of the minion's grains.
+    fn grains(&self) -> Result<Map, String>;
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Reads {
+    /// In the order first read, each once.
+    pub values: Vec<(Input, Option<Value>)>,
+    /// A function of Salt's was used, so another render may give another result.
+    pub called_salt: bool,
+}
+
+impl Reads {
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Input> {
+        self.values.iter().map(|(input, _)| input)
+    }
+
+    /// Whether a minion can sway the result by anything but its id, which Salt authenticates.
+    pub(crate) fn go_beyond_node_id(&self) -> bool {
+        self.called_salt || self.inputs().any(|input| *input != Input::NodeId)
+    }
+
+    pub(crate) fn are_particular_to_node(&self) -> bool {
+        self.called_salt
+            || self
+                .inputs()
+                .any(|input| matches!(input, Input::NodeId | Input::Whole(Namespace::Grains)))
+    }
+}

@@ -1,0 +1,258 @@
+//! One file, through its renderer stack, to data.
+//!
+//! Whatever does not depend on the node happens once, in [`Renderers::load`]: for a file without
+//! Jinja syntax that is everything. The rest happens in [`Renderers::render`].
+
+mod custom;
+mod inputs;
+mod jinja;
+mod seal;
+mod stack;
+mod trust;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::error::{Code, Error, FileId, LineMap, Result};
+use crate::secret::Secrets;
+use crate::secret::gpg::armor;
+use crate::tree::{Basis, SETTINGS_FILE, Source, Tree};
+use crate::value::{Kind, Scheme, Value};
+use crate::{json, yaml};
+pub use custom::{BoxError, Content, Renderer};
+pub use inputs::Salt;
+pub(crate) use inputs::{Input, Inputs, Namespace, Reads};
+pub(crate) use stack::CustomStages;
+use stack::{Stack, Stage};
+use trust::Written;
+
+pub(crate) struct Renderers {
+    tree: Arc<Tree>,
+    secrets: Arc<Secrets>,
+    custom: CustomStages,
+    default_stack: Stack,
+    jinja: jinja::Engine,
+}
+
+/// Where in a file's data the secret stages look.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SecretsIn {
+    Pillars,
+    /// For an ordinary SLS file.
+    Everything,
+}
+
+pub(crate) enum Loaded {
+    Finished(Rendered),
+    Template(Template),
+}
+
+pub(crate) struct Rendered {
+    pub data: Value,
+    pub warnings: Vec<Error>,
+    /// The file was decrypted as a whole, so its values are secret and no message may quote them.
+    pub was_encrypted: bool,
+    /// The PGP messages that no gpg stage took, if they are written in the file or its includes.
+    /// `None` if there is no such message at all, written or not.
+    pub loose_messages: Option<Vec<String>>,
+}
+
+/// A file whose stages have run up to `jinja`.
+pub(crate) struct Template {
+    compiled: jinja::Compiled,
+    /// The stages after `jinja` are still to run.
+    job: Job,
+}
+
+/// A file on its way through the stack.
+#[derive(Clone)]
+struct Job {
+    path: PathBuf,
+    file: FileId,
+    secrets_in: SecretsIn,
+    stages: std::vec::IntoIter<(String, Stage)>,
+    warnings: Vec<Error>,
+}
+
+enum Progress {
+    Text(String, LineMap),
+    Data(Value),
+}
+
+impl Renderers {
+    pub(crate) fn new(
+        tree: Arc<Tree>,
+        secrets: Arc<Secrets>,
+        custom: CustomStages,
+    ) -> Result<Self> {
+        let default_stack = stack::parse(tree.settings.renderer.trim_start_matches("#!"), &custom)
+            .map_err(|error| {
+                error.context("the setting `renderer`").at(FileId::new(SETTINGS_FILE))
+            })?;
+        Ok(Renderers {
+            jinja: jinja::Engine::new(tree.clone()),
+            tree,
+            secrets,
+            custom,
+            default_stack,
+        })
+    }
+
+    /// Reads a file, given relative to the tree, and runs the stages that are the same for all nodes.
+    pub(crate) fn load(
+        &self,
+        path: &Path,
+        secrets_in: SecretsIn,
+        basis: &mut Basis,
+    ) -> Result<Loaded> {
+        let Source { file, mut text } = self.tree.read(path, basis)?;
+        let mut warnings = Vec::new();
+        let stack = match stack::first_line(&text) {
+            Some(line) => {
+                let stack =
+                    stack::parse(line, &self.custom).map_err(|error| error.at(file.line(1)))?;
+                // JSON has no comments, and `{%-` would pull the second line into this one.
+                text.drain(..text.find('\n').unwrap_or(text.len()));
+                stack
+            }
+            None => {
+                warnings.extend(stack::mistyped_first_line(&text, file));
+                self.default_stack.clone()
+            }
+        };
+        let mut job =
+            Job { path: path.to_owned(), file, secrets_in, stages: stack.into_iter(), warnings };
+        let lines = LineMap::of(&text, file);
+        let mut progress = Progress::Text(text, lines);
+        while let Some((name, stage)) = job.stages.next() {
+            progress = match (stage, progress) {
+                (Stage::Jinja, Progress::Text(text, _)) if jinja::has_syntax(&text) => {
+                    let compiled = self.jinja.compile(Source { file, text }, path)?;
+                    return Ok(Loaded::Template(Template { compiled, job }));
+                }
+                (stage, progress) => self.step(&name, &stage, progress, &job, None)?,
+            };
+        }
+        finish(progress, job, None).map(Loaded::Finished)
+    }
+
+    /// Runs a template and the stages after it. `reads` and `basis` are filled in also on failure.
+    pub(crate) fn render(
+        &self,
+        template: &Template,
+        inputs: &Arc<dyn Inputs>,
+        reads: &mut Reads,
+        basis: &mut Basis,
+    ) -> Result<Rendered> {
+        let output = self.jinja.render(&template.compiled, inputs, reads, basis)?;
+        let mut job = template.job.clone();
+        job.warnings.extend(output.warnings);
+        let written = (!self.tree.settings.trust_grains).then(|| Written::new(&output.sources));
+        let mut progress = Progress::Text(output.text, output.lines);
+        while let Some((name, stage)) = job.stages.next() {
+            progress = self.step(&name, &stage, progress, &job, written.as_ref())?;
+        }
+        finish(progress, job, written.as_ref())
+    }
+
+    fn step(
+        &self,
+        name: &str,
+        stage: &Stage,
+        progress: Progress,
+        job: &Job,
+        written: Option<&Written<'_>>,
+    ) -> Result<Progress> {
+        let limits = self.tree.limits();
+        Ok(match (stage, progress) {
+            (Stage::Jinja, Progress::Text(mut text, lines)) => {
+                // All that Jinja does to a text without its syntax.
+                text.truncate(text.strip_suffix('\n').unwrap_or(&text).len());
+                Progress::Text(text, lines)
+            }
+            (Stage::Yaml, Progress::Text(text, lines)) => {
+                Progress::Data(yaml::load(&text, &lines, &limits)?)
+            }
+            (Stage::Json, Progress::Text(text, lines)) => {
+                Progress::Data(json::load(&text, &lines, &limits)?)
+            }
+            (Stage::Jinja | Stage::Yaml | Stage::Json, Progress::Data(_)) => {
+                return Err(stack::needs_text(name).at(job.file.line(1)));
+            }
+            (Stage::Secret(scheme), Progress::Data(data)) => {
+                Progress::Data(seal_within(data, job, *scheme, written)?)
+            }
+            (Stage::Secret(_), Progress::Text(..)) => {
+                let message = format!("`{name}` must come after `yaml` or `json`");
+                return Err(Error::new(Code::BadRenderer, message).at(job.file.line(1)));
+            }
+            (Stage::Custom(renderer), progress) => {
+                self.custom_step(name, &**renderer, progress, job)?
+            }
+        })
+    }
+
+    fn custom_step(
+        &self,
+        name: &str,
+        renderer: &dyn Renderer,
+        progress: Progress,
+        job: &Job,
+    ) -> Result<Progress> {
+        let (content, first_line) = match progress {
+            Progress::Text(text, _) => (Content::Text(text), job.file.line(1)),
+            Progress::Data(data) => (Content::Data(data), job.file.into()),
+        };
+        let limits = self.tree.limits();
+        let failed =
+            |error| Error::new(Code::BadRenderer, format!("the stage `{name}` failed: {error}"));
+        let progress =
+            renderer.render(content, &job.path).map_err(failed).and_then(|content| match content {
+                Content::Text(text) => {
+                    limits.check_file_bytes("the rendered file", text.len() as u64)?;
+                    let mut lines = LineMap::default();
+                    lines.push_verbatim(0, &text, first_line);
+                    Ok(Progress::Text(text, lines))
+                }
+                Content::Data(data) => {
+                    limits.check_size(data.summary())?;
+                    Ok(Progress::Data(data.with_default_origin(job.file.into())))
+                }
+            });
+        progress.map_err(|error| error.at(job.file))
+    }
+}
+
+fn seal_within(
+    mut data: Value,
+    job: &Job,
+    scheme: Scheme,
+    written: Option<&Written<'_>>,
+) -> Result<Value> {
+    if job.secrets_in == SecretsIn::Everything {
+        return seal::seal(&data, scheme, written);
+    }
+    if let Kind::Map(map) = &mut data.kind
+        && let Some(pillars) = map.get("pillars")
+    {
+        map.insert("pillars", seal::seal(pillars, scheme, written)?);
+    }
+    Ok(data)
+}
+
+fn finish(progress: Progress, job: Job, written: Option<&Written<'_>>) -> Result<Rendered> {
+    let Progress::Data(data) = progress else {
+        return Err(stack::ends_with_text().at(job.file.line(1)));
+    };
+    let mut loose_messages: Option<Vec<String>> = None;
+    data.visit_leaves(&mut |leaf| {
+        if let Some(text) = leaf.as_str().filter(|text| armor::is_mentioned(text)) {
+            let blocks =
+                armor::find(text).unwrap_or_default().into_iter().map(|block| &text[block]);
+            let trusted =
+                blocks.filter(|block| written.is_none_or(|written| written.contains(block)));
+            loose_messages.get_or_insert_default().extend(trusted.map(str::to_owned));
+        }
+    });
+    Ok(Rendered { data, warnings: job.warnings, was_encrypted: false, loose_messages })
+}

@@ -1,0 +1,110 @@
+//! The renderer stack that a first line such as `#!jinja|yaml|gpg` names.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Renderer;
+use crate::error::{Code, Error, FileId, Result, did_you_mean, quoted};
+use crate::value::Scheme;
+
+pub(crate) type CustomStages = BTreeMap<String, Arc<dyn Renderer>>;
+
+#[derive(Clone)]
+pub(super) enum Stage {
+    Jinja,
+    Yaml,
+    Json,
+    Secret(Scheme),
+    Custom(Arc<dyn Renderer>),
+}
+
+const BUILT_IN: [(&str, Stage); 4] = [
+    ("jinja", Stage::Jinja),
+    ("yaml", Stage::Yaml),
+    ("json", Stage::Json),
+    ("gpg", Stage::Secret(Scheme::Gpg)),
+];
+
+pub(super) type Stack = Vec<(String, Stage)>;
+
+/// Parses `a|b|c`, and refuses an order that cannot work whatever the file holds.
+pub(super) fn parse(line: &str, custom: &CustomStages) -> Result<Stack> {
+    let mut stack = Stack::new();
+    // Unknown after a custom stage, which may give either.
+    let mut is_text = Some(true);
+    for name in line.split('|').map(str::trim) {
+        let stage = lookup(name, custom)?;
+        is_text = match (&stage, is_text) {
+            (Stage::Jinja, _) if stack.iter().any(|(_, stage)| matches!(stage, Stage::Jinja)) => {
+                return Err(bad_order("a second `jinja` would run what the first one printed"));
+            }
+            (Stage::Jinja | Stage::Yaml | Stage::Json, Some(false)) => {
+                return Err(needs_text(name));
+            }
+            (Stage::Jinja, _) => Some(true),
+            (Stage::Yaml | Stage::Json, _) => Some(false),
+            (Stage::Secret(_), unchanged) => unchanged,
+            (Stage::Custom(_), _) => None,
+        };
+        stack.push((name.to_owned(), stage));
+    }
+    if is_text == Some(true) { Err(ends_with_text()) } else { Ok(stack) }
+}
+
+fn lookup(name: &str, custom: &CustomStages) -> Result<Stage> {
+    let built_in =
+        || BUILT_IN.into_iter().find(|(known, _)| *known == name).map(|(_, stage)| stage);
+    custom.get(name).cloned().map(Stage::Custom).or_else(built_in).ok_or_else(|| {
+        let names: Vec<&str> = BUILT_IN
+            .iter()
+            .map(|(name, _)| *name)
+            .chain(custom.keys().map(|name| &**name))
+            .collect();
+        Error::new(Code::BadRenderer, format!("there is no renderer stage {}", quoted(name)))
+            .with_hint(
+                did_you_mean(name, &names)
+                    .unwrap_or_else(|| format!("the stages are {}", names.join(", "))),
+            )
+    })
+}
+
+fn bad_order(cause: &str) -> Error {
+    Error::new(Code::BadRenderer, format!("the renderer stages cannot run in this order: {cause}"))
+        .help("the usual order is `#!jinja|yaml|gpg`")
+}
+
+pub(super) fn needs_text(stage: &str) -> Error {
+    bad_order(&format!("`{stage}` reads text, but comes after the text has become data"))
+}
+
+pub(super) fn ends_with_text() -> Error {
+    bad_order("none of them turns the text into data")
+}
+
+/// The stack that the first line names, if it names one.
+pub(super) fn first_line(text: &str) -> Option<&str> {
+    let stack = text.lines().next()?.trim().strip_prefix("#!")?.trim_start();
+    (!stack.starts_with('/')).then_some(stack)
+}
+
+/// Notices a comment at the top that was meant to name a stack, such as `#|jinja|yaml|gpg`.
+pub(super) fn mistyped_first_line(text: &str, file: FileId) -> Option<Error> {
+    let is_stage =
+        |name: &str| BUILT_IN.iter().any(|(known, _)| name.trim().eq_ignore_ascii_case(known));
+    let names_stack = |line: &str| {
+        let stack = line.trim_start_matches(['#', '!', '|', ' ', '/']);
+        (stack.contains('|') || line.contains('!')) && stack.split('|').all(is_stage)
+    };
+    let mut heading = text
+        .lines()
+        .map(str::trim)
+        .zip(1..)
+        .take_while(|(line, _)| line.starts_with('#') || matches!(*line, "" | "---"));
+    let (line, number) = heading.find(|(line, _)| names_stack(line))?;
+    let meant = format!("#!{}", line.trim_start_matches(['#', '!', '|', ' ', '/']));
+    let warning = Error::warning(
+        Code::MistypedFirstLine,
+        "this looks like a renderer line, but is only a comment",
+    );
+    Some(warning.at(file.line(number)).with_hint(format!("make `{meant}` the very first line")))
+}

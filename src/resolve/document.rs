@@ -1,0 +1,218 @@
+//! A node or class file in the form that resolution needs: its four keys checked, its class names
+//! made absolute, and its `^` markers and references parsed.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use crate::error::{Code, Error, FileId, Origin, Result, nearest, quoted};
+use crate::render::{Reads, Rendered};
+use crate::tree::{class_name, is_glob};
+use crate::value::{Kind, Limits, List, Map, Secret, Unexpanded, Value};
+
+pub(crate) const OWN_KEY: &str = "__saltclass__";
+const KEYS: [&str; 4] = ["classes", "states", "pillars", "environment"];
+const OTHER_TOOLS_KEYS: [(&str, &str); 4] = [
+    ("parameters", "pillars"),
+    ("applications", "states"),
+    ("class", "classes"),
+    ("saltenv", "environment"),
+];
+pub(super) const REPLACE: &str = "^";
+
+pub(crate) struct Document {
+    pub file: FileId,
+    pub classes: Vec<ClassEntry>,
+    /// Strings, with `^` and `~name` as typed.
+    pub states: Vec<Value>,
+    /// A map.
+    pub pillars: Option<Value>,
+    pub environment: Option<Value>,
+    pub warnings: Vec<Error>,
+    /// What its template read, if it has one.
+    pub reads: Reads,
+    /// See [`Rendered::loose_messages`].
+    pub loose_messages: Option<Vec<String>>,
+}
+
+/// An item of `classes`.
+#[derive(Clone)]
+pub(crate) struct ClassEntry {
+    pub name: SmolStr,
+    pub is_glob: bool,
+    pub origin: Origin,
+}
+
+impl Document {
+    pub(super) fn empty(file: FileId) -> Document {
+        Document {
+            file,
+            classes: Vec::new(),
+            states: Vec::new(),
+            pillars: None,
+            environment: None,
+            warnings: Vec::new(),
+            reads: Reads::default(),
+            loose_messages: None,
+        }
+    }
+
+    pub(super) fn new(
+        rendered: Rendered,
+        path: &Path,
+        reads: Reads,
+        limits: &Limits,
+    ) -> Result<Document> {
+        let Rendered { data, warnings, was_encrypted, loose_messages } = rendered;
+        let file = FileId::new(&path.to_string_lossy());
+        let mut document = Document { warnings, reads, loose_messages, ..Document::empty(file) };
+        if data.is_empty() {
+            return Ok(document);
+        }
+        let keys = data.as_map().ok_or_else(|| {
+            bad_shape("the file", "a map", &data)
+                .help("its keys are `classes`, `states`, `pillars` and `environment`")
+        })?;
+        document.warnings.extend(unknown_keys(keys));
+        let get = |key| keys.get(key).filter(|value| !value.is_empty());
+        for item in names(get("classes"), "classes")? {
+            let name = class_name(item.as_str().unwrap_or_default(), path)
+                .map_err(|error| error.at(item.origin))?;
+            document.classes.push(ClassEntry {
+                is_glob: is_glob(&name),
+                name,
+                origin: item.origin,
+            });
+        }
+        document.states = names(get("states"), "states")?.to_vec();
+        if let Some(pillars) = get("pillars") {
+            let map = pillars.as_map().ok_or_else(|| bad_shape("`pillars`", "a map", pillars))?;
+            if let Some(own) = map.get(OWN_KEY) {
+                let message = format!("`{OWN_KEY}` is filled in by saltclass, and cannot be set");
+                return Err(Error::new(Code::BadShape, message)
+                    .at(own.origin)
+                    .help("use another key"));
+            }
+            document.pillars =
+                Some(Parser { limits, conceal: was_encrypted }.value(pillars, true)?);
+        }
+        // Unlike an empty key, `''` is a value, and overrides.
+        if let Some(environment) =
+            keys.get("environment").filter(|it| !it.is_empty() || it.as_str().is_some())
+        {
+            if environment.to_text().is_none() {
+                return Err(bad_shape("`environment`", "a name", environment));
+            }
+            document.environment =
+                Some(Parser { limits, conceal: false }.value(environment, false)?);
+        }
+        Ok(document)
+    }
+}
+
+fn bad_shape(what: &str, expected: &str, value: &Value) -> Error {
+    Error::new(Code::BadShape, format!("{what} must be {expected}, not {}", value.describe()))
+        .at(value.origin)
+}
+
+/// A list of strings, or one string.
+fn names<'a>(value: Option<&'a Value>, key: &str) -> Result<&'a [Value]> {
+    let items = match value {
+        None => &[],
+        Some(value) if value.as_str().is_some() => std::slice::from_ref(value),
+        Some(value) => value.as_list().ok_or_else(|| {
+            bad_shape(&format!("`{key}`"), "a list of names", value)
+                .help("start each line with `- `")
+        })?,
+    };
+    let Some(item) = items.iter().find(|item| item.as_str().is_none_or(str::is_empty)) else {
+        return Ok(items);
+    };
+    let error = match item.kind {
+        Kind::Str(_) => {
+            Error::new(Code::BadShape, format!("an item of `{key}` is empty")).at(item.origin)
+        }
+        _ => bad_shape(&format!("an item of `{key}`"), "a name", item),
+    };
+    Err(error.help(match item.kind {
+        Kind::Map(_) | Kind::List(_) => "write one name per item, without a colon",
+        Kind::Null | Kind::Str(_) => "remove the empty item",
+        _ => "put the name in quotes",
+    }))
+}
+
+/// Other keys often hold anchors, so only those that look like a mistake are reported.
+fn unknown_keys(keys: &Map) -> Vec<Error> {
+    let near_miss = |(key, value): (&Value, &Value)| {
+        let key = key.as_str().filter(|key| !KEYS.contains(key))?;
+        let other_tools =
+            OTHER_TOOLS_KEYS.iter().find(|(theirs, _)| key.eq_ignore_ascii_case(theirs));
+        let meant = other_tools.map(|(_, ours)| *ours).or_else(|| nearest(key, KEYS))?;
+        let warning =
+            Error::warning(Code::MistypedKey, format!("the key {} is ignored", quoted(key)));
+        Some(warning.at(value.origin).with_hint(format!("did you mean `{meant}`?")))
+    };
+    let mut warnings: Vec<Error> = keys.iter().filter_map(near_miss).collect();
+    if warnings.is_empty() && !keys.names().any(|key| KEYS.contains(&key)) {
+        let message = "the file has none of `classes`, `states`, `pillars` and `environment`, so it is ignored";
+        warnings.push(
+            Error::warning(Code::NoKnownKey, message)
+                .at(keys.values()[0].origin)
+                .help("move this under `pillars:`"),
+        );
+    }
+    warnings
+}
+
+struct Parser<'a> {
+    limits: &'a Limits,
+    /// Whether every value is secret.
+    conceal: bool,
+}
+
+impl Parser<'_> {
+    /// `merges` is false inside a list's items, where `^` is data.
+    fn value(&self, value: &Value, merges: bool) -> Result<Value> {
+        let kind = match &value.kind {
+            Kind::List(items)
+                if merges && items.first().and_then(Value::as_str) == Some(REPLACE) =>
+            {
+                Kind::List(
+                    List::new(items[1..].to_vec())
+                        .map_items(|item| self.value(item, false))?
+                        .replacing(),
+                )
+            }
+            Kind::List(items) => Kind::List(items.map_items(|item| self.value(item, false))?),
+            Kind::Map(map) if merges && map.get(REPLACE).is_some() => {
+                let kept = map.entries().filter(|(key, _)| key.0.as_str() != Some(REPLACE));
+                let kept = Map::from_entries(kept.map(|(key, value)| (key.clone(), value.clone())));
+                Kind::Map(kept.map_values(|value| self.value(value, true))?.replacing())
+            }
+            Kind::Map(map) => Kind::Map(map.map_values(|value| self.value(value, merges))?),
+            Kind::Str(text) => match Unexpanded::parse(text, self.limits)
+                .map_err(|error| error.at(value.origin))?
+            {
+                Some(parsed) => {
+                    Kind::Unexpanded(Arc::new(Unexpanded { concealed: self.conceal, ..parsed }))
+                }
+                None => return Ok(self.leaf(value)),
+            },
+            Kind::Secret(secret) if let Secret::Joined(joined) = &**secret => {
+                let parts = joined
+                    .parts
+                    .iter()
+                    .map(|part| self.value(part, false))
+                    .collect::<Result<_>>()?;
+                return Ok(Secret::joined(parts, joined.trim_newlines).at(value.origin));
+            }
+            _ => return Ok(self.leaf(value)),
+        };
+        Ok(Value::new(kind, value.origin))
+    }
+
+    fn leaf(&self, value: &Value) -> Value {
+        if self.conceal { value.to_secret() } else { value.clone() }
+    }
+}

@@ -1,0 +1,310 @@
+//! Fills in `${a:b}` in a merged pillar.
+//!
+//! Paths are followed in the merged pillar as it stands, and only the value at their end is
+//! expanded. So a map may refer to its own entries, even by way of another reference. Paths start at
+//! the root, which makes a shared value expand the same wherever it stands: results are remembered
+//! by address.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use smol_str::SmolStr;
+
+use crate::error::{Code, Error, Origin, Result, abridge, did_you_mean, quoted};
+use crate::stack::with_stack;
+use crate::value::{Kind, Limits, Part, Reference, Secret, Step, Unexpanded, Value, View};
+
+pub(super) fn expand(pillar: &Value, limits: &Limits, warnings: &mut Vec<Error>) -> Result<Value> {
+    let mut expander = Expander {
+        root: pillar,
+        limits,
+        warnings,
+        expanded: HashMap::default(),
+        targets: HashMap::default(),
+        following: Vec::new(),
+        longest_chain: 0,
+        text_bytes: 0,
+    };
+    expander.value(pillar)
+}
+
+struct Expander<'a> {
+    root: &'a Value,
+    limits: &'a Limits,
+    warnings: &'a mut Vec<Error>,
+    expanded: Remembered<Value>,
+    /// Where each whole reference that a path passed through leads.
+    targets: Remembered<Option<&'a Value>>,
+    following: Vec<Link<'a>>,
+    /// The most references that were being followed at once, counting remembered ones.
+    longest_chain: usize,
+    /// Of all strings built so far.
+    text_bytes: u64,
+}
+
+/// By the value's address.
+type Remembered<T> = HashMap<usize, Progress<T>>;
+
+enum Progress<T> {
+    /// Begun while this many references were being followed.
+    Begun(usize),
+    /// The result, and the length of the longest chain within it.
+    Done(T, usize),
+}
+
+/// A reference, and the string that it stands in.
+#[derive(Clone, Copy)]
+struct Link<'a> {
+    reference: &'a Reference,
+    text: &'a Unexpanded,
+    origin: Origin,
+}
+
+impl<'a> Link<'a> {
+    fn shown(&self) -> String {
+        quoted(self.text.show(self.reference))
+    }
+
+    fn typed(&self) -> &'a str {
+        &self.text.typed[self.reference.span.clone()]
+    }
+
+    fn error(&self, cause: &str) -> Error {
+        Error::new(Code::BadReference, format!("{} {cause}", self.shown())).at(self.origin)
+    }
+}
+
+impl<'a> Expander<'a> {
+    #[inline]
+    fn value(&mut self, value: &'a Value) -> Result<Value> {
+        if !value.summary().has_references {
+            return Ok(value.clone());
+        }
+        self.once(value, |this| &mut this.expanded, |this| this.expand_now(value))
+    }
+
+    fn expand_now(&mut self, value: &'a Value) -> Result<Value> {
+        let origin = value.origin;
+        let expanded = match &value.kind {
+            Kind::Unexpanded(text) => {
+                let expanded = match text.whole() {
+                    Some(reference) => {
+                        let link = Link { reference, text, origin };
+                        self.follow(link)?.unwrap_or_else(|| link.typed().into())
+                    }
+                    None => self.text(text, origin)?,
+                };
+                if text.concealed { expanded.to_secret() } else { expanded }
+            }
+            Kind::Secret(secret) if let Secret::Joined(joined) = &**secret => {
+                let parts = joined.parts.iter().map(|part| match &part.kind {
+                    Kind::Unexpanded(text) => self.text(text, origin),
+                    _ => self.value(part),
+                });
+                Secret::joined(parts.collect::<Result<_>>()?, joined.trim_newlines).at(origin)
+            }
+            _ => value.map_children(|child| self.value(child))?,
+        };
+        self.limits
+            .check_size(expanded.summary())
+            .map_err(|error| error.at(blame(&expanded)).at(origin))?;
+        Ok(expanded.at(origin))
+    }
+
+    /// Runs `compute` unless its result for `value` is remembered, or is being computed: a cycle.
+    fn once<T: Clone>(
+        &mut self,
+        value: &Value,
+        memory: impl Fn(&mut Self) -> &mut Remembered<T>,
+        compute: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let (address, depth) = (std::ptr::from_ref(value).addr(), self.following.len());
+        match memory(self).get(&address) {
+            Some(&Progress::Begun(first)) => return Err(self.cycle(first)),
+            Some(Progress::Done(result, chain)) => {
+                let (result, chain) = (result.clone(), depth + chain);
+                self.reach(chain, value.origin)?;
+                return Ok(result);
+            }
+            None => memory(self).insert(address, Progress::Begun(depth)),
+        };
+        let outer_chain = std::mem::replace(&mut self.longest_chain, depth);
+        let result = with_stack(|| compute(self))?;
+        let chain = self.longest_chain - depth;
+        self.longest_chain = self.longest_chain.max(outer_chain);
+        memory(self).insert(address, Progress::Done(result.clone(), chain));
+        Ok(result)
+    }
+
+    fn reach(&mut self, chain: usize, origin: Origin) -> Result<()> {
+        self.longest_chain = self.longest_chain.max(chain);
+        self.limits.check_chain("the chain of references", chain).map_err(|error| error.at(origin))
+    }
+
+    fn within<T>(
+        &mut self,
+        link: Link<'a>,
+        action: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.following.push(link);
+        self.reach(self.following.len(), link.origin)?;
+        let result = action(self)?;
+        self.following.pop();
+        Ok(result)
+    }
+
+    /// The final value that a reference names.
+    fn follow(&mut self, link: Link<'a>) -> Result<Option<Value>> {
+        self.within(link, |this| this.locate(link)?.map(|target| this.value(target)).transpose())
+    }
+
+    /// The unexpanded value that a reference names. If there is none, warns.
+    fn locate(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
+        let mut here = self.root;
+        for step in &link.reference.steps {
+            let name = match step {
+                Step::Name(name) => Cow::Borrowed(name.as_str()),
+                Step::Built(parts) => match self.step(parts, link)? {
+                    Some(name) => Cow::Owned(name),
+                    None => return Ok(None),
+                },
+            };
+            here = self.look_through(here)?;
+            if let Some(child) = here.child(&name) {
+                here = child;
+                continue;
+            }
+            // What a nested reference gave is one key if there is such a key, and else a path.
+            for name in name.split(':') {
+                here = self.look_through(here)?;
+                match here.child(name) {
+                    Some(child) => here = child,
+                    None => {
+                        self.warnings.push(dangling(
+                            link,
+                            here,
+                            name,
+                            std::ptr::eq(here, self.root),
+                        ));
+                        return Ok(None);
+                    }
+                }
+            }
+        }
+        Ok(Some(here))
+    }
+
+    /// The value itself, or if it is a whole reference, where that leads in the end.
+    #[inline]
+    fn look_through(&mut self, value: &'a Value) -> Result<&'a Value> {
+        let Kind::Unexpanded(text) = &value.kind else { return Ok(value) };
+        let Some(reference) = text.whole() else { return Ok(value) };
+        let link = Link { reference, text, origin: value.origin };
+        let target = self.once(
+            value,
+            |this| &mut this.targets,
+            |this| {
+                this.within(link, |this| {
+                    this.locate(link)?.map(|target| this.look_through(target)).transpose()
+                })
+            },
+        )?;
+        Ok(target.unwrap_or(value))
+    }
+
+    /// The name that a step with references in it spells.
+    fn step(&mut self, parts: &'a [Part], outer: Link<'a>) -> Result<Option<String>> {
+        let mut name = String::new();
+        for part in parts {
+            match part {
+                Part::Text(text) => name.push_str(text),
+                Part::Reference(reference) => {
+                    let link = Link { reference, ..outer };
+                    let Some(value) = with_stack(|| self.follow(link))? else { return Ok(None) };
+                    if value.is_secret() {
+                        return Err(link
+                            .error("is a secret, and cannot be part of another reference's path"));
+                    }
+                    self.append(&mut name, &printed(&value, link)?, link.origin)?;
+                }
+            }
+        }
+        Ok(Some(name))
+    }
+
+    /// A string with its references filled in; a secret, if any of them is one.
+    fn text(&mut self, text: &'a Unexpanded, origin: Origin) -> Result<Value> {
+        let mut plain = String::new();
+        let mut before = Vec::new();
+        for part in &text.parts {
+            let reference = match part {
+                Part::Text(literal) => {
+                    self.append(&mut plain, literal, origin)?;
+                    continue;
+                }
+                Part::Reference(reference) => reference,
+            };
+            let link = Link { reference, text, origin };
+            match self.follow(link)? {
+                None => self.append(&mut plain, link.typed(), origin)?,
+                Some(value) if value.is_secret() && !matches!(value.view(), View::Null) => {
+                    before.extend([std::mem::take(&mut plain).into(), value]);
+                }
+                Some(value) => self.append(&mut plain, &printed(&value, link)?, origin)?,
+            }
+        }
+        let plain = Value::new(Kind::Str(SmolStr::new(plain)), origin);
+        if before.is_empty() {
+            return Ok(plain);
+        }
+        before.push(plain);
+        Ok(Secret::joined(before, false).at(origin))
+    }
+
+    fn append(&mut self, out: &mut String, text: &str, origin: Origin) -> Result<()> {
+        self.text_bytes += text.len() as u64;
+        self.limits.check_node_bytes(self.text_bytes).map_err(|error| error.at(origin))?;
+        out.push_str(text);
+        Ok(())
+    }
+
+    #[cold]
+    fn cycle(&self, first: usize) -> Error {
+        let links = &self.following[first.min(self.following.len() - 1)..];
+        let steps: Vec<String> = links.iter().chain(&links[..1]).map(Link::shown).collect();
+        let places: Vec<String> = links.iter().map(|link| link.origin.to_string()).collect();
+        Error::new(Code::ReferenceCycle, format!("references form a cycle: {}", abridge(&steps)))
+            .at(links[0].origin)
+            .with_hint(format!("give one of them a value of its own: {}", abridge(&places)))
+    }
+}
+
+/// A value that is too large is best explained by its largest part.
+fn blame(value: &Value) -> Origin {
+    let weight = |value: &&Value| value.summary().values.saturating_add(value.summary().bytes);
+    value.children().iter().max_by_key(weight).unwrap_or(value).origin
+}
+
+fn printed<'v>(value: &'v Value, link: Link<'_>) -> Result<Cow<'v, str>> {
+    value.to_text().ok_or_else(|| {
+        let what = if value.is_secret() { "null" } else { value.describe() };
+        link.error(&format!("is {what}, which cannot be part of a string")).with_hint(format!(
+            "it is set at {}; only a reference that stands alone keeps its type",
+            value.origin
+        ))
+    })
+}
+
+/// `${HOME}` is likely meant for a shell. A path that starts well and then ends is likely a mistake.
+#[cold]
+fn dangling(link: Link<'_>, parent: &Value, step: &str, is_first_step: bool) -> Error {
+    // Suggesting costs a pass over the keys, and a file may have any number of these.
+    const MOST_KEYS_COMPARED: usize = 500;
+    let code = if is_first_step { Code::ForeignReference } else { Code::DanglingReference };
+    let keys =
+        parent.as_map().filter(|map| map.len() <= MOST_KEYS_COMPARED && !link.text.concealed);
+    let hint = keys.and_then(|map| did_you_mean(step, map.names()));
+    Error::warning(code, format!("{} leads nowhere, and stays as typed", link.shown()))
+        .at(link.origin)
+        .with_hint(hint.unwrap_or_else(|| "if it is meant as text, write `\\${`".into()))
+}

@@ -1,0 +1,160 @@
+//! What one node's templates see. Nothing is read or merged until a template asks for it.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use super::merge::merge;
+use crate::error::{Code, Error, Result};
+use crate::render::{Input, Inputs, Namespace, Salt};
+use crate::tree::Tree;
+use crate::value::{Key, Kind, Map, Value};
+
+/// The circumstances of one resolution.
+#[derive(Clone, Default)]
+pub(crate) struct Context {
+    /// Used instead of the stored grains, or of Salt's.
+    pub grains: Option<Map>,
+    /// Merged over the grains.
+    pub extra_grains: Option<Map>,
+    pub pillar: Option<Map>,
+    /// `__opts__`, outside Salt.
+    pub opts: Option<Map>,
+    pub salt: Option<Arc<dyn Salt>>,
+    /// Whether a node without any grains but its id is an error for a template that reads one.
+    pub needs_grains: bool,
+}
+
+pub(crate) struct NodeInputs {
+    tree: Arc<Tree>,
+    id: Value,
+    context: Context,
+    grains: OnceLock<Result<Option<Map>>>,
+    /// The `pillars` of the node and of each class loaded so far.
+    loaded: Mutex<Vec<Value>>,
+}
+
+impl NodeInputs {
+    pub(crate) fn new(tree: Arc<Tree>, id: &str, context: &Context) -> Self {
+        NodeInputs {
+            tree,
+            id: id.into(),
+            context: context.clone(),
+            grains: OnceLock::new(),
+            loaded: Mutex::default(),
+        }
+    }
+
+    pub(super) fn add_pillars(&self, pillars: &Value) {
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner).push(pillars.clone());
+    }
+
+    /// `None` if nothing but the id is known.
+    fn known_grains(&self) -> Result<Option<Map>> {
+        let find = || match (&self.context.grains, &self.context.salt) {
+            (Some(grains), _) => Ok(Some(grains.clone())),
+            (None, Some(salt)) => salt.grains().map(Some).map_err(from_salt),
+            (None, None) => self.tree.grains(self.id.as_str().unwrap_or_default()),
+        };
+        self.grains.get_or_init(find).clone()
+    }
+
+    /// With `id` always the node's: Salt authenticates that, but not the grain.
+    pub(crate) fn grains(&self) -> Result<Map> {
+        let mut grains = Value::from(self.known_grains()?.unwrap_or_default());
+        if let Some(extra) = &self.context.extra_grains {
+            overlay(&mut grains, &extra.clone().into());
+        }
+        let mut grains = grains.as_map().cloned().unwrap_or_default();
+        grains.insert("id", self.id.clone());
+        Ok(grains)
+    }
+
+    fn grain(&self, key: Option<&Key>) -> Result<Option<Value>> {
+        let Context { grains, extra_grains, salt, needs_grains, .. } = &self.context;
+        if let (None, None, Some(salt), Some(name)) =
+            (grains, extra_grains, salt, key.and_then(|key| key.0.as_str()))
+            && name != "id"
+        {
+            return salt.grain(name).map_err(from_salt);
+        }
+        let grains = self.grains()?;
+        let found =
+            key.map_or_else(|| Some(grains.clone().into()), |key| grains.get_key(key).cloned());
+        if *needs_grains && (found.is_none() || key.is_none() && self.known_grains()?.is_none()) {
+            let what =
+                key.map_or("the grains".into(), |key| format!("the grain `{}`", key.0.to_step()));
+            return Err(Error::new(
+                Code::MissingGrain,
+                format!("the template reads {what}, which Salt does not pass to a command"),
+            )
+            .help(
+                "store the node's grains (`grains`, --salt-config), or install the Salt package",
+            ));
+        }
+        Ok(found)
+    }
+
+    /// The merged value of one top-level key, or of all.
+    fn pillar(&self, key: Option<&Key>) -> Option<Value> {
+        let incoming = Value::from(self.context.pillar.clone().unwrap_or_default());
+        let loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut merged: Option<Value> = None;
+        for layer in [&incoming].into_iter().chain(loaded.iter()) {
+            let map = layer.as_map()?;
+            if map.replaces() {
+                merged = None;
+            }
+            match (&mut merged, key.map_or(Some(layer), |key| map.get_key(key))) {
+                (Some(merged), Some(value)) => merge(merged, value, &mut ()),
+                (None, value) => merged = value.cloned(),
+                (Some(_), None) => {}
+            }
+        }
+        merged
+    }
+
+    fn option(&self, key: Option<&Key>) -> Result<Option<Value>> {
+        let opts = self.context.opts.as_ref();
+        match (&self.context.salt, key) {
+            (Some(salt), Some(key)) => salt.option(&key.0.to_step()).map_err(from_salt),
+            (Some(salt), None) => salt.options().map(|opts| Some(opts.into())).map_err(from_salt),
+            (None, Some(key)) => Ok(opts.and_then(|opts| opts.get_key(key)).cloned()),
+            (None, None) => Ok(Some(opts.cloned().unwrap_or_default().into())),
+        }
+    }
+}
+
+impl Inputs for NodeInputs {
+    fn read(&self, input: &Input) -> Result<Option<Value>> {
+        let (namespace, key) = match input {
+            Input::NodeId => return Ok(Some(self.id.clone())),
+            Input::Entry(namespace, key) => (namespace, Some(key)),
+            Input::Whole(namespace) => (namespace, None),
+        };
+        match namespace {
+            Namespace::Grains => self.grain(key),
+            Namespace::Pillar => Ok(self.pillar(key)),
+            Namespace::Opts => self.option(key),
+        }
+    }
+
+    fn salt(&self) -> Option<&Arc<dyn Salt>> {
+        self.context.salt.as_ref()
+    }
+}
+
+fn from_salt(exception: String) -> Error {
+    Error::new(Code::Template, exception)
+}
+
+/// Maps merge, and all else is replaced.
+pub(crate) fn overlay(base: &mut Value, over: &Value) {
+    let (Kind::Map(merged), Kind::Map(map)) = (&mut base.kind, &over.kind) else {
+        return *base = over.clone();
+    };
+    for (key, value) in map.entries() {
+        match merged.position(key) {
+            Some(index) => merged.update(index, |base| overlay(base, value)),
+            None => merged.push(key.clone(), value.clone()),
+        }
+    }
+}

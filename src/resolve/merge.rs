@@ -1,0 +1,57 @@
+//! All the merge rules.
+
+use indexmap::IndexSet;
+
+use super::document::REPLACE;
+use super::recorder::{Action, Recorder};
+use crate::value::{Key, Kind, Value};
+
+/// Maps merge key by key and lists append, unless the later is marked `^`. Otherwise the later wins.
+pub(crate) fn merge(earlier: &mut Value, later: &Value, recorder: &mut impl Recorder) {
+    let action = match (&earlier.kind, &later.kind) {
+        (_, Kind::Map(map)) if map.replaces() => Action::Replace,
+        (_, Kind::List(list)) if list.replaces() => Action::Replace,
+        (Kind::Map(_), Kind::Map(_)) => Action::Merge,
+        (Kind::List(_), Kind::List(_)) => Action::Append,
+        _ => Action::Override,
+    };
+    recorder.value(action, Some(earlier), later);
+    match (action, &mut earlier.kind, &later.kind) {
+        (Action::Merge, Kind::Map(merged), Kind::Map(map)) => {
+            for (key, value) in map.entries() {
+                recorder.enter(key);
+                match merged.position(key) {
+                    Some(index) => merged.update(index, |earlier| merge(earlier, value, recorder)),
+                    None => {
+                        recorder.value(Action::Set, None, value);
+                        merged.push(key.clone(), value.clone());
+                    }
+                }
+                recorder.leave();
+            }
+        }
+        (Action::Append, Kind::List(merged), Kind::List(items)) => merged.extend(items),
+        _ => *earlier = later.clone(),
+    }
+}
+
+/// States append, each once. `^` first drops all earlier ones, and `~name` drops one.
+pub(super) fn merge_states(
+    merged: &mut IndexSet<Key, foldhash::fast::RandomState>,
+    later: &[Value],
+    recorder: &mut impl Recorder,
+) {
+    for (index, state) in later.iter().enumerate() {
+        let name = state.as_str().unwrap_or_default();
+        if index == 0 && name == REPLACE {
+            recorder.state(Action::Replace, state);
+            merged.clear();
+        } else if let Some(name) = name.strip_prefix('~') {
+            recorder.state(Action::Remove, state);
+            merged.shift_remove(name);
+        } else {
+            recorder.state(Action::Append, state);
+            merged.insert(Key(state.clone()));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! From a node's id to its pillar: order the classes, merge them, expand the references.
+//!
+//! Secrets are still sealed in the result, so nothing here needs a key.
+
+mod cache;
+mod document;
+mod expand;
+mod inputs;
+mod merge;
+mod order;
+mod recorder;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use crate::error::{Code, Error, FileId, Result, quoted};
+use crate::render::{Inputs, Renderers};
+use crate::secret::gpg::armor;
+use crate::tree::{Tree, class_name};
+use crate::value::{Map, Value};
+use cache::Cache;
+use document::ClassEntry;
+pub(crate) use document::{Document, OWN_KEY};
+pub(crate) use inputs::{Context, NodeInputs, overlay};
+use order::Loader;
+pub(crate) use order::{Layer, Layers};
+pub(crate) use recorder::Recorder;
+
+pub(crate) struct Resolver {
+    pub tree: Arc<Tree>,
+    pub cache: Cache,
+}
+
+/// What to resolve.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject<'a> {
+    Node(&'a str),
+    /// As if a node named after the class had that class and nothing else.
+    Class(&'a str),
+}
+
+pub(crate) struct Resolved {
+    pub layers: Layers,
+    pub inputs: Arc<NodeInputs>,
+    /// `__saltclass__`, then the merged pillars, with references expanded.
+    pub pillar: Value,
+}
+
+impl Resolver {
+    pub(crate) fn new(tree: Arc<Tree>, renderers: Renderers) -> Self {
+        Resolver { cache: Cache::new(tree.clone(), renderers), tree }
+    }
+
+    /// `warnings` gains those met before an error too.
+    pub(crate) fn resolve(
+        &self,
+        subject: Subject<'_>,
+        context: &Context,
+        recorder: &mut impl Recorder,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Resolved> {
+        let (Subject::Node(id) | Subject::Class(id)) = subject;
+        let limits = self.tree.limits();
+        let inputs = Arc::new(NodeInputs::new(self.tree.clone(), id, context));
+        let top = self.top_document(subject, &(inputs.clone() as _))?;
+        let layers = Loader::new(&self.cache, inputs.clone(), &limits, warnings).load(id, top)?;
+        if let (Subject::Class(name), [_]) = (subject, layers.loaded.as_slice()) {
+            let missing = warnings.pop().unwrap_or_else(|| order::missing_class(name, None));
+            return Err(missing.as_warning(false).with_chain(Vec::new()));
+        }
+        let merged = merge_layers(&layers, id, recorder);
+        let first_unplaced = warnings.len();
+        let pillar = (limits
+            .check_size(merged.summary())
+            .map_err(|error| error.at(layers.loaded[0].document.file)))
+        .and_then(|()| expand::expand(&merged, &limits, warnings))
+        .and_then(check_environment)
+        .map_err(|error| layers.trace(error))?;
+        let unplaced = warnings.split_off(first_unplaced);
+        warnings.extend(unplaced.into_iter().map(|warning| layers.trace(warning)));
+        Ok(Resolved { layers, inputs, pillar })
+    }
+
+    fn top_document(
+        &self,
+        subject: Subject<'_>,
+        inputs: &Arc<dyn Inputs>,
+    ) -> Result<Arc<Document>> {
+        match subject {
+            Subject::Node(id) => {
+                let path = self.tree.nodes()?.file(id)?;
+                self.cache
+                    .uncached(&path, inputs)
+                    .map_err(|error| error.with_chain(vec![id.to_owned()]))
+            }
+            Subject::Class(typed) => {
+                let name = class_name(typed, Path::new(""))?;
+                let entry = ClassEntry {
+                    is_glob: crate::tree::is_glob(&name),
+                    name,
+                    origin: Default::default(),
+                };
+                Ok(Arc::new(Document {
+                    classes: vec![entry],
+                    ..Document::empty(FileId::default())
+                }))
+            }
+        }
+    }
+}
+
+/// The pillar before its references are expanded.
+pub(crate) fn merge_layers(layers: &Layers, id: &str, recorder: &mut impl Recorder) -> Value {
+    let mut pillars = Value::from(Map::default());
+    let mut states = IndexSet::default();
+    let mut environment = Value::from("");
+    for layer in layers.in_merge_order() {
+        let document = &layer.document;
+        recorder.layer(layer);
+        merge::merge_states(&mut states, &document.states, recorder);
+        if let Some(later) = &document.pillars {
+            merge::merge(&mut pillars, later, recorder);
+        }
+        environment = document.environment.clone().unwrap_or(environment);
+    }
+    let class = |layer: &Layer| Some(Value::from(layer.name.as_str()).at(layer.included_by?.1));
+    let node = layers.loaded[0].document.file.into();
+    let own = [
+        ("states", states.into_iter().map(|state| state.0).collect::<Value>().at(node)),
+        ("classes", layers.in_merge_order().filter_map(class).collect::<Value>().at(node)),
+        ("environment", environment),
+        ("nodename", Value::from(id).at(node)),
+    ];
+    let mut pillar = Map::with_capacity(pillars.children().len() + 1);
+    pillar.push(OWN_KEY.into(), Value::from(Map::from_entries(own)).at(node));
+    for (key, value) in pillars.as_map().into_iter().flat_map(Map::entries) {
+        pillar.push(key.clone(), value.clone());
+    }
+    Value::from(pillar).at(node)
+}
+
+/// A reference can make the environment anything, and top data must be had without a key.
+fn check_environment(pillar: Value) -> Result<Value> {
+    match pillar.child(OWN_KEY).and_then(|own| own.child("environment")) {
+        Some(name) if name.is_secret() || name.to_text().is_none() => {
+            let message = format!(
+                "`environment` must be a name, but its reference gives {}",
+                name.describe()
+            );
+            Err(Error::new(Code::BadReference, message).at(name.origin))
+        }
+        _ => Ok(pillar),
+    }
+}
+
+impl Resolved {
+    /// Whether any of the node's files has a PGP message that no gpg stage took.
+    pub(crate) fn may_have_loose_messages(&self) -> bool {
+        self.layers.loaded.iter().any(|layer| layer.document.loose_messages.is_some())
+    }
+
+    /// A warning for each PGP message that will reach the minion unopened.
+    pub(crate) fn warn_of_loose_messages(&self, warnings: &mut Vec<Error>) {
+        if !self.may_have_loose_messages() {
+            return;
+        }
+        self.pillar.visit_leaves(&mut |leaf| {
+            if leaf.as_str().is_some_and(armor::is_mentioned) {
+                let path = quoted(&self.pillar.path_to(leaf).unwrap_or_default());
+                let warning = Error::warning(Code::PgpWithoutStage, format!("{path} reaches the minion as a PGP message, unopened"))
+                    .at(leaf.origin)
+                    .help("to have it decrypted, make `#!jinja|yaml|gpg` the first line of the file that holds it");
+                warnings.push(self.layers.trace(warning));
+            }
+        });
+    }
+}

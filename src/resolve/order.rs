@@ -1,0 +1,183 @@
+//! Which classes a node has, and in which order: depth first, parents first, each once.
+//!
+//! The graph is discovered by walking it, since a template may choose its classes by what was loaded
+//! before it.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use smol_str::SmolStr;
+
+use super::cache::Cache;
+use super::document::{ClassEntry, Document};
+use super::inputs::NodeInputs;
+use crate::error::{Code, Error, Origin, Result, abridge, quoted};
+use crate::render::Inputs;
+use crate::stack::with_stack;
+use crate::value::Limits;
+
+/// A node or one of its classes.
+pub(crate) struct Layer {
+    /// The class's name, or the node's id.
+    pub name: SmolStr,
+    pub document: Arc<Document>,
+    /// The layer that named this one first, and where. `None` for the node.
+    pub included_by: Option<(usize, Origin)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Layers {
+    /// The node, then each class as it was loaded: before its parents.
+    pub loaded: Vec<Layer>,
+    /// Indices into `loaded`, in merge order. The node is last.
+    pub order: Vec<usize>,
+    /// Every time that a layer names another, also one that is loaded already: from, to and where.
+    pub includes: Vec<(usize, usize, Origin)>,
+}
+
+impl Layers {
+    pub(crate) fn in_merge_order(&self) -> impl Iterator<Item = &Layer> {
+        self.order.iter().map(|index| &self.loaded[*index])
+    }
+
+    /// The names from the node down to a layer.
+    pub(crate) fn chain(&self, index: usize) -> Vec<String> {
+        let upward =
+            std::iter::successors(Some(index), |index| Some(self.loaded[*index].included_by?.0));
+        let mut names: Vec<String> =
+            upward.map(|index| self.loaded[index].name.to_string()).collect();
+        names.reverse();
+        names
+    }
+
+    /// Adds the chain of classes that leads to the file a problem is in.
+    pub(crate) fn trace(&self, problem: Error) -> Error {
+        let index =
+            self.loaded.iter().position(|layer| layer.document.file == problem.origin().file);
+        problem.with_chain(self.chain(index.unwrap_or(0)))
+    }
+}
+
+pub(super) struct Loader<'a> {
+    cache: &'a Cache,
+    node: Arc<NodeInputs>,
+    inputs: Arc<dyn Inputs>,
+    limits: &'a Limits,
+    warnings: &'a mut Vec<Error>,
+    layers: Layers,
+    /// `None` for a class that is missing.
+    seen: HashMap<SmolStr, Option<usize>>,
+    /// The layers whose classes are being loaded, outermost first.
+    open: Vec<usize>,
+}
+
+impl<'a> Loader<'a> {
+    pub(super) fn new(
+        cache: &'a Cache,
+        node: Arc<NodeInputs>,
+        limits: &'a Limits,
+        warnings: &'a mut Vec<Error>,
+    ) -> Self {
+        let (layers, seen, open) = Default::default();
+        Loader { cache, inputs: node.clone(), node, limits, warnings, layers, seen, open }
+    }
+
+    pub(super) fn load(mut self, id: &str, document: Arc<Document>) -> Result<Layers> {
+        self.descend(Layer { name: id.into(), document, included_by: None })?;
+        Ok(self.layers)
+    }
+
+    fn descend(&mut self, layer: Layer) -> Result<()> {
+        let (index, document) = (self.layers.loaded.len(), layer.document.clone());
+        self.layers.loaded.push(layer);
+        self.open.push(index);
+        document.warnings.iter().for_each(|warning| self.warn(index, warning.clone()));
+        if let Some(pillars) = &document.pillars {
+            self.node.add_pillars(pillars);
+        }
+        for entry in &document.classes {
+            if !entry.is_glob {
+                self.include(index, &entry.name, entry)?;
+                continue;
+            }
+            let names = self.cache.glob(&entry.name);
+            let names = names
+                .map_err(|error| error.at(entry.origin).with_chain(self.layers.chain(index)))?;
+            if names.is_empty() {
+                let message = format!("no class matches {}", quoted(&entry.name));
+                self.warn(index, Error::warning(Code::EmptyGlob, message).at(entry.origin));
+            }
+            names.iter().try_for_each(|name| self.include(index, name, entry))?;
+        }
+        self.open.pop();
+        self.layers.order.push(index);
+        Ok(())
+    }
+
+    fn include(&mut self, from: usize, name: &SmolStr, entry: &ClassEntry) -> Result<()> {
+        match self.seen.get(name) {
+            Some(&Some(known)) if known == from && entry.is_glob => return Ok(()),
+            Some(&Some(known)) => {
+                self.layers.includes.push((from, known, entry.origin));
+                if let Ok(start) = self.open.binary_search(&known) {
+                    self.warn(from, self.cycle(start).at(entry.origin));
+                }
+                return Ok(());
+            }
+            Some(None) => {
+                self.warn_missing(from, name, entry);
+                return Ok(());
+            }
+            None => {}
+        }
+        let document = (self.limits.check_chain("the chain of classes", self.open.len()))
+            .and_then(|()| self.cache.class(name, &self.inputs))
+            .map_err(|error| {
+                error
+                    .at(entry.origin)
+                    .with_chain([self.layers.chain(from), vec![name.to_string()]].concat())
+            })?;
+        let Some(document) = document else {
+            self.seen.insert(name.clone(), None);
+            self.warn_missing(from, name, entry);
+            return Ok(());
+        };
+        let index = self.layers.loaded.len();
+        self.seen.insert(name.clone(), Some(index));
+        self.layers.includes.push((from, index, entry.origin));
+        with_stack(|| {
+            self.descend(Layer {
+                name: name.clone(),
+                document,
+                included_by: Some((from, entry.origin)),
+            })
+        })
+    }
+
+    fn warn(&mut self, index: usize, warning: Error) {
+        self.warnings.push(warning.with_chain(self.layers.chain(index)));
+    }
+
+    fn warn_missing(&mut self, from: usize, name: &SmolStr, entry: &ClassEntry) {
+        // A name built from the id is no typo, and there may be one for every node.
+        let is_typed = !self.layers.loaded[from].document.reads.are_particular_to_node();
+        let warning = missing_class(name, is_typed.then(|| self.cache.suggestion(name)).flatten());
+        self.warn(from, warning.at(entry.origin));
+    }
+
+    fn cycle(&self, start: usize) -> Error {
+        let path = self.open[start..].iter().chain([&self.open[start]]);
+        let names: Vec<&str> = path.map(|index| self.layers.loaded[*index].name.as_str()).collect();
+        Error::warning(Code::ClassCycle, format!("classes form a cycle, which is broken here: {}", abridge(&names)))
+            .help("remove one of these entries, as the merge order now depends on where a node enters the cycle")
+    }
+}
+
+pub(super) fn missing_class(name: &str, suggestion: Option<String>) -> Error {
+    let path = name.replace('.', "/");
+    Error::warning(Code::MissingClass, format!("there is no class {}", quoted(name))).with_hint(
+        suggestion.unwrap_or_else(|| {
+            format!("it would be classes/{path}.yml or classes/{path}/init.yml")
+        }),
+    )
+}

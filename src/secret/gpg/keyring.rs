@@ -1,0 +1,176 @@
+//! The secret keys in one folder, which is a GnuPG home or holds exported keys.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use pgp::composed::{Deserializable, SignedSecretKey};
+use pgp::types::KeyDetails;
+use zeroize::Zeroizing;
+
+use super::{native, program};
+use crate::error::{Code, Error, Result};
+use crate::tree::{Basis, read_bytes};
+use crate::value::Limits;
+
+/// What holds a home's keys. The home itself is not watched, as gpg's lock files keep changing it.
+const HOME_FILES: [&str; 5] =
+    ["private-keys-v1.d", "pubring.kbx", "pubring.gpg", "secring.gpg", "public-keys.d/pubring.db"];
+const KEY_ARMOR: &[u8] = b"-----BEGIN PGP PRIVATE KEY BLOCK-----";
+
+pub(crate) struct Keyring {
+    folder: PathBuf,
+    keys: Vec<SignedSecretKey>,
+    /// The exported keys as read, for the gpg program. `None` for a GnuPG home.
+    key_files: Option<Vec<Zeroizing<Vec<u8>>>>,
+    /// Whether some key may be beyond the pgp crate without our knowing its id.
+    has_unparsed_keys: bool,
+}
+
+impl Keyring {
+    pub(crate) fn read(folder: &Path, basis: &mut Basis) -> Result<Keyring> {
+        let fail = |cause: &dyn std::fmt::Display| {
+            Error::new(
+                Code::UnopenedSecret,
+                format!("cannot read the keys in {}: {cause}", folder.display()),
+            )
+            .help("`gpg_keydir` must name a GnuPG home or a folder of exported secret keys")
+        };
+        std::fs::read_dir(folder).map_err(|error| fail(&error))?;
+        let is_home =
+            HOME_FILES.iter().filter(|name| basis.watch(&folder.join(name)).is_ok()).count() > 0;
+        let mut keyring = Keyring {
+            folder: folder.into(),
+            keys: Vec::new(),
+            key_files: None,
+            has_unparsed_keys: false,
+        };
+        if is_home {
+            for file in files_in(&folder.join(HOME_FILES[0])).unwrap_or_default() {
+                basis.watch(&file).map_err(|error| fail(&error))?;
+            }
+            keyring.add(&program::export_secret_keys(folder).map_err(|error| fail(&error))?);
+            return Ok(keyring);
+        }
+        let mut key_files = Vec::new();
+        for file in
+            basis.watch(folder).and_then(|_| files_in(folder)).map_err(|error| fail(&error))?
+        {
+            let bytes = read_bytes(&file, &Limits::DEFAULT, basis)
+                .map_err(|error| fail(&format_args!("{}: {}", file.display(), error.message())))?;
+            let bytes = Zeroizing::new(bytes);
+            let starts: Vec<usize> = memchr::memmem::find_iter(&bytes, KEY_ARMOR).collect();
+            starts.iter().for_each(|start| keyring.add(&bytes[*start..]));
+            // The tag of a secret-key packet, in the old and the new format.
+            let is_binary_key = matches!(bytes.first(), Some(0x94..=0x97 | 0xc5));
+            if is_binary_key {
+                keyring.add(&bytes);
+            }
+            if is_binary_key || !starts.is_empty() {
+                key_files.push(bytes);
+            }
+        }
+        keyring.key_files = Some(key_files);
+        Ok(keyring)
+    }
+
+    fn add(&mut self, exported: &[u8]) {
+        let before = self.keys.len();
+        for key in
+            SignedSecretKey::from_reader_many(exported).into_iter().flat_map(|(keys, _)| keys)
+        {
+            match key {
+                Ok(key) => self.keys.push(key),
+                Err(_) => self.has_unparsed_keys = true,
+            }
+        }
+        self.has_unparsed_keys |= self.keys.len() == before;
+    }
+
+    /// Whether each of our keys among `recipients` has a passphrase.
+    fn matching_keys(&self, recipients: &[String]) -> Vec<bool> {
+        let is_hidden = |id: &String| id.bytes().all(|digit| digit == b'0');
+        let all = self.keys.iter().flat_map(|key| {
+            let subkeys =
+                key.secret_subkeys.iter().map(|it| (it.legacy_key_id(), it.secret_params()));
+            subkeys.chain([(key.legacy_key_id(), key.secret_params())])
+        });
+        all.filter(|(id, _)| {
+            recipients.iter().any(|it| is_hidden(it) || it.eq_ignore_ascii_case(&id.to_string()))
+        })
+        .map(|(_, secret)| secret.is_encrypted())
+        .collect()
+    }
+
+    /// Opens a message given as packets. The error names the recipients, but no file.
+    pub(crate) fn decrypt(&self, packets: &[u8], limits: &Limits) -> Result<Zeroizing<Vec<u8>>> {
+        let damaged = |cause: String| {
+            Error::new(Code::UnopenedSecret, cause)
+                .help("restore the message from version control, or encrypt it again")
+        };
+        let recipients = native::recipients(packets)
+            .ok_or_else(|| damaged("the PGP message is damaged".into()))?;
+        let encrypted_to = match recipients.as_slice() {
+            [] => "it is encrypted to no public key".to_owned(),
+            ids => format!(
+                "it is encrypted to {}",
+                ids.join(", ").replace(&"0".repeat(16), "a hidden recipient")
+            ),
+        };
+        let plaintext = match native::decrypt(packets, &self.keys, limits.file_bytes) {
+            Ok(plaintext) => plaintext,
+            Err(pgp::errors::Error::MissingKey) => {
+                self.ask_gpg(packets, &recipients, limits).map_err(|error| {
+                    let code = if error.kind() == io::ErrorKind::FileTooLarge {
+                        Code::Limit
+                    } else {
+                        Code::UnopenedSecret
+                    };
+                    Error::new(
+                        code,
+                        format!(
+                            "{encrypted_to}, and no key in {} opens it ({error})",
+                            self.folder.display()
+                        ),
+                    )
+                    .help(
+                        "point `gpg_keydir` or --gpg-keydir at the secret key; --redact needs none",
+                    )
+                })?
+            }
+            // The crate's message could quote decrypted bytes.
+            Err(_) => {
+                return Err(damaged(format!(
+                    "the PGP message is damaged or lacks integrity protection; {encrypted_to}"
+                )));
+            }
+        };
+        limits.check_file_bytes("the plaintext", plaintext.len() as u64)?;
+        Ok(plaintext)
+    }
+
+    fn ask_gpg(
+        &self,
+        packets: &[u8],
+        recipients: &[String],
+        limits: &Limits,
+    ) -> io::Result<Zeroizing<Vec<u8>>> {
+        let Some(key_files) = &self.key_files else {
+            return program::decrypt(&self.folder, packets, limits.file_bytes);
+        };
+        match self.matching_keys(recipients).as_slice() {
+            _ if key_files.is_empty() => Err(io::Error::other("the folder holds no secret key")),
+            [] if !self.has_unparsed_keys => Err(io::Error::other("no key there is a recipient")),
+            locked @ [_, ..] if !locked.contains(&false) => Err(io::Error::other(
+                "the key has a passphrase; keep it in a GnuPG home with an unlocked agent",
+            )),
+            _ => program::decrypt_with(key_files, packets, limits.file_bytes),
+        }
+    }
+}
+
+fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths = std::fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
+    Ok(paths.into_iter().filter(|path| path.is_file()).collect())
+}

@@ -1,0 +1,69 @@
+//! The gpg program, for what the pgp crate cannot do: reading a GnuPG home, asking its agent, and
+//! ElGamal and Brainpool keys.
+
+use std::io;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use zeroize::Zeroizing;
+
+use crate::process::{self, Output};
+
+/// Long enough to type a passphrase.
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MOST_KEY_BYTES: u64 = 64 << 20;
+
+fn gpg(home: &Path, arguments: &[&str], input: &[u8], most_bytes: u64) -> io::Result<Output> {
+    let mut command = Command::new("gpg");
+    command
+        .arg("--homedir")
+        .arg(home)
+        .args(["--batch", "--no-tty", "--status-fd", "2"])
+        .args(arguments);
+    process::run(&mut command, input, TIMEOUT, most_bytes).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other("the gpg program is not installed"),
+        kind => io::Error::new(kind, format!("gpg: {error}")),
+    })
+}
+
+/// The keys that have no passphrase. gpg skips the others and then exits with an error.
+pub(super) fn export_secret_keys(home: &Path) -> io::Result<Zeroizing<Vec<u8>>> {
+    Ok(gpg(home, &["--pinentry-mode", "error", "--export-secret-keys"], &[], MOST_KEY_BYTES)?
+        .stdout)
+}
+
+pub(super) fn decrypt(
+    home: &Path,
+    packets: &[u8],
+    most_bytes: u64,
+) -> io::Result<Zeroizing<Vec<u8>>> {
+    let arguments = ["--skip-verify", "--output", "-", "--decrypt"];
+    let output = gpg(home, &arguments, packets, most_bytes)?;
+    // The exit status also reports other recipients' keys; only this line vouches for the data.
+    let reports =
+        |status| output.stderr.lines().any(|line| line.strip_prefix("[GNUPG:] ") == Some(status));
+    if reports("DECRYPTION_OKAY") && !reports("DECRYPTION_FAILED") {
+        return Ok(output.stdout);
+    }
+    let complaint = output.stderr.lines().rfind(|line| line.starts_with("gpg: "));
+    Err(io::Error::other(
+        complaint.map_or_else(|| format!("gpg ended with {}", output.status), str::to_owned),
+    ))
+}
+
+/// Decrypts with exported keys, through a private home that is removed at once.
+pub(super) fn decrypt_with(
+    key_files: &[Zeroizing<Vec<u8>>],
+    packets: &[u8],
+    most_bytes: u64,
+) -> io::Result<Zeroizing<Vec<u8>>> {
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    let home = tempfile::Builder::new().permissions(private).tempdir()?;
+    // Nobody is there to answer a prompt. The agent ends by itself when its home is gone.
+    std::fs::write(home.path().join("gpg.conf"), "pinentry-mode error\n")?;
+    for keys in key_files {
+        gpg(home.path(), &["--import"], keys, MOST_KEY_BYTES)?;
+    }
+    decrypt(home.path(), packets, most_bytes)
+}

@@ -1,0 +1,152 @@
+//! Which file defines which class. Only the folders on the way to a name are read.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use glob::Pattern;
+use indexmap::IndexSet;
+use smol_str::SmolStr;
+
+use super::files::{Entry, Listing, visit_folder, yaml_stem};
+use super::nodes::two_files;
+use super::walk::walk;
+use super::{Basis, Tree};
+use crate::error::{Code, Error, Result, quoted};
+
+const CLASSES: &str = "classes";
+
+pub(crate) fn is_glob(name: &str) -> bool {
+    name.contains(['*', '?', '['])
+}
+
+/// A shell pattern as Python reads it: an unclosed `[` is text, and `**` is `*`.
+pub(crate) fn pattern(text: &str) -> Pattern {
+    let mut stars: Vec<char> = text.chars().collect();
+    stars.dedup_by(|a, b| (*a, *b) == ('*', '*'));
+    Pattern::new(&String::from_iter(stars))
+        .or_else(|_| Pattern::new(&Pattern::escape(text)))
+        .unwrap_or_default()
+}
+
+/// The one spelling of a name typed in the file `from`: absolute, dotted and without `.init`.
+pub(crate) fn class_name(typed: &str, from: &Path) -> Result<SmolStr> {
+    let rest = typed.trim_start_matches('.');
+    let mut name = rest.replace('/', ".");
+    if let Some(levels_up) = (typed.len() - rest.len()).checked_sub(1) {
+        let folder = from
+            .ancestors()
+            .nth(levels_up + 1)
+            .and_then(|folder| folder.strip_prefix(CLASSES).ok());
+        let folder = folder.ok_or_else(|| {
+            Error::new(
+                Code::BadShape,
+                format!("the relative name {} leads outside `classes/`", quoted(typed)),
+            )
+            .help("write the class's full name")
+        })?;
+        let steps = folder.iter().map(OsStr::to_string_lossy);
+        name = steps.chain([name.trim_start_matches('.').into()]).collect::<Vec<_>>().join(".");
+    }
+    Ok(name.strip_suffix(".init").unwrap_or(&name).into())
+}
+
+/// The name of the class that `file`, relative to the tree, would define.
+pub(crate) fn name_of_class_file(file: &Path) -> SmolStr {
+    let name = file.strip_prefix(CLASSES).unwrap_or(file).with_extension("");
+    let name = name.to_string_lossy().replace('/', ".");
+    name.strip_suffix(".init").unwrap_or(&name).into()
+}
+
+/// `a.b`, `a/b` and `a/b/init`, as folders and a stem.
+fn forms(name: &str) -> [(Vec<&str>, &str); 3] {
+    let steps: Vec<&str> = name.split('.').collect();
+    let last = steps.len() - 1;
+    [(Vec::new(), name), (steps[..last].to_vec(), steps[last]), (steps, "init")]
+}
+
+impl Tree {
+    fn listing(&self, folder: &Path, basis: &mut Basis) -> Result<Arc<Listing>> {
+        self.listings.get_for(basis, folder, |basis| {
+            let mut listing = Listing::new();
+            visit_folder(&self.root, folder, basis, |name, entry| {
+                drop(listing.insert(name, entry))
+            })?;
+            Ok(Arc::new(listing))
+        })
+    }
+
+    /// The file of a class, relative to the tree.
+    pub(crate) fn class_file(&self, name: &str, basis: &mut Basis) -> Result<Option<PathBuf>> {
+        'forms: for (folders, stem) in forms(name) {
+            let mut folder = PathBuf::from(CLASSES);
+            for step in folders {
+                match self.listing(&folder, basis)?.get(OsStr::new(step)) {
+                    Some(Entry::Folder { .. }) => folder.push(step),
+                    Some(Entry::BrokenLink(error)) => return Err(error.clone()),
+                    Some(Entry::File) | None => continue 'forms,
+                }
+            }
+            let listing = self.listing(&folder, basis)?;
+            let [yml, yaml] = [".yml", ".yaml"].map(|extension| {
+                let file = [stem, extension].concat();
+                matches!(listing.get(OsStr::new(&file)), Some(Entry::File))
+                    .then(|| folder.join(file))
+            });
+            match (yml, yaml) {
+                (Some(yml), Some(yaml)) => {
+                    return Err(two_files(&format!("class {}", quoted(name)), &yml, &yaml));
+                }
+                (Some(file), None) | (None, Some(file)) => return Ok(Some(file)),
+                (None, None) => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// The classes that a glob matches: form by form, and sorted by path within each.
+    pub(crate) fn matching_classes(&self, glob: &str, basis: &mut Basis) -> Result<Vec<SmolStr>> {
+        let mut names = IndexSet::new();
+        for (steps, stem) in forms(glob) {
+            let mut folders = vec![PathBuf::from(CLASSES)];
+            for step in steps.into_iter().map(pattern) {
+                let mut below = Vec::new();
+                for folder in &folders {
+                    for (name, entry) in self.listing(folder, basis)?.iter() {
+                        match entry {
+                            _ if !step.matches(&name.to_string_lossy()) => {}
+                            Entry::Folder { .. } => below.push(folder.join(name)),
+                            Entry::BrokenLink(error) => return Err(error.clone()),
+                            Entry::File => {}
+                        }
+                    }
+                }
+                folders = below;
+            }
+            let stem = pattern(stem);
+            let matches = |name: &OsStr| {
+                yaml_stem(name).is_some_and(|it| stem.matches(&String::from_utf8_lossy(it)))
+            };
+            let mut files = Vec::new();
+            for folder in &folders {
+                let listing = self.listing(folder, basis)?;
+                let found = listing
+                    .iter()
+                    .filter(|(name, entry)| matches!(entry, Entry::File) && matches(name));
+                files.extend(found.map(|(name, _)| folder.join(name).into_os_string()));
+            }
+            files.sort();
+            names.extend(files.iter().map(|file| name_of_class_file(file.as_ref())));
+        }
+        Ok(names.into_iter().collect())
+    }
+
+    /// Every file below `classes/`, sorted, and what kept any from being seen.
+    pub(crate) fn class_files(&self, basis: &mut Basis) -> (Vec<PathBuf>, Vec<Error>) {
+        let found = walk(&self.root, CLASSES, basis);
+        let mut files: Vec<_> =
+            found.files.iter().map(|(folder, name)| folder.join(name)).collect();
+        files.sort();
+        (files, found.problems)
+    }
+}

@@ -1,0 +1,50 @@
+//! Finds every YAML file below a folder, through symlinks but never in circles.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::Basis;
+use super::files::{Entry, visit_folder, yaml_stem};
+use crate::error::Error;
+
+#[derive(Default)]
+pub(crate) struct Walk {
+    /// Each file's folder, relative to the tree, and its name.
+    pub files: Vec<(Arc<Path>, OsString)>,
+    /// Folders that could not be read; as warnings, links that lead nowhere.
+    pub problems: Vec<Error>,
+}
+
+/// A folder with several paths is read once, under the path with the fewest links.
+pub(crate) fn walk(root: &Path, top: &str, basis: &mut Basis) -> Walk {
+    let mut found = Walk::default();
+    let mut seen = HashSet::default();
+    let mut pending = VecDeque::from([PathBuf::from(top)]);
+    while let Some(folder) = pending.pop_front() {
+        if root.join(&folder).metadata().is_ok_and(|it| !seen.insert((it.dev(), it.ino()))) {
+            continue;
+        }
+        let folder: Arc<Path> = folder.into();
+        let mut below = Vec::new();
+        let outcome = visit_folder(root, &folder, basis, |name, entry| match entry {
+            Entry::File if yaml_stem(&name).is_some() => found.files.push((folder.clone(), name)),
+            Entry::File => {}
+            Entry::Folder { is_link } => below.push((folder.join(name), is_link)),
+            Entry::BrokenLink(error) => found.problems.push(error.as_warning(true)),
+        });
+        if let Err(error) = outcome {
+            basis.end_with_round();
+            found.problems.push(error);
+        }
+        below.sort();
+        for (path, is_link) in below {
+            if is_link { pending.push_back(path) } else { pending.push_front(path) }
+        }
+    }
+    found
+}

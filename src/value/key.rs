@@ -1,0 +1,69 @@
+//! Map keys, which are equal when Python's are.
+
+use std::hash::{Hash, Hasher};
+
+use indexmap::Equivalent;
+
+use super::{Kind, Value};
+
+/// A scalar used as a key. `1`, `1.0` and `true` are one key, as they are in Salt's dicts.
+#[derive(Clone)]
+pub(crate) struct Key(pub Value);
+
+impl Key {
+    /// The integer key that a path step spells.
+    pub(crate) fn integer(step: &str) -> Option<Key> {
+        step.parse::<i64>().ok().map(|number| Key(number.into()))
+    }
+
+    fn as_integer(&self) -> Option<i64> {
+        match self.0.kind {
+            Kind::Bool(value) => Some(value.into()),
+            Kind::Int(value) => Some(value),
+            Kind::Float(value) if value as i64 as f64 == value => Some(value as i64),
+            _ => None,
+        }
+    }
+}
+
+impl From<&str> for Key {
+    fn from(name: &str) -> Self {
+        Key(name.into())
+    }
+}
+
+impl PartialEq for Key {
+    #[inline]
+    fn eq(&self, other: &Key) -> bool {
+        if let (Kind::Str(a), Kind::Str(b)) = (&self.0.kind, &other.0.kind) {
+            return a == b;
+        }
+        match (self.as_integer(), other.as_integer()) {
+            (Some(a), Some(b)) => a == b,
+            _ => self.0 == other.0,
+        }
+    }
+}
+
+impl Eq for Key {}
+
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match (&self.0.kind, self.as_integer()) {
+            (Kind::Str(text), _) => text.as_str().hash(state),
+            (_, Some(number)) => number.hash(state),
+            (Kind::Float(value), _) if !value.is_nan() => value.to_bits().hash(state),
+            (Kind::BigInt(digits), _) => digits.hash(state),
+            (Kind::Bytes(bytes), _) => bytes.hash(state),
+            _ => {}
+        }
+    }
+}
+
+impl Equivalent<Key> for str {
+    #[inline]
+    fn equivalent(&self, key: &Key) -> bool {
+        matches!(&key.0.kind, Kind::Str(text) if text == self)
+    }
+}

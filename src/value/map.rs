@@ -1,0 +1,184 @@
+//! Shared, ordered maps.
+//!
+//! The keys are shared apart from the values: expanding references makes a new map for every node,
+//! nearly always with the keys of the old one.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::{Key, Summary, Value};
+use crate::error::{Code, Error, quoted};
+
+/// A map that keeps its keys in the order first seen. Keys are scalars, mostly strings.
+#[derive(Clone)]
+pub struct Map(Arc<Entries>);
+
+#[derive(Clone)]
+struct Entries {
+    keys: Arc<Keys>,
+    values: Vec<Value>,
+    /// Of the values alone.
+    summary: Summary,
+    replaces: bool,
+}
+
+#[derive(Clone, Default)]
+struct Keys {
+    set: IndexSet<Key, foldhash::fast::RandomState>,
+    bytes: u64,
+}
+
+impl Map {
+    /// The value of a string key.
+    #[inline]
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.0.keys.set.get_index_of(key).map(|index| &self.0.values[index])
+    }
+
+    /// Keys and values, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Value, &Value)> {
+        self.entries().map(|(key, value)| (&key.0, value))
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.0.values.len()
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.0.values.is_empty()
+    }
+
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
+        let set = IndexSet::with_capacity_and_hasher(capacity, Default::default());
+        Map(Arc::new(Entries {
+            keys: Arc::new(Keys { set, bytes: 0 }),
+            values: Vec::with_capacity(capacity),
+            summary: Summary::CONTAINER,
+            replaces: false,
+        }))
+    }
+
+    pub(crate) fn entries(&self) -> impl ExactSizeIterator<Item = (&Key, &Value)> {
+        self.0.keys.set.iter().zip(&self.0.values)
+    }
+
+    pub(crate) fn values(&self) -> &[Value] {
+        &self.0.values
+    }
+
+    /// The keys that are strings, for "did you mean".
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.iter().filter_map(|(key, _)| key.as_str())
+    }
+
+    pub(crate) fn position(&self, key: &Key) -> Option<usize> {
+        self.0.keys.set.get_index_of(key)
+    }
+
+    pub(crate) fn get_key(&self, key: &Key) -> Option<&Value> {
+        self.position(key).map(|index| &self.0.values[index])
+    }
+
+    pub(crate) fn summary(&self) -> Summary {
+        Summary { bytes: self.0.summary.bytes.saturating_add(self.0.keys.bytes), ..self.0.summary }
+    }
+
+    /// Whether the map was written with the key `^`.
+    pub(crate) fn replaces(&self) -> bool {
+        self.0.replaces
+    }
+
+    pub(crate) fn replacing(mut self) -> Self {
+        Arc::make_mut(&mut self.0).replaces = true;
+        self
+    }
+
+    /// A key that exists keeps its place.
+    pub(crate) fn insert(&mut self, key: impl Into<Key>, value: Value) {
+        let key = key.into();
+        match self.position(&key) {
+            Some(index) => self.update(index, |old| *old = value),
+            None => self.push(key, value),
+        }
+    }
+
+    /// Adds a key that is known to be new.
+    pub(crate) fn push(&mut self, key: Key, value: Value) {
+        let entries = Arc::make_mut(&mut self.0);
+        let keys = Arc::make_mut(&mut entries.keys);
+        keys.bytes += key.0.summary().bytes;
+        assert!(keys.set.insert(key), "the key is in the map already");
+        entries.summary.add_child(value.summary());
+        entries.values.push(value);
+    }
+
+    /// Adds a key as read from a file, where a second mention is a mistake.
+    pub(crate) fn push_new(&mut self, key: Key, value: Value) -> crate::Result<()> {
+        if let Some(first) = self.get_key(&key) {
+            let message = format!("the key {} is written twice", quoted(&key.0.to_step()));
+            return Err(Error::new(Code::DuplicateKey, message)
+                .at(value.origin)
+                .with_hint(format!("the first is at {}; keep one", first.origin)));
+        }
+        self.push(key, value);
+        Ok(())
+    }
+
+    pub(crate) fn update(&mut self, index: usize, change: impl FnOnce(&mut Value)) {
+        let Entries { values, summary, .. } = Arc::make_mut(&mut self.0);
+        let before = values[index].summary();
+        summary.values = summary.values.saturating_sub(before.values);
+        summary.bytes = summary.bytes.saturating_sub(before.bytes);
+        change(&mut values[index]);
+        summary.add_child(values[index].summary());
+    }
+
+    pub(crate) fn map_values<'a, E>(
+        &'a self,
+        mut change: impl FnMut(&'a Value) -> Result<Value, E>,
+    ) -> Result<Map, E> {
+        let mut summary = Summary::CONTAINER;
+        let mut values = Vec::with_capacity(self.len());
+        for value in self.values() {
+            let value = change(value)?;
+            summary.add_child(value.summary());
+            values.push(value);
+        }
+        Ok(Map(Arc::new(Entries { keys: self.0.keys.clone(), values, summary, replaces: false })))
+    }
+
+    pub(crate) fn from_entries<K: Into<Key>>(
+        entries: impl IntoIterator<Item = (K, Value)>,
+    ) -> Self {
+        let entries = entries.into_iter();
+        let mut map = Map::with_capacity(entries.size_hint().0);
+        entries.for_each(|(key, value)| map.insert(key, value));
+        map
+    }
+}
+
+impl Default for Map {
+    fn default() -> Self {
+        Map::with_capacity(0)
+    }
+}
+
+/// Of a key given twice, the later value stays.
+impl<K: AsRef<str>, V: Into<Value>> FromIterator<(K, V)> for Map {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        Map::from_entries(
+            entries.into_iter().map(|(key, value)| (Key::from(key.as_ref()), value.into())),
+        )
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Map) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+            || self.len() == other.len()
+                && self.entries().all(|(key, value)| other.get_key(key) == Some(value))
+    }
+}

@@ -1,0 +1,339 @@
+//! Pillar data.
+//!
+//! Values are shared: cloning a list or map copies a pointer, and changing one copies only the
+//! levels that another owner still holds. Each container keeps a [`Summary`] of what lies in it, so
+//! a subtree without references or secrets is never walked and limits cost nothing to check. Short
+//! strings, which is nearly all keys, are stored inline; unlike a table of interned keys, that
+//! cannot grow in a long-lived worker.
+
+mod convert;
+mod key;
+mod limits;
+mod list;
+mod map;
+mod print;
+mod reference;
+mod secret;
+
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use crate::error::Origin;
+pub(crate) use key::Key;
+pub(crate) use limits::Limits;
+pub(crate) use list::List;
+pub use map::Map;
+pub(crate) use print::python_float;
+pub(crate) use reference::{Part, Reference, Step, Unexpanded};
+pub(crate) use secret::{Joined, Plaintext, REDACTED, Scheme, Sealed, Secret};
+
+/// A piece of pillar data, cheap to clone.
+///
+/// Look at it through [`view`](Value::view), or hand it to any serde serializer. Both show an opened
+/// secret's plaintext; `Debug` never does.
+#[derive(Clone, Default)]
+pub struct Value {
+    pub(crate) kind: Kind,
+    /// For an entry of a map, the line of its key.
+    pub(crate) origin: Origin,
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Kind {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// The decimal digits of an integer beyond `i64`.
+    BigInt(Arc<str>),
+    Float(f64),
+    Str(SmolStr),
+    Bytes(Arc<[u8]>),
+    List(List),
+    Map(Map),
+    /// A string with `${…}` in it.
+    Unexpanded(Arc<Unexpanded>),
+    Secret(Arc<Secret>),
+}
+
+/// What a [`Value`] holds.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum View<'a> {
+    /// YAML's null, Python's `None`.
+    Null,
+    /// A boolean.
+    Bool(bool),
+    /// An integer.
+    Int(i64),
+    /// An integer too large for `i64`, in decimal.
+    BigInt(&'a str),
+    /// A floating-point number.
+    Float(f64),
+    /// Text. A secret that was not opened reads `<secret>`.
+    Str(&'a str),
+    /// `!!binary` data, or a plaintext that is not UTF-8.
+    Bytes(&'a [u8]),
+    /// A list.
+    List(&'a [Value]),
+    /// A map.
+    Map(&'a Map),
+}
+
+/// Totals over a value and all that it contains, as if nothing were shared.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Summary {
+    pub values: u64,
+    pub bytes: u64,
+    /// This and the flags may overstate after an entry was replaced.
+    pub depth: u32,
+    pub has_references: bool,
+    pub has_secrets: bool,
+}
+
+impl Summary {
+    const CONTAINER: Summary = Summary { depth: 1, ..Summary::leaf(0) };
+
+    const fn leaf(bytes: usize) -> Self {
+        Summary {
+            values: 1,
+            bytes: bytes as u64,
+            depth: 0,
+            has_references: false,
+            has_secrets: false,
+        }
+    }
+
+    #[inline]
+    fn add_child(&mut self, child: Summary) {
+        self.values = self.values.saturating_add(child.values);
+        self.bytes = self.bytes.saturating_add(child.bytes);
+        self.depth = self.depth.max(child.depth + 1);
+        self.has_references |= child.has_references;
+        self.has_secrets |= child.has_secrets;
+    }
+}
+
+impl Value {
+    pub(crate) fn new(kind: Kind, origin: Origin) -> Self {
+        Value { kind, origin }
+    }
+
+    pub(crate) fn at(self, origin: Origin) -> Self {
+        Value { origin, ..self }
+    }
+
+    /// What this value holds.
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        match &self.kind {
+            Kind::Null => View::Null,
+            Kind::Bool(value) => View::Bool(*value),
+            Kind::Int(value) => View::Int(*value),
+            Kind::BigInt(digits) => View::BigInt(digits),
+            Kind::Float(value) => View::Float(*value),
+            Kind::Str(text) => View::Str(text),
+            Kind::Bytes(bytes) => View::Bytes(bytes),
+            Kind::List(list) => View::List(list),
+            Kind::Map(map) => View::Map(map),
+            Kind::Unexpanded(text) => View::Str(text.shown()),
+            Kind::Secret(secret) => secret.view(),
+        }
+    }
+
+    /// The text, if this is text.
+    pub fn as_str(&self) -> Option<&str> {
+        match self.view() {
+            View::Str(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The items, if this is a list.
+    pub fn as_list(&self) -> Option<&[Value]> {
+        match &self.kind {
+            Kind::List(list) => Some(list),
+            _ => None,
+        }
+    }
+
+    /// The entries, if this is a map.
+    pub fn as_map(&self) -> Option<&Map> {
+        match &self.kind {
+            Kind::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_secret(&self) -> Option<&Secret> {
+        match &self.kind {
+            Kind::Secret(secret) => Some(secret),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a secret or was built from one. A list or map is not, whatever it holds.
+    pub fn is_secret(&self) -> bool {
+        match &self.kind {
+            Kind::Secret(_) => true,
+            Kind::Unexpanded(text) => text.concealed,
+            _ => false,
+        }
+    }
+
+    /// The value at a path such as `db:hosts:0`. A step is a key, an integer key or a list index.
+    pub fn get(&self, path: &str) -> Option<&Value> {
+        path.split(':').try_fold(self, Value::child)
+    }
+
+    pub(crate) fn child(&self, step: &str) -> Option<&Value> {
+        match &self.kind {
+            Kind::Map(map) => map.get(step).or_else(|| map.get_key(&Key::integer(step)?)),
+            Kind::List(list) => list.get(step.parse::<usize>().ok()?),
+            _ => None,
+        }
+    }
+
+    /// The path to `inner`, which is borrowed from within `self`. Walks keep no path, as only an
+    /// error needs one.
+    pub(crate) fn path_to(&self, inner: &Value) -> Option<String> {
+        self.children().iter().enumerate().find_map(|(index, child)| {
+            let rest = if std::ptr::eq(child, inner) {
+                String::new()
+            } else {
+                format!(":{}", child.path_to(inner)?)
+            };
+            let key = self.as_map().and_then(|map| map.iter().nth(index));
+            Some(
+                key.map_or_else(|| index.to_string(), |(key, _)| key.to_step().into_owned())
+                    + &rest,
+            )
+        })
+    }
+
+    #[inline]
+    pub(crate) fn summary(&self) -> Summary {
+        match &self.kind {
+            Kind::Str(text) => Summary::leaf(text.len()),
+            Kind::BigInt(digits) => Summary::leaf(digits.len()),
+            Kind::Bytes(bytes) => Summary::leaf(bytes.len()),
+            Kind::List(list) => list.summary(),
+            Kind::Map(map) => map.summary(),
+            Kind::Unexpanded(text) => Summary {
+                has_references: true,
+                has_secrets: text.concealed,
+                ..Summary::leaf(text.typed.len())
+            },
+            Kind::Secret(secret) => secret.summary(),
+            Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) => Summary::leaf(0),
+        }
+    }
+
+    /// A list or map with `change` applied to each child; any other value as it is.
+    pub(crate) fn map_children<'a, E>(
+        &'a self,
+        change: impl FnMut(&'a Value) -> Result<Value, E>,
+    ) -> Result<Value, E> {
+        let kind = match &self.kind {
+            Kind::List(list) => Kind::List(list.map_items(change)?),
+            Kind::Map(map) => Kind::Map(map.map_values(change)?),
+            other => other.clone(),
+        };
+        Ok(Value::new(kind, self.origin))
+    }
+
+    /// The items of a list or the values of a map.
+    pub(crate) fn children(&self) -> &[Value] {
+        match &self.kind {
+            Kind::List(list) => list,
+            Kind::Map(map) => map.values(),
+            _ => &[],
+        }
+    }
+
+    /// The same structure with `change` applied to everything that is no list or map.
+    pub(crate) fn map_leaves(&self, change: &mut impl FnMut(&Value) -> Value) -> Value {
+        let Ok(changed) =
+            self.try_map_leaves(&mut |leaf| Ok::<_, std::convert::Infallible>(change(leaf)));
+        changed
+    }
+
+    pub(crate) fn try_map_leaves<E>(
+        &self,
+        change: &mut impl FnMut(&Value) -> Result<Value, E>,
+    ) -> Result<Value, E> {
+        match self.kind {
+            Kind::List(_) | Kind::Map(_) => self.map_children(|child| child.try_map_leaves(change)),
+            _ => change(self),
+        }
+    }
+
+    pub(crate) fn visit_leaves<'a>(&'a self, visit: &mut impl FnMut(&'a Value)) {
+        match self.kind {
+            Kind::List(_) | Kind::Map(_) => {
+                self.children().iter().for_each(|child| child.visit_leaves(visit))
+            }
+            _ => visit(self),
+        }
+    }
+
+    /// The same data with `origin` wherever there was none.
+    pub(crate) fn with_default_origin(&self, origin: Origin) -> Value {
+        let Ok(value) = self.map_children(|child| {
+            Ok::<_, std::convert::Infallible>(child.with_default_origin(origin))
+        });
+        if value.origin.is_known() { value } else { value.at(origin) }
+    }
+
+    /// Null, or an empty string, list or map.
+    pub(crate) fn is_empty(&self) -> bool {
+        match &self.kind {
+            Kind::Null => true,
+            Kind::Str(text) => text.is_empty(),
+            Kind::List(list) => list.is_empty(),
+            Kind::Map(map) => map.is_empty(),
+            _ => false,
+        }
+    }
+
+    /// Equal, and with every map's keys in the same order: no template can tell them apart.
+    pub(crate) fn is_identical(&self, other: &Value) -> bool {
+        let all_identical = |a: &[Value], b: &[Value]| {
+            std::ptr::eq(a, b)
+                || a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_identical(b))
+        };
+        match (&self.kind, &other.kind) {
+            (Kind::List(a), Kind::List(b)) => all_identical(a, b),
+            (Kind::Map(a), Kind::Map(b)) => {
+                all_identical(a.values(), b.values())
+                    && a.iter().zip(b.iter()).all(|((a, _), (b, _))| a == b)
+            }
+            _ => self == other,
+        }
+    }
+}
+
+/// Origins and the order of keys do not count. Types do: `1`, `1.0` and `true` all differ.
+impl PartialEq for Value {
+    fn eq(&self, other: &Value) -> bool {
+        match (&self.kind, &other.kind) {
+            (Kind::Null, Kind::Null) => true,
+            (Kind::Bool(a), Kind::Bool(b)) => a == b,
+            (Kind::Int(a), Kind::Int(b)) => a == b,
+            (Kind::BigInt(a), Kind::BigInt(b)) => a == b,
+            (Kind::Float(a), Kind::Float(b)) => {
+                a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan()
+            }
+            (Kind::Str(a), Kind::Str(b)) => a == b,
+            (Kind::Bytes(a), Kind::Bytes(b)) => a == b,
+            (Kind::List(a), Kind::List(b)) => std::ptr::eq(&**a, &**b) || **a == **b,
+            (Kind::Map(a), Kind::Map(b)) => a == b,
+            (Kind::Unexpanded(a), Kind::Unexpanded(b)) => {
+                a.typed == b.typed && a.concealed == b.concealed
+            }
+            (Kind::Secret(a), Kind::Secret(b)) => a == b,
+            _ => false,
+        }
+    }
+}

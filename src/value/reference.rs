@@ -1,0 +1,144 @@
+//! The syntax of `${a:b}`, parsed once per file in one pass without backtracking.
+
+use std::ops::Range;
+
+use smol_str::SmolStr;
+
+use super::{Limits, REDACTED};
+use crate::error::Result;
+
+/// A string that holds references or escapes.
+pub(crate) struct Unexpanded {
+    pub typed: SmolStr,
+    pub parts: Vec<Part>,
+    /// Written in an encrypted file: the result is secret, and no message may quote the text.
+    pub concealed: bool,
+}
+
+pub(crate) enum Part {
+    Text(SmolStr),
+    Reference(Reference),
+}
+
+pub(crate) struct Reference {
+    /// Where `${…}` stands in the string.
+    pub span: Range<usize>,
+    pub steps: Vec<Step>,
+}
+
+pub(crate) enum Step {
+    Name(SmolStr),
+    /// A step with references in it, such as the last of `${ports:${role}}`.
+    Built(Vec<Part>),
+}
+
+impl Unexpanded {
+    /// `None` if the text stands for itself.
+    pub(crate) fn parse(text: &str, limits: &Limits) -> Result<Option<Unexpanded>> {
+        if !text.contains('$') {
+            return Ok(None);
+        }
+        let marks = scan(text, limits)?;
+        if marks.is_empty() {
+            return Ok(None);
+        }
+        let parts = parts(text, 0..text.len(), &mut marks.as_slice());
+        Ok(Some(Unexpanded { typed: text.into(), parts, concealed: false }))
+    }
+
+    /// The reference, if the string is one reference and nothing else.
+    pub(crate) fn whole(&self) -> Option<&Reference> {
+        match self.parts.as_slice() {
+            [Part::Reference(reference)] => Some(reference),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn shown(&self) -> &str {
+        if self.concealed { REDACTED } else { &self.typed }
+    }
+
+    /// One of this string's references, for a message.
+    pub(crate) fn show(&self, reference: &Reference) -> &str {
+        if self.concealed { "${…}" } else { &self.typed[reference.span.clone()] }
+    }
+}
+
+/// The span of a reference, or of an escape's backslash.
+type Mark = Range<usize>;
+
+/// Finds the marks, ordered by their start. A reference ends on the line where it starts.
+fn scan(text: &str, limits: &Limits) -> Result<Vec<Mark>> {
+    enum Opened {
+        Reference(usize),
+        Escaped(usize),
+        Doubled,
+    }
+    let bytes = text.as_bytes();
+    let (mut marks, mut open) = (Vec::new(), Vec::new());
+    for at in memchr::memchr3_iter(b'{', b'}', b'\n', bytes) {
+        match &bytes[..=at] {
+            [.., b'$', b'$', b'{'] => open.push(Opened::Doubled),
+            [.., b'\\', b'$', b'{'] => open.push(Opened::Escaped(at - 2)),
+            [.., b'$', b'{'] => open.push(Opened::Reference(at - 1)),
+            [.., b'\n'] => open.clear(),
+            [.., b'}'] => match open.pop() {
+                Some(Opened::Reference(start)) => marks.push(start..at + 1),
+                Some(Opened::Escaped(backslash)) => marks.push(backslash..backslash + 1),
+                Some(Opened::Doubled) | None => {}
+            },
+            _ => {}
+        }
+        limits.check_depth(open.len())?;
+    }
+    marks.sort_unstable_by_key(|mark| mark.start);
+    Ok(marks)
+}
+
+/// Splits `range` at the marks in it, and consumes those.
+fn parts(text: &str, range: Range<usize>, marks: &mut &[Mark]) -> Vec<Part> {
+    let mut found = Vec::new();
+    let mut done = range.start;
+    let push_text = |found: &mut Vec<Part>, range: Range<usize>| {
+        if !range.is_empty() {
+            found.push(Part::Text(text[range].into()));
+        }
+    };
+    while let Some((mark, later)) = marks.split_first().filter(|(mark, _)| mark.start < range.end) {
+        *marks = later;
+        push_text(&mut found, done..mark.start);
+        if mark.len() > 1 {
+            let path = parts(text, mark.start + 2..mark.end - 1, marks);
+            found.push(Part::Reference(Reference { span: mark.clone(), steps: steps(path) }));
+        }
+        done = mark.end;
+    }
+    push_text(&mut found, done..range.end);
+    found
+}
+
+/// Splits a path at the colons that are not inside a nested reference.
+fn steps(path: Vec<Part>) -> Vec<Step> {
+    let finish = |parts: Vec<Part>| match parts.as_slice() {
+        [] => Step::Name(SmolStr::default()),
+        [Part::Text(name)] => Step::Name(name.clone()),
+        _ => Step::Built(parts),
+    };
+    let (mut steps, mut current) = (Vec::new(), Vec::new());
+    for part in path {
+        let Part::Text(text) = &part else {
+            current.push(part);
+            continue;
+        };
+        for (index, name) in text.split(':').enumerate() {
+            if index > 0 {
+                steps.push(finish(std::mem::take(&mut current)));
+            }
+            if !name.is_empty() {
+                current.push(Part::Text(name.into()));
+            }
+        }
+    }
+    steps.push(finish(current));
+    steps
+}

@@ -1,0 +1,135 @@
+//! The secret leaf.
+//!
+//! A secret stays one leaf from the file to the output. Merging and references move it without
+//! looking inside, which is why redaction needs no key, why only secrets that reach a node are
+//! opened, and why plaintext is never scanned for `${`.
+
+use std::sync::Arc;
+
+use zeroize::Zeroizing;
+
+use super::{Kind, Summary, Value, View};
+use crate::error::Origin;
+
+/// Stands in for a secret that is not shown.
+pub(crate) const REDACTED: &str = "<secret>";
+
+#[derive(PartialEq)]
+pub(crate) enum Secret {
+    Sealed(Sealed),
+    Open(Plaintext),
+    Joined(Joined),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Scheme {
+    Gpg,
+}
+
+/// Ciphertext, or the name of an entry in a store.
+#[derive(Clone)]
+pub(crate) struct Sealed {
+    pub scheme: Scheme,
+    pub text: Arc<str>,
+    /// Where it is written; the value's own origin may be a reference to it.
+    pub origin: Origin,
+}
+
+impl PartialEq for Sealed {
+    fn eq(&self, other: &Sealed) -> bool {
+        self.scheme == other.scheme && self.text == other.text
+    }
+}
+
+/// Wiped when dropped, and deliberately without `Debug`.
+#[derive(PartialEq)]
+pub(crate) enum Plaintext {
+    Text(Zeroizing<String>),
+    Bytes(Zeroizing<Vec<u8>>),
+    /// A number, boolean or null from an encrypted file or a plugin.
+    Scalar(Value),
+}
+
+impl Plaintext {
+    /// Text if the bytes are UTF-8, else exactly those bytes.
+    pub(crate) fn new(mut bytes: Zeroizing<Vec<u8>>) -> Self {
+        match String::from_utf8(std::mem::take(&mut bytes)) {
+            Ok(text) => Plaintext::Text(text.into()),
+            Err(error) => Plaintext::Bytes(error.into_bytes().into()),
+        }
+    }
+}
+
+/// Text put together from parts of which at least one is secret: `db://${password}@host`.
+pub(crate) struct Joined {
+    pub parts: Vec<Value>,
+    /// Whether the result loses its trailing newlines, as after Salt's gpg renderer.
+    pub trim_newlines: bool,
+    summary: Summary,
+}
+
+impl PartialEq for Joined {
+    fn eq(&self, other: &Joined) -> bool {
+        self.parts == other.parts && self.trim_newlines == other.trim_newlines
+    }
+}
+
+impl Secret {
+    pub(crate) fn joined(parts: Vec<Value>, trim_newlines: bool) -> Self {
+        let mut summary = Summary { has_secrets: true, ..Summary::leaf(0) };
+        parts.iter().for_each(|part| summary.add_child(part.summary()));
+        Secret::Joined(Joined { parts, trim_newlines, summary: Summary { depth: 0, ..summary } })
+    }
+
+    pub(crate) fn at(self, origin: Origin) -> Value {
+        Value::new(Kind::Secret(Arc::new(self)), origin)
+    }
+
+    pub(super) fn view(&self) -> View<'_> {
+        match self {
+            Secret::Open(Plaintext::Text(text)) => View::Str(text),
+            Secret::Open(Plaintext::Bytes(bytes)) => View::Bytes(bytes),
+            Secret::Open(Plaintext::Scalar(value)) => value.view(),
+            Secret::Sealed(_) | Secret::Joined(_) => View::Str(REDACTED),
+        }
+    }
+
+    pub(super) fn summary(&self) -> Summary {
+        let bytes = match self {
+            Secret::Joined(joined) => return joined.summary,
+            Secret::Sealed(sealed) => sealed.text.len(),
+            Secret::Open(Plaintext::Text(text)) => text.len(),
+            Secret::Open(Plaintext::Bytes(bytes)) => bytes.len(),
+            Secret::Open(Plaintext::Scalar(_)) => 0,
+        };
+        Summary { has_secrets: true, ..Summary::leaf(bytes) }
+    }
+}
+
+impl Value {
+    /// The same data with every scalar in it marked secret, so that redaction and `Debug` hide it.
+    pub fn to_secret(&self) -> Value {
+        self.map_leaves(&mut |leaf| {
+            let plaintext = match &leaf.kind {
+                Kind::Secret(_) => return leaf.clone(),
+                Kind::Str(text) => Plaintext::Text(text.to_string().into()),
+                Kind::Bytes(bytes) => Plaintext::Bytes(bytes.to_vec().into()),
+                _ => Plaintext::Scalar(leaf.clone()),
+            };
+            Secret::Open(plaintext).at(leaf.origin)
+        })
+    }
+
+    /// The same data with the text `<secret>` in place of each secret.
+    pub fn redacted(&self) -> Value {
+        if self.is_secret() {
+            return Value::from(REDACTED).at(self.origin);
+        }
+        if !self.summary().has_secrets {
+            return self.clone();
+        }
+        let Ok(redacted) =
+            self.map_children(|child| Ok::<_, std::convert::Infallible>(child.redacted()));
+        redacted
+    }
+}

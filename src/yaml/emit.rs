@@ -1,0 +1,151 @@
+//! Writes YAML that Salt's loader reads back to the same values.
+//!
+//! A string is left bare only if it is plainly text to any YAML version. All else is quoted.
+
+use std::fmt::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::scalar;
+use crate::value::{Value, View, python_float};
+
+/// libyaml looks for a key's colon within 1,024 characters.
+const LONGEST_SIMPLE_KEY: usize = 1000;
+
+/// A whole document.
+pub(crate) fn to_string(value: &Value) -> String {
+    let mut out = String::new();
+    write_node(&mut out, value, 0);
+    out
+}
+
+/// One entry of a map whose keys stand at `indent`. The caller has indented the first line.
+pub(crate) fn write_entry(out: &mut String, key: &Value, value: &Value, indent: usize) {
+    let start = out.len();
+    write_inline(out, key);
+    if out.len() - start > LONGEST_SIMPLE_KEY {
+        out.insert_str(start, "? ");
+        out.push('\n');
+        pad(out, indent);
+    }
+    if value.children().is_empty() {
+        out.push_str(": ");
+    } else {
+        out.push_str(":\n");
+        pad(out, indent + 2);
+    }
+    write_node(out, value, indent + 2);
+}
+
+/// Starts where the output stands, continues at `indent`, and ends its last line.
+fn write_node(out: &mut String, value: &Value, indent: usize) {
+    match value.view() {
+        View::Map(map) if !map.is_empty() => {
+            for (index, (key, value)) in map.iter().enumerate() {
+                pad(out, if index > 0 { indent } else { 0 });
+                write_entry(out, key, value, indent);
+            }
+        }
+        View::List(items) if !items.is_empty() => {
+            for (index, item) in items.iter().enumerate() {
+                pad(out, if index > 0 { indent } else { 0 });
+                out.push_str("- ");
+                write_node(out, item, indent + 2);
+            }
+        }
+        View::Str(text) if suits_block(text) => write_block(out, text, indent.max(2)),
+        _ => {
+            write_inline(out, value);
+            out.push('\n');
+        }
+    }
+}
+
+fn write_inline(out: &mut String, value: &Value) {
+    match value.view() {
+        View::Null => out.push_str("null"),
+        View::Bool(value) => out.push_str(if value { "true" } else { "false" }),
+        View::Int(value) => out.push_str(itoa::Buffer::new().format(value)),
+        View::BigInt(digits) => out.push_str(digits),
+        View::Float(value) => out.push_str(&float(value)),
+        View::Str(text) if is_plainly_text(text) => out.push_str(text),
+        View::Str(text) => write_quoted(out, text),
+        View::Bytes(bytes) => {
+            out.push_str("!!binary \"");
+            BASE64_STANDARD.encode_string(bytes, out);
+            out.push('"');
+        }
+        View::List(_) => out.push_str("[]"),
+        View::Map(_) => out.push_str("{}"),
+    }
+}
+
+fn float(value: f64) -> String {
+    let text = python_float(value);
+    match text.as_str() {
+        "inf" | "nan" => format!(".{text}"),
+        "-inf" => "-.inf".into(),
+        // YAML 1.1 wants a point even before an exponent.
+        _ if !text.contains('.') => text.replace('e', ".0e"),
+        _ => text,
+    }
+}
+
+fn is_plainly_text(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let starts_well = match bytes {
+        [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'/', ..] => true,
+        // Dates, `0o17` and `1e3` are text to Salt, but not to other readers.
+        [_, _, _, _, b'-', ..] | [b'0', b'o', ..] => false,
+        [b'0'..=b'9', ..] => text.parse::<f64>().is_err(),
+        _ => false,
+    };
+    let is_safe = |byte: &u8| matches!(byte, b' '..=b'~') && *byte != b'#';
+    starts_well
+        && bytes.iter().all(is_safe)
+        && !text.ends_with([' ', ':'])
+        && !bytes.windows(2).any(|pair| pair == b": ")
+        && scalar::implicit(text).is_none()
+}
+
+/// Whether libyaml reads the character as itself, and not as a line break or an error.
+fn is_printable(c: char) -> bool {
+    !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+pub(crate) fn write_quoted(out: &mut String, text: &str) {
+    out.push('"');
+    for c in text.chars() {
+        match c {
+            '"' => out.push_str("\\\""),
+            '\\' => out.push_str("\\\\"),
+            '\n' => out.push_str("\\n"),
+            '\t' => out.push_str("\\t"),
+            c if is_printable(c) => out.push(c),
+            c => drop(write!(out, "\\u{:04X}", u32::from(c))),
+        }
+    }
+    out.push('"');
+}
+
+/// Several lines that need neither escapes nor an indentation or keep indicator.
+fn suits_block(text: &str) -> bool {
+    let body = text.strip_suffix('\n').unwrap_or(text);
+    body.contains('\n')
+        && !body.starts_with(char::is_whitespace)
+        && !body.ends_with(char::is_whitespace)
+        && body.chars().all(|c| c == '\n' || is_printable(c))
+}
+
+fn write_block(out: &mut String, text: &str, indent: usize) {
+    out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
+    for line in text.lines() {
+        pad(out, if line.is_empty() { 0 } else { indent });
+        out.push_str(line);
+        out.push('\n');
+    }
+}
+
+fn pad(out: &mut String, width: usize) {
+    out.extend(std::iter::repeat_n(' ', width));
+}

@@ -1,0 +1,13 @@
+//! Salt's YAML, in and out: libyaml's grammar with YAML 1.1 scalars.
+//!
+//! serde_yaml cannot do this job. It cannot tell `yes` from `"yes"`, gives no positions, and writes
+//! the string `22:22` so that Salt reads back 1342.
+
+mod emit;
+#[allow(unsafe_code)]
+mod events;
+mod load;
+mod scalar;
+
+pub(crate) use emit::{to_string, write_entry, write_quoted};
+pub(crate) use load::load;
