@@ -1,0 +1,3 @@
+classes:
+  - base
+  - service.postgres
