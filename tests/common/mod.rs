@@ -1,0 +1,147 @@
+//! What the integration tests share: scratch trees, the command, and the real tools.
+
+// Each test program uses its own part of this.
+#![allow(dead_code)]
+
+pub mod gpg;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A program from `PATH`, or one that `scripts/install-tools` put into `.tools/`.
+pub fn tool(name: &str) -> Command {
+    let own = ["dev", "vault"].map(|folder| repository().join(".tools").join(folder).join("bin"));
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut places = own.into_iter().chain(std::env::split_paths(&path)).map(|folder| folder.join(name));
+    let found = places.find(|program| program.is_file());
+    Command::new(found.unwrap_or_else(|| panic!("MISSING TOOL: this test needs `{name}`; run scripts/install-tools")))
+}
+
+/// The Python that has Salt `3006` or `3008`.
+pub fn salt_python(version: u32) -> Command {
+    let python = repository().join(format!(".tools/salt{version}/bin/python"));
+    assert!(python.exists(), "MISSING TOOL: this test needs Salt {version}; run scripts/install-tools");
+    Command::new(python)
+}
+
+/// The command, with none of the developer's own settings or keys.
+pub fn saltclass() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_saltclass"));
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", "/nonexistent");
+    command
+}
+
+/// How a program ended.
+#[derive(Debug)]
+pub struct Run {
+    /// `None` after a signal.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub stdout_bytes: Vec<u8>,
+}
+
+pub fn run(command: &mut Command) -> Run {
+    run_with_input(command, b"")
+}
+
+pub fn run_with_input(command: &mut Command, input: &[u8]) -> Run {
+    let command = std::mem::replace(command, Command::new("false"));
+    let output = assert_cmd::Command::from_std(command).write_stdin(input).output().unwrap();
+    Run {
+        status: output.status.code(),
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        stdout_bytes: output.stdout,
+    }
+}
+
+impl Run {
+    #[track_caller]
+    pub fn succeeds(self) -> Run {
+        assert_eq!(self.status, Some(0), "stderr:\n{}", self.stderr);
+        self
+    }
+
+    /// The output of a successful run.
+    #[track_caller]
+    pub fn json(self) -> serde_json::Value {
+        serde_json::from_str(&self.succeeds().stdout).unwrap()
+    }
+
+    /// Status 1 with nothing on stdout, and each of `phrases` on stderr.
+    #[track_caller]
+    pub fn refuses(self, phrases: &[&str]) -> Run {
+        assert_eq!((self.status, &*self.stdout), (Some(1), ""), "stderr:\n{}", self.stderr);
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "no {phrase:?} in:\n{}", self.stderr);
+        }
+        self
+    }
+}
+
+/// A tree in a temporary folder.
+pub struct Tree(TempDir);
+
+impl Tree {
+    pub fn new(files: &[(&str, &str)]) -> Tree {
+        let tree = Tree(tempfile::tempdir().unwrap());
+        fs::create_dir(tree.path().join("nodes")).unwrap();
+        files.iter().for_each(|(name, text)| tree.write(name, text));
+        tree
+    }
+
+    /// A copy of `classes-example` that a test may change.
+    pub fn example() -> Tree {
+        let tree = Tree::new(&[]);
+        run(tool("cp").arg("-R").arg(repository().join("classes-example/.")).arg(tree.path())).succeeds();
+        tree
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.join(name).parent().unwrap()).unwrap();
+        fs::write(self.join(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.join(name)).unwrap()
+    }
+
+    /// The command, started in this tree.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = saltclass();
+        command.current_dir(self.path()).args(arguments);
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Run {
+        run(&mut self.command(arguments))
+    }
+
+    /// `show node ID` as JSON.
+    pub fn show(&self, id: &str) -> Run {
+        self.run(&["show", "node", id, "--output", "json"])
+    }
+}
+
+/// A seeded proptest runner.
+pub fn seeded(cases: u32) -> proptest::test_runner::TestRunner {
+    use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+    let config = Config { cases, failure_persistence: None, ..Config::default() };
+    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+}
