@@ -29,12 +29,17 @@
 #[doc(hidden)]
 pub mod cli;
 mod error;
+mod ext_pillar;
+#[cfg(feature = "network")]
+mod http;
 mod inventory;
 mod json;
 mod node;
 mod parallel;
 mod process;
 mod render;
+#[cfg(feature = "cli")]
+mod report;
 mod resolve;
 mod secret;
 mod stack;

@@ -13,6 +13,7 @@ use crate::value::{Map, Value};
 pub struct Request {
     pub(crate) context: Context,
     pub(crate) redact: bool,
+    pub(crate) skips_plugins: bool,
 }
 
 impl Request {

@@ -5,6 +5,8 @@ mod fleet;
 mod inventory;
 mod list;
 mod options;
+mod report;
+mod secret;
 mod show;
 mod top;
 
@@ -38,6 +40,10 @@ enum Command {
     /// Print the names of nodes, classes or states
     #[command(subcommand)]
     List(list::List),
+    #[command(flatten)]
+    Report(report::Command),
+    #[command(flatten)]
+    Secret(secret::Command),
 }
 
 /// Runs the command and returns its exit status. The first argument is the program's name.
@@ -52,6 +58,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Inventory(args) => inventory::run(args, &options, &mut console),
         Command::Top(args) => top::run(args, &options, &mut console),
         Command::List(args) => list::run(args, &options, &mut console),
+        Command::Report(command) => report::run(command, &options, &mut console),
+        Command::Secret(command) => secret::run(command, &options, &mut console),
     };
     console.finish(outcome)
 }

@@ -34,6 +34,9 @@ pub(super) struct Options {
     /// Treat warnings as errors
     #[arg(long, global = true)]
     strict: bool,
+    /// Skip the ext_pillar plugins
+    #[arg(long, global = true)]
+    no_ext: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -93,6 +96,7 @@ impl Options {
             overlay(&mut grains, &nested);
         }
         let mut request = Request::new();
+        request.skips_plugins = self.no_ext;
         request.context.extra_grains = grains.as_map().cloned();
         request
     }

@@ -1,0 +1,1 @@
+//! The chain of plugins that runs after the classes.

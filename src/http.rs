@@ -1,0 +1,1 @@
+//! HTTP requests with time-outs and bounded retries.

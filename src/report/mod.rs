@@ -1,0 +1,1 @@
+//! Reports on a tree, as clients of the resolver.
