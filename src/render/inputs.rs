@@ -56,8 +56,10 @@ pub trait Salt: Send + Sync {
 pub(crate) struct Reads {
     /// In the order first read, each once.
     pub values: Vec<(Input, Option<Value>)>,
-    /// A function of Salt's was used, so another render may give another result.
+    /// `__salt__` was used, so another render may give another result.
     pub called_salt: bool,
+    /// An input could not be read, so `values` does not tell all that the result depends on.
+    pub failed: bool,
 }
 
 impl Reads {
@@ -67,11 +69,12 @@ impl Reads {
 
     /// Whether a minion can sway the result by anything but its id, which Salt authenticates.
     pub(crate) fn go_beyond_node_id(&self) -> bool {
-        self.called_salt || self.inputs().any(|input| *input != Input::NodeId)
+        self.called_salt || self.failed || self.inputs().any(|input| *input != Input::NodeId)
     }
 
     pub(crate) fn are_particular_to_node(&self) -> bool {
         self.called_salt
+            || self.failed
             || self
                 .inputs()
                 .any(|input| matches!(input, Input::NodeId | Input::Whole(Namespace::Grains)))

@@ -25,6 +25,9 @@ impl Object for Context {
             "__grains__" | "grains" => Namespace::Grains,
             "__pillar__" | "pillar" => Namespace::Pillar,
             "__opts__" | "opts" => Namespace::Opts,
+            "__salt__" | "salt" => {
+                return Some(Jinja::from_object(super::salt::SaltName(String::new())));
+            }
             _ => return None,
         };
         Some(Jinja::from_object(Tracked(namespace)))
@@ -62,7 +65,7 @@ impl Object for Tracked {
     }
 }
 
-fn to_jinja(value: &Value) -> Jinja {
+pub(super) fn to_jinja(value: &Value) -> Jinja {
     match value.view() {
         _ if value.is_secret() => Jinja::from_object(Hidden),
         View::Null => ().into(),

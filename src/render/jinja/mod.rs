@@ -2,6 +2,7 @@
 
 mod bridge;
 mod run;
+mod salt;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};

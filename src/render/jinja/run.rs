@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Compiled, Library, Unit};
 use crate::error::{Error, Result};
-use crate::render::{Input, Inputs, Reads};
+use crate::render::{Input, Inputs, Reads, Salt};
 use crate::tree::Basis;
 use crate::value::Value;
 
@@ -71,10 +71,15 @@ impl Run {
         if let Some((_, value)) = self.reads.values.iter().find(|(known, _)| *known == input) {
             return Ok(value.clone());
         }
-        // A failure is not cached by the values read, as there is none for this input.
-        let value = self.inputs.read(&input).inspect_err(|_| self.reads.called_salt = true)?;
+        let value = self.inputs.read(&input).inspect_err(|_| self.reads.failed = true)?;
         self.reads.values.push((input, value.clone()));
         Ok(value)
+    }
+
+    /// A handle of its own, so that the run is not borrowed while Salt, which may call us, works.
+    pub(super) fn salt(&mut self) -> Option<Arc<dyn Salt>> {
+        self.reads.called_salt = true;
+        self.inputs.salt().cloned()
     }
 
     pub(super) fn unit(&self, name: &str) -> Option<&Arc<Unit>> {
