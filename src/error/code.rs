@@ -3,11 +3,15 @@
 macro_rules! codes {
     ($($variant:ident = $name:literal,)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[cfg_attr(not(feature = "cli"), allow(dead_code))]
         pub(crate) enum Code {
             $($variant,)*
         }
 
         impl Code {
+            #[cfg(feature = "cli")]
+            pub(crate) const ALL: &[Code] = &[$(Code::$variant,)*];
+
             pub(crate) fn name(self) -> &'static str {
                 match self {
                     $(Code::$variant => $name,)*
@@ -51,4 +55,11 @@ codes! {
     MissingGrain = "missing-grain",
     UnknownKey = "unknown-key",
     Output = "output",
+    UnusedClass = "unused-class",
+    ShadowedClass = "shadowed-class",
+    MapOverridden = "map-overridden",
+    PlaintextKey = "plaintext-key",
+    GrainChosenSecret = "grain-chosen-secret",
+    MissingState = "missing-state",
+    Revision = "revision",
 }

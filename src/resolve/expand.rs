@@ -10,14 +10,21 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
+use super::recorder::Recorder;
 use crate::error::{Code, Error, Origin, Result, abridge, did_you_mean, quoted};
 use crate::stack::with_stack;
 use crate::value::{Kind, Limits, Part, Reference, Secret, Step, Unexpanded, Value, View};
 
-pub(super) fn expand(pillar: &Value, limits: &Limits, warnings: &mut Vec<Error>) -> Result<Value> {
+pub(super) fn expand(
+    pillar: &Value,
+    limits: &Limits,
+    recorder: &mut impl Recorder,
+    warnings: &mut Vec<Error>,
+) -> Result<Value> {
     let mut expander = Expander {
         root: pillar,
         limits,
+        recorder,
         warnings,
         expanded: HashMap::default(),
         targets: HashMap::default(),
@@ -28,9 +35,10 @@ pub(super) fn expand(pillar: &Value, limits: &Limits, warnings: &mut Vec<Error>)
     expander.value(pillar)
 }
 
-struct Expander<'a> {
+struct Expander<'a, R> {
     root: &'a Value,
     limits: &'a Limits,
+    recorder: &'a mut R,
     warnings: &'a mut Vec<Error>,
     expanded: Remembered<Value>,
     /// Where each whole reference that a path passed through leads.
@@ -74,7 +82,7 @@ impl<'a> Link<'a> {
     }
 }
 
-impl<'a> Expander<'a> {
+impl<'a, R: Recorder> Expander<'a, R> {
     #[inline]
     fn value(&mut self, value: &'a Value) -> Result<Value> {
         if !value.summary().has_references {
@@ -129,7 +137,10 @@ impl<'a> Expander<'a> {
             None => memory(self).insert(address, Progress::Begun(depth)),
         };
         let outer_chain = std::mem::replace(&mut self.longest_chain, depth);
-        let result = with_stack(|| compute(self))?;
+        let result = with_stack(|| compute(self)).inspect_err(|_| {
+            // If the error is forgiven, this must not look like a cycle later.
+            memory(self).remove(&address);
+        })?;
         let chain = self.longest_chain - depth;
         self.longest_chain = self.longest_chain.max(outer_chain);
         memory(self).insert(address, Progress::Done(result.clone(), chain));
@@ -148,18 +159,32 @@ impl<'a> Expander<'a> {
     ) -> Result<T> {
         self.following.push(link);
         self.reach(self.following.len(), link.origin)?;
-        let result = action(self)?;
+        let result = action(self);
         self.following.pop();
-        Ok(result)
+        result
     }
 
     /// The final value that a reference names.
     fn follow(&mut self, link: Link<'a>) -> Result<Option<Value>> {
         self.within(link, |this| this.locate(link)?.map(|target| this.value(target)).transpose())
+            .or_else(|error| self.forgive(error).map(|()| None))
+    }
+
+    /// Past a limit there is no going on, whatever the recorder says.
+    #[cold]
+    fn forgive(&mut self, error: Error) -> Result<()> {
+        let goes_on = error.kind() != Code::Limit && self.recorder.forgives_reference(&error);
+        if goes_on { Ok(()) } else { Err(error) }
     }
 
     /// The unexpanded value that a reference names. If there is none, warns.
     fn locate(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
+        let target = self.walk(link)?;
+        self.recorder.arrive(link.reference, target.is_some());
+        Ok(target)
+    }
+
+    fn walk(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
         let mut here = self.root;
         for step in &link.reference.steps {
             let name = match step {
@@ -171,12 +196,14 @@ impl<'a> Expander<'a> {
             };
             here = self.look_through(here)?;
             if let Some(child) = here.child(&name) {
+                self.recorder.step(link.reference, &name);
                 here = child;
                 continue;
             }
             // What a nested reference gave is one key if there is such a key, and else a path.
             for name in name.split(':') {
                 here = self.look_through(here)?;
+                self.recorder.step(link.reference, name);
                 match here.child(name) {
                     Some(child) => here = child,
                     None => {
@@ -250,7 +277,10 @@ impl<'a> Expander<'a> {
                 Some(value) if value.is_secret() && !matches!(value.view(), View::Null) => {
                     before.extend([std::mem::take(&mut plain).into(), value]);
                 }
-                Some(value) => self.append(&mut plain, &printed(&value, link)?, origin)?,
+                Some(value) => match printed(&value, link) {
+                    Ok(printed) => self.append(&mut plain, &printed, origin)?,
+                    Err(error) => self.forgive(error)?,
+                },
             }
         }
         let plain = Value::new(Kind::Str(SmolStr::new(plain)), origin);

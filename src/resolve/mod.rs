@@ -26,7 +26,7 @@ pub(crate) use document::{Document, OWN_KEY};
 pub(crate) use inputs::{Context, NodeInputs, overlay};
 use order::Loader;
 pub(crate) use order::{Layer, Layers};
-pub(crate) use recorder::Recorder;
+pub(crate) use recorder::{Action, Recorder};
 
 pub(crate) struct Resolver {
     pub tree: Arc<Tree>,
@@ -64,23 +64,37 @@ impl Resolver {
         let (Subject::Node(id) | Subject::Class(id)) = subject;
         let limits = self.tree.limits();
         let inputs = Arc::new(NodeInputs::new(self.tree.clone(), id, context));
-        let top = self.top_document(subject, &(inputs.clone() as _))?;
-        let layers = Loader::new(&self.cache, inputs.clone(), &limits, warnings).load(id, top)?;
+        let layers = self.layers(subject, &inputs, recorder, warnings)?;
         if let (Subject::Class(name), [_]) = (subject, layers.loaded.as_slice()) {
             let missing = warnings.pop().unwrap_or_else(|| order::missing_class(name, None));
             return Err(missing.as_warning(false).with_chain(Vec::new()));
         }
         let merged = merge_layers(&layers, id, recorder);
+        recorder.merged(&merged);
         let first_unplaced = warnings.len();
         let pillar = (limits
             .check_size(merged.summary())
             .map_err(|error| error.at(layers.loaded[0].document.file)))
-        .and_then(|()| expand::expand(&merged, &limits, warnings))
+        .and_then(|()| expand::expand(&merged, &limits, recorder, warnings))
         .and_then(check_environment)
         .map_err(|error| layers.trace(error))?;
         let unplaced = warnings.split_off(first_unplaced);
         warnings.extend(unplaced.into_iter().map(|warning| layers.trace(warning)));
         Ok(Resolved { layers, inputs, pillar })
+    }
+
+    /// The first step of [`resolve`](Self::resolve): the classes, loaded and ordered.
+    pub(crate) fn layers(
+        &self,
+        subject: Subject<'_>,
+        inputs: &Arc<NodeInputs>,
+        recorder: &mut impl Recorder,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Layers> {
+        let (Subject::Node(id) | Subject::Class(id)) = subject;
+        let limits = self.tree.limits();
+        let top = self.top_document(subject, &(inputs.clone() as _))?;
+        Loader::new(&self.cache, inputs.clone(), &limits, recorder, warnings).load(id, top)
     }
 
     fn top_document(
@@ -123,7 +137,10 @@ pub(crate) fn merge_layers(layers: &Layers, id: &str, recorder: &mut impl Record
         if let Some(later) = &document.pillars {
             merge::merge(&mut pillars, later, recorder);
         }
-        environment = document.environment.clone().unwrap_or(environment);
+        if let Some(later) = &document.environment {
+            recorder.environment(later);
+            environment = later.clone();
+        }
     }
     let class = |layer: &Layer| Some(Value::from(layer.name.as_str()).at(layer.included_by?.1));
     let node = layers.loaded[0].document.file.into();

@@ -11,6 +11,7 @@ use smol_str::SmolStr;
 use super::cache::Cache;
 use super::document::{ClassEntry, Document};
 use super::inputs::NodeInputs;
+use super::recorder::Recorder;
 use crate::error::{Code, Error, Origin, Result, abridge, quoted};
 use crate::render::Inputs;
 use crate::stack::with_stack;
@@ -58,8 +59,9 @@ impl Layers {
     }
 }
 
-pub(super) struct Loader<'a> {
+pub(super) struct Loader<'a, R> {
     cache: &'a Cache,
+    recorder: &'a mut R,
     node: Arc<NodeInputs>,
     inputs: Arc<dyn Inputs>,
     limits: &'a Limits,
@@ -71,15 +73,16 @@ pub(super) struct Loader<'a> {
     open: Vec<usize>,
 }
 
-impl<'a> Loader<'a> {
+impl<'a, R: Recorder> Loader<'a, R> {
     pub(super) fn new(
         cache: &'a Cache,
         node: Arc<NodeInputs>,
         limits: &'a Limits,
+        recorder: &'a mut R,
         warnings: &'a mut Vec<Error>,
     ) -> Self {
         let (layers, seen, open) = Default::default();
-        Loader { cache, inputs: node.clone(), node, limits, warnings, layers, seen, open }
+        Loader { cache, recorder, inputs: node.clone(), node, limits, warnings, layers, seen, open }
     }
 
     pub(super) fn load(mut self, id: &str, document: Arc<Document>) -> Result<Layers> {
@@ -136,11 +139,16 @@ impl<'a> Loader<'a> {
                 error
                     .at(entry.origin)
                     .with_chain([self.layers.chain(from), vec![name.to_string()]].concat())
-            })?;
-        let Some(document) = document else {
-            self.seen.insert(name.clone(), None);
-            self.warn_missing(from, name, entry);
-            return Ok(());
+            });
+        let document = match document {
+            Ok(Some(document)) => document,
+            Ok(None) => {
+                self.seen.insert(name.clone(), None);
+                self.warn_missing(from, name, entry);
+                return Ok(());
+            }
+            Err(error) if self.recorder.forgives_class(name, &error) => return Ok(()),
+            Err(error) => return Err(error),
         };
         let index = self.layers.loaded.len();
         self.seen.insert(name.clone(), Some(index));
@@ -159,6 +167,7 @@ impl<'a> Loader<'a> {
     }
 
     fn warn_missing(&mut self, from: usize, name: &SmolStr, entry: &ClassEntry) {
+        self.recorder.missing_class(from, name, entry.origin);
         // A name built from the id is no typo, and there may be one for every node.
         let is_typed = !self.layers.loaded[from].document.reads.are_particular_to_node();
         let warning = missing_class(name, is_typed.then(|| self.cache.suggestion(name)).flatten());

@@ -1,7 +1,8 @@
 //! A way to watch the real resolution, so that no report has to repeat its logic.
 
 use super::Layer;
-use crate::value::{Key, Value};
+use crate::error::{Error, Origin};
+use crate::value::{Key, Reference, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Action {
@@ -19,6 +20,14 @@ pub(crate) enum Action {
 /// Every method does nothing unless overridden, and `()` overrides none, so it compiles away.
 #[allow(unused_variables)]
 pub(crate) trait Recorder {
+    /// The layer at index `from` names a class that does not exist.
+    fn missing_class(&mut self, from: usize, name: &str, origin: Origin) {}
+
+    /// A class cannot be loaded. `true` goes on without it, so the result is not the node's pillar.
+    fn forgives_class(&mut self, name: &str, error: &Error) -> bool {
+        false
+    }
+
     /// The calls that follow are about this file's states and pillars.
     fn layer(&mut self, layer: &Layer) {}
 
@@ -32,6 +41,24 @@ pub(crate) trait Recorder {
 
     /// An item of `states`, as typed.
     fn state(&mut self, action: Action, state: &Value) {}
+
+    /// The file sets `environment`.
+    fn environment(&mut self, name: &Value) {}
+
+    /// The pillar before its references are expanded.
+    fn merged(&mut self, pillar: &Value) {}
+
+    /// A reference takes its next step, with any references in that step filled in.
+    fn step(&mut self, reference: &Reference, name: &str) {}
+
+    /// The steps of a reference have led to a value, or nowhere. It may be followed again.
+    fn arrive(&mut self, reference: &Reference, is_found: bool) {}
+
+    /// A reference cannot be filled in. `true` goes on without it, so the result is not the node's
+    /// pillar.
+    fn forgives_reference(&mut self, error: &Error) -> bool {
+        false
+    }
 }
 
 impl Recorder for () {}
