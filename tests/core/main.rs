@@ -1,0 +1,12 @@
+//! The resolver, its library API and the data commands.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod adapter;
+mod commands;
+mod fixtures;
+mod freshness;
+mod library;
+mod properties;
+mod settings;
