@@ -1,11 +1,14 @@
 //! The command line. It is in the library so that the Salt package can run it too, and is not stable.
 
+mod adapter;
 mod console;
+pub mod embed;
 mod fleet;
 mod inventory;
 mod list;
 mod options;
 mod report;
+mod salt_config;
 mod secret;
 mod show;
 mod top;
@@ -44,22 +47,35 @@ enum Command {
     Report(report::Command),
     #[command(flatten)]
     Secret(secret::Command),
+    /// Answer Salt's cmd_json and ext_nodes, on a master without the Salt package
+    #[command(subcommand)]
+    Adapter(adapter::Adapter),
 }
 
 /// Runs the command and returns its exit status. The first argument is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let Cli { command, options } = match Cli::try_parse_from(arguments) {
-        Ok(cli) => cli,
-        Err(error) => return error.print().map_or(2, |()| error.exit_code() as u8),
-    };
+    embed::silence_panics();
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
     let mut console = Console::new();
-    let outcome = match command {
-        Command::Show(args) => show::run(args, &options, &mut console),
-        Command::Inventory(args) => inventory::run(args, &options, &mut console),
-        Command::Top(args) => top::run(args, &options, &mut console),
-        Command::List(args) => list::run(args, &options, &mut console),
-        Command::Report(command) => report::run(command, &options, &mut console),
-        Command::Secret(command) => secret::run(command, &options, &mut console),
+    let outcome = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => embed::catch_panic(|| Ok(dispatch(cli, &mut console)))
+            .unwrap_or_else(|bug| Err(bug.into())),
+        Err(error) => match adapter::refusal_of_usage(&arguments, &error) {
+            Some(refusal) => console.print(refusal),
+            None => return error.print().map_or(2, |()| error.exit_code() as u8),
+        },
     };
     console.finish(outcome)
+}
+
+fn dispatch(Cli { command, options }: Cli, console: &mut Console) -> Outcome {
+    match command {
+        Command::Show(args) => show::run(args, &options, console),
+        Command::Inventory(args) => inventory::run(args, &options, console),
+        Command::Top(args) => top::run(args, &options, console),
+        Command::List(args) => list::run(args, &options, console),
+        Command::Report(command) => report::run(command, &options, console),
+        Command::Secret(command) => secret::run(command, &options, console),
+        Command::Adapter(adapter) => adapter::run(adapter, &options, console),
+    }
 }

@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use super::{Failure, Outcome};
+use super::salt_config::SaltConfig;
+use super::{Failure, Outcome, embed};
 use crate::error::{LineMap, Result};
 use crate::resolve::overlay;
 use crate::tree::is_tree;
 use crate::value::{Limits, Map, Value, View};
 use crate::{Inventory, Request, json, yaml};
 
-const DEFAULT_TREE: &str = "/srv/saltclass";
+pub(super) const DEFAULT_TREE: &str = "/srv/saltclass";
 
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
@@ -31,6 +32,9 @@ pub(super) struct Options {
     /// A GnuPG home, or a folder of exported secret keys [default: Salt's gpgkeys, else your GnuPG home]
     #[arg(long, global = true, value_name = "DIR")]
     gpg_keydir: Option<String>,
+    /// Take the tree, key settings and cached grains from the master configured in this folder
+    #[arg(long, global = true, value_name = "DIR", value_parser = SaltConfig::read)]
+    pub salt_config: Option<SaltConfig>,
     /// Treat warnings as errors
     #[arg(long, global = true)]
     strict: bool,
@@ -66,6 +70,7 @@ impl Options {
         };
         self.path
             .clone()
+            .or_else(|| self.salt_config.as_ref()?.tree())
             .or_else(from_variable)
             .or_else(nearest)
             .unwrap_or_else(|| DEFAULT_TREE.into())
@@ -82,9 +87,15 @@ impl Options {
             ("gpg_keydir", self.gpg_keydir.as_deref().map(Value::from)),
             ("strict", self.strict.then_some(true.into())),
         ];
+        let mut builder = Inventory::builder(path);
+        if let Some(config) = &self.salt_config {
+            builder = embed::with_salt_options(builder, &config.options);
+            if let Some(cachedir) = config.cachedir() {
+                builder = builder.default_setting("grains", &*cachedir.to_string_lossy());
+            }
+        }
         let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        Ok(given
-            .fold(Inventory::builder(path), |builder, (name, value)| builder.setting(name, value)))
+        Ok(given.fold(builder, |builder, (name, value)| builder.setting(name, value)))
     }
 
     pub(super) fn request(&self) -> Request {
@@ -97,6 +108,7 @@ impl Options {
         }
         let mut request = Request::new();
         request.skips_plugins = self.no_ext;
+        request.context.opts = self.salt_config.as_ref().map(|config| config.options.clone());
         request.context.extra_grains = grains.as_map().cloned();
         request
     }

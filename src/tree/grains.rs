@@ -1,9 +1,12 @@
-//! Grains outside Salt: from a file of `{id: grains}`, or a folder with a file per node.
+//! Grains outside Salt: from a file of `{id: grains}`, a folder with a file per node, or a
+//! master's cache.
 
 use std::path::Path;
 
-use super::{Basis, Source, Tree};
-use crate::error::{Code, Error, LineMap, Result};
+use serde::Deserialize;
+
+use super::{Basis, Source, Tree, read_bytes};
+use crate::error::{Code, Error, FileId, LineMap, Result};
 use crate::value::{Limits, Map, Value};
 use crate::{json, yaml};
 
@@ -30,6 +33,9 @@ impl Tree {
                 .map(as_grains)
                 .transpose();
         }
+        if let Some(grains) = cached_by_salt(&place, id, &limits)? {
+            return Ok(Some(grains));
+        }
         let mut files = ["yml", "yaml", "json"]
             .into_iter()
             .map(|extension| place.join(format!("{id}.{extension}")));
@@ -45,6 +51,35 @@ impl Tree {
             if path.extension().is_some_and(|it| it == "json") { json::load } else { yaml::load };
         load(&source.text, &LineMap::of(&source.text, source.file), limits)
     }
+}
+
+/// The grains in a master's cache folder, where Salt 3008 and Salt 3006 keep them.
+pub(crate) fn cached_by_salt(cachedir: &Path, id: &str, limits: &Limits) -> Result<Option<Map>> {
+    /// The file also holds the minion's pillar, which is skipped unread.
+    #[derive(Deserialize)]
+    struct MinionData {
+        #[serde(default)]
+        grains: Value,
+    }
+    type Decode = fn(&[u8]) -> Result<Value, rmp_serde::decode::Error>;
+    let layouts: [(String, Decode); 2] = [
+        (format!("grains/{id}.p"), |bytes| rmp_serde::from_slice(bytes)),
+        (format!("minions/{id}/data.p"), |bytes| {
+            Ok(rmp_serde::from_slice::<MinionData>(bytes)?.grains)
+        }),
+    ];
+    for (name, decode) in layouts {
+        let path = cachedir.join(name);
+        if path.try_exists().unwrap_or(true) {
+            let file = FileId::new(&path.to_string_lossy());
+            let bytes =
+                read_bytes(&path, limits, &mut Basis::default()).map_err(|error| error.at(file))?;
+            let damaged =
+                |_| Error::new(Code::Unreadable, "this is not a grains cache of Salt's").at(file);
+            return as_grains(&decode(&bytes).map_err(damaged)?.at(file.into())).map(Some);
+        }
+    }
+    Ok(None)
 }
 
 fn as_grains(value: &Value) -> Result<Map> {

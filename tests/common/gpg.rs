@@ -29,21 +29,43 @@ impl Gpg {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = tool("gpg");
         command.arg("--homedir").arg(self.home());
-        command.args(["--batch", "--quiet", "--trust-model", "always", "--pinentry-mode", "loopback"]).args(arguments);
+        command
+            .args(["--batch", "--quiet", "--trust-model", "always", "--pinentry-mode", "loopback"])
+            .args(arguments);
         command
     }
 
     /// A signing key with an encryption subkey of the given algorithm.
     pub fn generate(&self, name: &str, algorithm: &str, passphrase: &str) {
-        run(&mut self.command(&["--passphrase", passphrase, "--quick-gen-key", name, "ed25519", "sign", "never"])).succeeds();
+        run(&mut self.command(&[
+            "--passphrase",
+            passphrase,
+            "--quick-gen-key",
+            name,
+            "ed25519",
+            "sign",
+            "never",
+        ]))
+        .succeeds();
         let fingerprint = &self.fields(name, "fpr", 9)[0];
-        run(&mut self.command(&["--passphrase", passphrase, "--quick-add-key", fingerprint, algorithm, "encr", "never"]))
-            .succeeds();
+        run(&mut self.command(&[
+            "--passphrase",
+            passphrase,
+            "--quick-add-key",
+            fingerprint,
+            algorithm,
+            "encr",
+            "never",
+        ]))
+        .succeeds();
     }
 
     /// One column of each record of a kind, in `--with-colons` output.
     pub fn fields(&self, name: &str, record: &str, column: usize) -> Vec<String> {
-        let listing = run(&mut self.command(&["--with-colons", "--with-keygrip", "--list-keys", name])).succeeds().stdout;
+        let listing =
+            run(&mut self.command(&["--with-colons", "--with-keygrip", "--list-keys", name]))
+                .succeeds()
+                .stdout;
         let rows = listing.lines().map(|line| line.split(':').collect::<Vec<_>>());
         rows.filter(|row| row[0] == record).map(|row| row[column].to_owned()).collect()
     }
@@ -63,11 +85,15 @@ impl Gpg {
 
     /// An armored message. `arguments` name the recipients.
     pub fn encrypt(&self, plaintext: impl AsRef<[u8]>, arguments: &[&str]) -> String {
-        run_with_input(self.command(arguments).args(["--armor", "--encrypt"]), plaintext.as_ref()).succeeds().stdout
+        run_with_input(self.command(arguments).args(["--armor", "--encrypt"]), plaintext.as_ref())
+            .succeeds()
+            .stdout
     }
 
     pub fn decrypt(&self, message: &str) -> Vec<u8> {
-        run_with_input(&mut self.command(&["--decrypt"]), message.as_bytes()).succeeds().stdout_bytes
+        run_with_input(&mut self.command(&["--decrypt"]), message.as_bytes())
+            .succeeds()
+            .stdout_bytes
     }
 
     pub fn stop_agent(&self) {

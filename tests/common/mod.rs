@@ -19,22 +19,31 @@ pub fn repository() -> &'static Path {
 pub fn tool(name: &str) -> Command {
     let own = ["dev", "vault"].map(|folder| repository().join(".tools").join(folder).join("bin"));
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut places = own.into_iter().chain(std::env::split_paths(&path)).map(|folder| folder.join(name));
+    let mut places =
+        own.into_iter().chain(std::env::split_paths(&path)).map(|folder| folder.join(name));
     let found = places.find(|program| program.is_file());
-    Command::new(found.unwrap_or_else(|| panic!("MISSING TOOL: this test needs `{name}`; run scripts/install-tools")))
+    Command::new(found.unwrap_or_else(|| {
+        panic!("MISSING TOOL: this test needs `{name}`; run scripts/install-tools")
+    }))
 }
 
 /// The Python that has Salt `3006` or `3008`.
 pub fn salt_python(version: u32) -> Command {
     let python = repository().join(format!(".tools/salt{version}/bin/python"));
-    assert!(python.exists(), "MISSING TOOL: this test needs Salt {version}; run scripts/install-tools");
+    assert!(
+        python.exists(),
+        "MISSING TOOL: this test needs Salt {version}; run scripts/install-tools"
+    );
     Command::new(python)
 }
 
 /// The command, with none of the developer's own settings or keys.
 pub fn saltclass() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_saltclass"));
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", "/nonexistent");
+    command
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .env("HOME", "/nonexistent");
     command
 }
 
@@ -101,7 +110,8 @@ impl Tree {
     /// A copy of `classes-example` that a test may change.
     pub fn example() -> Tree {
         let tree = Tree::new(&[]);
-        run(tool("cp").arg("-R").arg(repository().join("classes-example/.")).arg(tree.path())).succeeds();
+        run(tool("cp").arg("-R").arg(repository().join("classes-example/.")).arg(tree.path()))
+            .succeeds();
         tree
     }
 

@@ -1,0 +1,90 @@
+"""Our answer beside that of Salt's own saltclass."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ._error import SaltclassError
+from ._host import Host
+
+ABSENT = "<absent>"
+PGP_MESSAGE = re.compile("-----BEGIN PGP MESSAGE-----.*?-----END PGP MESSAGE-----\n?", re.DOTALL)
+
+
+def cached_grains(opts: Mapping[str, Any], minion_id: str) -> dict[str, Any] | None:
+    import salt.cache
+
+    cache = salt.cache.factory(opts)
+    before_3008 = cache.fetch(f"minions/{minion_id}", "data") or {}
+    return cache.fetch("grains", minion_id) or before_3008.get("grains") or None
+
+
+class LazyFunctions:
+    """``__salt__`` for the built-in code. Loading it is slow, and few trees use it."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def __getitem__(self, name: str) -> Any:
+        return self._host.functions[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._host.functions
+
+
+def built_in_pillar(path: str, host: Host) -> dict[Any, Any]:
+    import salt.utils.saltclass
+
+    salt_data = {
+        "__opts__": host.opts,
+        "__salt__": LazyFunctions(host),
+        "__grains__": host.grains,
+        "__pillar__": {},
+        "minion_id": host.minion_id,
+        "path": path,
+    }
+    pillar: dict[Any, Any] = salt.utils.saltclass.get_pillars(host.minion_id, salt_data)
+    return pillar
+
+
+def compare_node(tree: Any, path: str, host: Host) -> list[dict[str, Any]]:
+    """Each difference. Neither side opens a secret, so no plaintext can show."""
+    failures = []
+    try:
+        theirs = built_in_pillar(path, host)
+    except Exception as error:
+        failures.append({"salt fails": shortened(f"{type(error).__name__}: {error}")})
+    try:
+        ours, _ = tree.node(host.minion_id, host=host, redact=True, plugins=False)
+    except SaltclassError as error:
+        failures.append({"saltclass fails": str(error)})
+    return failures or list(differences(theirs, ours, ()))
+
+
+def differences(theirs: Any, ours: Any, path: tuple[Any, ...]) -> Iterator[dict[str, Any]]:
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        for key in {**theirs, **ours}:
+            yield from differences(theirs.get(key, ABSENT), ours.get(key, ABSENT), (*path, key))
+    elif not same(theirs, ours):
+        yield {
+            "path": ":".join(map(str, path)),
+            "salt": shortened(theirs),
+            "saltclass": shortened(ours),
+        }
+
+
+def same(theirs: Any, ours: Any) -> bool:
+    """Like ``==``, except that ``1``, ``1.0`` and ``True`` differ and NaN is itself."""
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        return not any(differences(theirs, ours, ()))
+    if isinstance(theirs, list | tuple) and isinstance(ours, list):
+        return len(theirs) == len(ours) and all(map(same, theirs, ours))
+    return repr(theirs) == repr(ours)
+
+
+def shortened(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: shortened(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [shortened(item) for item in value]
+    return PGP_MESSAGE.sub("<ciphertext>", value) if isinstance(value, str) else value

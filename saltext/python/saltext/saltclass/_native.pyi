@@ -1,0 +1,36 @@
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+from ._host import Host
+
+VERSION: str
+SALT_OPTIONS: list[str]
+
+# Each method first checks the tree for changes. A trailing list of strings holds the warnings.
+class Resolver:
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        settings: Mapping[str, Any],
+        salt_options: Mapping[str, Any] | None,
+        any_folder: bool,
+    ) -> None: ...
+    def node_ids(self) -> list[str]: ...
+    def node(
+        self,
+        id: str,
+        *,
+        grains: Mapping[str, Any] | None = None,
+        pillar: Mapping[Any, Any] | None = None,
+        host: Host | None = None,
+        redact: bool = False,
+        plugins: bool = True,
+    ) -> tuple[dict[Any, Any], list[str]]: ...
+    def top(
+        self, id: str | None, *, grains: Mapping[str, Any] | None = None, host: Host | None = None
+    ) -> tuple[list[tuple[str, str, list[str]]], list[str]]: ...
+    def open_stage(self, stage: str, data: Any) -> tuple[Any, list[str]]: ...
+    def key_report(self) -> dict[str, Any]: ...
+
+def run_command(arguments: list[str]) -> int: ...

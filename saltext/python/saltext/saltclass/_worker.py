@@ -1,0 +1,97 @@
+"""What the loader modules share.
+
+Salt resets a loader module's globals for every request. This is an ordinary module, so the parsed
+classes and opened secrets kept here last as long as the worker.
+"""
+
+import copy
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ._api import logged
+from ._error import SaltclassError
+from ._host import Host
+
+if TYPE_CHECKING:
+    from ._native import Resolver
+
+log = logging.getLogger(__package__)
+
+DEFAULT_PATH = "/srv/saltclass"
+MOST_TREES = 8
+
+_resolvers: dict[tuple[str, bool], tuple[dict[str, Any], "Resolver"]] = {}
+
+
+def configured_path(config: Any) -> str:
+    """The tree that the master's entry names: ``[{path: …}]``, ``{path: …}`` or the bare path."""
+    path = DEFAULT_PATH
+    for item in config if isinstance(config, list | tuple) else [config]:
+        if isinstance(item, Mapping):
+            path = item.get("path", path)
+            for name in item.keys() - {"path"}:
+                log.warning("saltclass: `%s` is ignored here; settings go in saltclass.yml", name)
+        elif item not in (None, True):
+            path = item
+    if not isinstance(path, str):
+        raise SaltclassError("`path` in the master's configuration must be a string", "bad-setting")
+    return path
+
+
+def resolver(path: str, opts: Mapping[str, Any], *, any_folder: bool = False) -> "Resolver":
+    """The worker's resolver for a tree, which is made anew when Salt's options change."""
+    from ._native import SALT_OPTIONS, Resolver
+
+    options = {name: opts[name] for name in SALT_OPTIONS if name in opts}
+    known = _resolvers.get((path, any_folder))
+    if known is None or known[0] != options:
+        if len(_resolvers) >= MOST_TREES:
+            _resolvers.clear()
+        known = copy.deepcopy(options), Resolver(path, {}, options, any_folder)
+        _resolvers[path, any_folder] = known
+    return known[1]
+
+
+@contextmanager
+def failing_closed() -> Iterator[None]:
+    """Lets only ``SaltclassError`` out. Salt would not answer a minion after a BaseException."""
+    try:
+        yield
+    except (SaltclassError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        raise SaltclassError(f"{type(error).__name__}: {error}", "internal") from error
+
+
+@contextmanager
+def skipping_unknown_node() -> Iterator[None]:
+    """A master also serves minions that are not in the tree."""
+    try:
+        yield
+    except SaltclassError as error:
+        if error.code != "unknown-node":
+            raise
+        log.warning("saltclass: %s", error)
+
+
+def open_stage(stage: str, data: Any, opts: Mapping[str, Any]) -> Any:
+    """Runs a secret stage on an ordinary SLS file's data, with Salt's options alone."""
+    with failing_closed():
+        return logged(resolver(opts["config_dir"], opts, any_folder=True).open_stage(stage, data))
+
+
+def node_pillar(config: Any, pillar: Mapping[Any, Any], host: Host) -> dict[Any, Any]:
+    with failing_closed(), skipping_unknown_node():
+        tree = resolver(configured_path(config), host.opts)
+        return logged(tree.node(host.minion_id, pillar=pillar, host=host))
+    return {}
+
+
+def node_top(host: Host) -> dict[str, list[str]]:
+    with failing_closed(), skipping_unknown_node():
+        tree = resolver(configured_path(host.opts["master_tops"]["saltclass"]), host.opts)
+        rows = logged(tree.top(host.minion_id, host=host))
+        return {environment: states for environment, _, states in rows}
+    return {}

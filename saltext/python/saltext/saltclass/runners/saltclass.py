@@ -1,0 +1,116 @@
+"""Checks to make before and after switching a master to saltclass."""
+
+import fnmatch
+import inspect
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from saltext.saltclass import SaltclassError, _compare, _host, _worker
+
+__opts__: Any
+__context__: Any
+
+PACKAGE = os.path.dirname(os.path.realpath(_worker.__file__))
+
+
+def compare(tgt: str = "*", path: str | None = None) -> dict[str, Any]:
+    """Resolves each node with Salt's own saltclass and with this one, and lists what differs.
+
+    ``tgt`` is a glob of node ids. ``path`` is the tree, by default the configured one. Templates
+    see the master's cached grains. No secret is opened. The status is 1 if anything differs.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run saltclass.compare 'web*'
+    """
+    opts = _host.unwrap(__opts__)
+    paths = _paths(opts)
+    path = path or next(iter(paths["ext_pillar"] + paths["master_tops"]), _worker.DEFAULT_PATH)
+    tree = _worker.resolver(path, opts)
+    node_ids = fnmatch.filter(tree.node_ids(), str(tgt))
+    if not node_ids:
+        raise SaltclassError(f"no node in {path} matches `{tgt}`", "unknown-node")
+    different, without_grains = {}, []
+    for node_id in node_ids:
+        grains = _compare.cached_grains(opts, node_id)
+        if grains is None:
+            without_grains.append(node_id)
+        host = _host.Host(node_id, opts, grains or {"id": node_id})
+        if found := _compare.compare_node(tree, path, host):
+            different[node_id] = found
+    __context__["retcode"] = int(bool(different))
+    return {
+        "compared": len(node_ids),
+        "identical": len(node_ids) - len(different),
+        "differences": different,
+        "without_cached_grains": without_grains,
+    }
+
+
+def doctor() -> dict[str, Any]:
+    """Says which modules Salt loads, which tree they read, and whether the keys are readable.
+
+    Anything wrong is under ``problems``, and makes the status 1.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run saltclass.doctor
+    """
+    opts = _host.unwrap(__opts__)
+    paths, modules = _paths(opts), _modules(opts)
+    report: dict[str, Any] = {}
+    problems = []
+    for half, module in modules.items():
+        report[half] = {"module": module, "paths": paths[half]}
+        if not paths[half]:
+            problems.append(f"`{half}` in the master's configuration has no saltclass entry")
+        elif not os.path.realpath(module or "").startswith(PACKAGE + os.sep):
+            problems.append(f"for `{half}`, Salt loads {module or 'nothing'}, not this package")
+    trees = {half: {os.path.realpath(path) for path in found} for half, found in paths.items()}
+    if all(trees.values()) and not trees["master_tops"] <= trees["ext_pillar"]:
+        problems.append("`ext_pillar` and `master_tops` point at different trees")
+    report["trees"] = {}
+    for path in dict.fromkeys(paths["ext_pillar"] + paths["master_tops"]):
+        try:
+            report["trees"][path] = _examine(path, opts, problems)
+        except SaltclassError as error:
+            problems.append(str(error))
+    __context__["retcode"] = int(bool(problems))
+    return {**report, "problems": problems}
+
+
+def _paths(opts: Mapping[str, Any]) -> dict[str, list[str]]:
+    halves = {"ext_pillar": opts.get("ext_pillar") or [], "master_tops": [opts.get("master_tops")]}
+    return {
+        half: [
+            _worker.configured_path(entry["saltclass"])
+            for entry in entries
+            if isinstance(entry, Mapping) and "saltclass" in entry
+        ]
+        for half, entries in halves.items()
+    }
+
+
+def _modules(opts: Mapping[str, Any]) -> dict[str, str | None]:
+    """The file of each module that Salt's loader picks."""
+    import salt.loader
+
+    loaders = {"ext_pillar": salt.loader.pillars(opts, {}), "master_tops": salt.loader.tops(opts)}
+    return {
+        half: inspect.getfile(inspect.unwrap(loader["saltclass"])) if "saltclass" in loader else None
+        for half, loader in loaders.items()
+    }
+
+
+def _examine(path: str, opts: Mapping[str, Any], problems: list[str]) -> dict[str, Any]:
+    with _worker.failing_closed():
+        from saltext.saltclass._native import VERSION
+
+        tree = _worker.resolver(path, opts)
+        keys = tree.key_report()
+        return {"version": VERSION, "nodes": len(tree.node_ids()), "keys": keys}

@@ -1,0 +1,35 @@
+"""Top data from a saltclass tree.
+
+.. code-block:: yaml
+
+    master_tops:
+      saltclass:
+        path: /srv/saltclass
+"""
+
+import logging
+from typing import Any
+
+from saltext.saltclass import _host, _worker
+
+log = logging.getLogger(__name__)
+
+__opts__: Any
+
+# Salt matches a state's name as a glob, and then reads it as a URL.
+INERT = str.maketrans("*?[]|\n", "x.()/ ")
+
+
+def top(**kwargs: Any) -> dict[str, list[str]]:
+    """``{environment: [states]}``.
+
+    Salt swallows an exception here and runs the highstate without our states. So a failure is
+    returned as a state that cannot exist, whose name tells the minion why.
+    """
+    try:
+        # `opts` is the minion's to write, so nothing but its id is taken from there.
+        host = _host.Host(str(kwargs["opts"]["id"]), __opts__, kwargs.get("grains"))
+        return _worker.node_top(host)
+    except Exception as error:
+        log.error("saltclass: %s", error)
+        return {"base": [f"saltclass failed: {error}".translate(INERT)]}

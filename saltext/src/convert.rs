@@ -1,0 +1,90 @@
+//! Values to and from Python objects.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{
+    PyBool, PyBytes, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping, PySet, PyString,
+    PyTuple,
+};
+use saltclass::cli::embed;
+use saltclass::{Map, Value, View};
+
+/// Deeper data contains itself, or comes from a minion that means harm.
+const DEEPEST: usize = 200;
+
+/// Always new lists and dicts, since Salt merges into what it is given.
+pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
+    match value.view() {
+        View::Str(text) => text.into_bound_py_any(py),
+        View::Null => Ok(py.None().into_bound(py)),
+        View::Bool(value) => value.into_bound_py_any(py),
+        View::Int(value) => value.into_bound_py_any(py),
+        View::BigInt(digits) => py.get_type::<PyInt>().call1((digits,)),
+        View::Float(value) => value.into_bound_py_any(py),
+        View::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
+        View::List(items) => {
+            let items: Vec<_> =
+                items.iter().map(|item| to_python(py, item)).collect::<PyResult<_>>()?;
+            Ok(PyList::new(py, items)?.into_any())
+        }
+        View::Map(map) => Ok(to_dict(py, map)?.into_any()),
+        _ => Err(PyValueError::new_err("a value of a kind that this package does not know")),
+    }
+}
+
+pub fn to_dict<'py>(py: Python<'py>, map: &Map) -> PyResult<Bound<'py, PyDict>> {
+    let dict = PyDict::new(py);
+    for (key, value) in map.iter() {
+        dict.set_item(to_python(py, key)?, to_python(py, value)?)?;
+    }
+    Ok(dict)
+}
+
+pub fn to_map(object: &Bound<'_, PyAny>) -> PyResult<Map> {
+    to_value(object)?.as_map().cloned().ok_or_else(|| PyValueError::new_err("expected a mapping"))
+}
+
+pub fn to_value(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    convert(object, 0)
+}
+
+fn convert(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
+    if depth > DEEPEST {
+        return Err(PyValueError::new_err(format!(
+            "data is nested more than {DEEPEST} levels deep"
+        )));
+    }
+    let is_sequence = || {
+        object.is_instance_of::<PyList>()
+            || object.is_instance_of::<PyTuple>()
+            || object.is_instance_of::<PySet>()
+            || object.is_instance_of::<PyFrozenSet>()
+    };
+    Ok(if let Ok(text) = object.cast::<PyString>() {
+        (&*text.to_string_lossy()).into()
+    } else if object.is_none() {
+        Value::default()
+    } else if let Ok(value) = object.cast::<PyBool>() {
+        value.is_true().into()
+    } else if object.is_instance_of::<PyInt>() {
+        match object.extract::<i64>() {
+            Ok(value) => value.into(),
+            Err(_) => embed::integer(object.str()?.to_str()?),
+        }
+    } else if let Ok(value) = object.cast::<PyFloat>() {
+        value.value().into()
+    } else if let Ok(bytes) = object.cast::<PyBytes>() {
+        bytes.as_bytes().into()
+    } else if is_sequence() {
+        object.try_iter()?.map(|item| convert(&item?, depth + 1)).collect::<PyResult<_>>()?
+    } else if let Ok(mapping) = object.cast::<PyMapping>() {
+        let entry = |item: Bound<'_, PyAny>| {
+            Ok((convert(&item.get_item(0)?, depth + 1)?, convert(&item.get_item(1)?, depth + 1)?))
+        };
+        embed::map(mapping.items()?.iter().map(entry).collect::<PyResult<_>>()?).into()
+    } else {
+        // A date, say: a template can at least print it as Python would.
+        (&*object.str()?.to_string_lossy()).into()
+    })
+}

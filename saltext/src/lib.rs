@@ -1,0 +1,157 @@
+//! `saltext.saltclass._native`: the resolver, for the Python beside it. `_native.pyi` has its types.
+
+mod convert;
+mod host;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pyo3::prelude::*;
+use saltclass::cli::embed;
+use saltclass::{Error, Inventory, Map, Request, Top};
+
+use convert::{to_map, to_python, to_value};
+use host::Host;
+
+pyo3::import_exception!(saltext.saltclass._error, SaltclassError);
+
+fn to_exception(error: Error) -> PyErr {
+    SaltclassError::new_err((
+        format!("{error:#}"),
+        error.code(),
+        error.file().map(str::to_owned),
+        error.line(),
+    ))
+}
+
+fn texts(warnings: &[Error]) -> Vec<String> {
+    warnings.iter().map(|warning| format!("{warning:#}")).collect()
+}
+
+type TopRows = (Vec<(String, String, Vec<String>)>, Vec<String>);
+
+fn rows(top: &Top) -> TopRows {
+    let rows =
+        top.iter().map(|(environment, id, states)| (environment.into(), id.into(), states.into()));
+    (rows.collect(), texts(top.warnings()))
+}
+
+#[pyclass(frozen)]
+struct Resolver(Mutex<Inventory>);
+
+impl Resolver {
+    /// Runs `action` on the tree as it is now. Other Python threads go on meanwhile.
+    fn with<T: Send>(
+        &self,
+        py: Python<'_>,
+        action: impl FnOnce(&Inventory) -> saltclass::Result<T> + Send,
+    ) -> PyResult<T> {
+        let run = || {
+            let mut shared = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            shared.refresh()?;
+            let inventory = shared.clone();
+            drop(shared);
+            action(&inventory)
+        };
+        py.detach(|| embed::catch_panic(run)).map_err(to_exception)
+    }
+}
+
+fn request(grains: Option<&Bound<'_, PyAny>>, host: Option<Py<PyAny>>) -> PyResult<Request> {
+    let mut request = Request::new();
+    if let Some(grains) = grains {
+        request = request.grains(to_map(grains)?);
+    }
+    Ok(match host {
+        Some(host) => request.salt(Arc::new(Host(host))),
+        None => request,
+    })
+}
+
+#[pymethods]
+impl Resolver {
+    #[new]
+    fn new(
+        path: PathBuf,
+        settings: &Bound<'_, PyAny>,
+        salt_options: Option<&Bound<'_, PyAny>>,
+        any_folder: bool,
+    ) -> PyResult<Self> {
+        let mut builder = Inventory::builder(path);
+        for (name, value) in to_map(settings)?.iter() {
+            builder = builder.setting(name.as_str().unwrap_or_default(), value.clone());
+        }
+        if let Some(options) = salt_options {
+            builder = embed::with_salt_options(builder, &to_map(options)?);
+        }
+        if any_folder {
+            builder = embed::in_any_folder(builder);
+        }
+        Ok(Resolver(embed::catch_panic(|| builder.open()).map_err(to_exception)?.into()))
+    }
+
+    fn node_ids(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.with(py, Inventory::node_ids)
+    }
+
+    #[pyo3(signature = (id, *, grains=None, pillar=None, host=None, redact=false, plugins=true))]
+    fn node<'py>(
+        this: &Bound<'py, Self>,
+        id: &str,
+        grains: Option<&Bound<'py, PyAny>>,
+        pillar: Option<&Bound<'py, PyAny>>,
+        host: Option<Py<PyAny>>,
+        redact: bool,
+        plugins: bool,
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
+        let pillar = pillar.map_or_else(|| Ok(Map::default()), to_map)?;
+        let request = request(grains, host)?.pillar(pillar).redact(redact).ext_pillar(plugins);
+        let node = this.get().with(this.py(), |inventory| inventory.node(id, &request))?;
+        Ok((to_python(this.py(), node.pillar())?, texts(node.warnings())))
+    }
+
+    #[pyo3(signature = (id, *, grains=None, host=None))]
+    fn top(
+        &self,
+        py: Python<'_>,
+        id: Option<&str>,
+        grains: Option<&Bound<'_, PyAny>>,
+        host: Option<Py<PyAny>>,
+    ) -> PyResult<TopRows> {
+        let request = request(grains, host)?;
+        let top = self.with(py, |inventory| match id {
+            Some(id) => inventory.node_top(id, &request),
+            None => inventory.top(&request),
+        })?;
+        Ok(rows(&top))
+    }
+
+    fn open_stage<'py>(
+        &self,
+        stage: &str,
+        data: &Bound<'py, PyAny>,
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
+        let (py, data) = (data.py(), to_value(data)?);
+        let (opened, warnings) = self.with(py, |inventory| inventory.open_stage(stage, &data))?;
+        Ok((to_python(py, &opened)?, texts(&warnings)))
+    }
+
+    fn key_report<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &self.with(py, |inventory| Ok(inventory.key_report()))?)
+    }
+}
+
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| saltclass::cli::run(arguments))
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    embed::silence_panics();
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("SALT_OPTIONS", embed::SALT_OPTIONS)?;
+    module.add_class::<Resolver>()?;
+    module.add_function(wrap_pyfunction!(run_command, module)?)
+}

@@ -1,0 +1,122 @@
+//! `adapter pillar` for Salt's `cmd_json`, and `adapter tops` for its `ext_nodes`.
+//!
+//! Salt ignores the first's exit status and drops its data if stderr has anything; it swallows the
+//! second's failures. So these always exit 0, never write to stderr, and put a failure into the
+//! data in a form that makes Salt refuse.
+
+use std::ffi::OsString;
+
+use clap::Subcommand;
+
+use super::options::Format;
+use super::{Console, Options, Outcome, embed};
+use crate::error::{Code, Error, Result};
+use crate::tree::cached_by_salt;
+use crate::value::{Map, Value, View};
+use crate::{Inventory, Request};
+
+#[derive(Subcommand)]
+pub(super) enum Adapter {
+    /// A node's pillar, for `cmd_json: saltclass adapter pillar %s`
+    Pillar {
+        /// The minion's id
+        #[arg(allow_hyphen_values = true)]
+        id: String,
+    },
+    /// A node's states, for `ext_nodes: saltclass adapter tops`
+    Tops {
+        /// The minion's id, which Salt appends
+        #[arg(allow_hyphen_values = true)]
+        id: String,
+    },
+}
+
+pub(super) fn run(adapter: Adapter, options: &Options, console: &mut Console) -> Outcome {
+    let answer = embed::catch_panic(|| match &adapter {
+        Adapter::Pillar { id } => pillar(id, options),
+        Adapter::Tops { id } => tops(&unquote(id), options),
+    });
+    let answer = answer.unwrap_or_else(|error| match error.kind() {
+        // A master also serves minions that are not in the tree.
+        Code::UnknownNode => Map::default().into(),
+        _ => refusal(matches!(adapter, Adapter::Tops { .. }), &format!("{error:#}")),
+    });
+    console.print(Format::Json.document(&answer))
+}
+
+/// What to print in place of a usage error, if the arguments are an adapter's.
+pub(super) fn refusal_of_usage(arguments: &[OsString], error: &clap::Error) -> Option<String> {
+    let half = &arguments
+        .windows(2)
+        .find(|pair| pair[0] == "adapter" && (pair[1] == "pillar" || pair[1] == "tops"))?[1];
+    let reason = error.to_string();
+    let reason = reason.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    error.use_stderr().then(|| Format::Json.document(&refusal(half == "tops", reason)))
+}
+
+fn refusal(is_tops: bool, reason: &str) -> Value {
+    let reason = format!("saltclass failed: {reason}");
+    if !is_tops {
+        return Map::from_iter([("_errors", Value::from_iter([reason]))]).into();
+    }
+    // A state that cannot exist. Salt matches its name as a glob, and then reads it as a URL.
+    let inert = |c| {
+        "*?[]|\n"
+            .chars()
+            .zip("x.()/ ".chars())
+            .find(|(active, _)| *active == c)
+            .map_or(c, |it| it.1)
+    };
+    top_data("base", Value::from_iter([String::from_iter(reason.chars().map(inert))]))
+}
+
+fn top_data(environment: &str, states: Value) -> Value {
+    Map::from_iter([("environment", environment.into()), ("classes", states)]).into()
+}
+
+/// Salt passes no grains, so one that is missing may well exist, unless they are from its cache.
+fn open(id: &str, options: &Options) -> Result<(Inventory, Request)> {
+    let (inventory, mut request) = (options.open()?, options.request());
+    let tree = inventory.tree();
+    tree.nodes()?.file(id)?;
+    let cached = tree.settings.grains.as_ref().filter(|place| place.is_dir());
+    let cached =
+        cached.map(|folder| cached_by_salt(folder, id, &tree.limits())).transpose()?.flatten();
+    request.context.needs_grains = cached.is_none();
+    request.context.grains = cached;
+    Ok((inventory, request))
+}
+
+fn pillar(id: &str, options: &Options) -> Result<Value> {
+    let (inventory, request) = open(id, options)?;
+    let pillar = inventory.node(id, &request)?.pillar;
+    let mut binary = None;
+    pillar.visit_leaves(&mut |leaf| {
+        binary = binary.or(matches!(leaf.view(), View::Bytes(_)).then_some(leaf))
+    });
+    if let Some(leaf) = binary {
+        let path = pillar.path_to(leaf).unwrap_or_default();
+        return Err(Error::new(
+            Code::Output,
+            format!("`{path}` is binary data, which JSON cannot carry to Salt"),
+        )
+        .at(leaf.origin)
+        .help("install the Salt package, or store it as base64 text"));
+    }
+    Ok(pillar)
+}
+
+fn tops(id: &str, options: &Options) -> Result<Value> {
+    let (inventory, request) = open(id, options)?;
+    let node = inventory.sealed_node(id, &request)?;
+    Ok(top_data(&node.environment(), node.states().collect()))
+}
+
+/// `ext_nodes` quotes an unusual id twice for a shell, and then uses no shell.
+fn unquote(id: &str) -> String {
+    let once = |text: &str| match shlex::split(text)?.as_slice() {
+        [word] if text.starts_with('\'') => Some(word.clone()),
+        _ => None,
+    };
+    once(id).and_then(|inner| once(&inner)).unwrap_or_else(|| id.to_owned())
+}

@@ -1,0 +1,86 @@
+//! What the Salt package needs beyond the public API. It is built from the same source, so none of
+//! this is stable.
+
+use std::cell::RefCell;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+
+use crate::Builder;
+use crate::error::{Code, Error, FileId, Result};
+pub use crate::render::Salt;
+use crate::value::{Key, Map, Value};
+
+/// The options of Salt's that [`with_salt_options`] reads. `renderer` is not among them, as Salt's
+/// saltclass never obeyed it, nor is `gpg_decrypt_must_succeed`, which Salt 3006 defaults to false.
+pub const SALT_OPTIONS: [&str; 9] = [
+    "config_dir",
+    "gpg_keydir",
+    "pass_dir",
+    "pass_gnupghome",
+    "pass_variable_prefix",
+    "pass_strict_fetch",
+    "aws_kms",
+    "nacl.config",
+    "pillar_merge_lists",
+];
+
+/// Takes from Salt's configuration the settings that nothing else gives.
+pub fn with_salt_options(mut builder: Builder, options: &Map) -> Builder {
+    let origin = FileId::new("Salt's configuration").into();
+    let option = |name| options.get(name).filter(|value| !value.is_empty());
+    let keydir = option("config_dir")
+        .and_then(Value::as_str)
+        .map(|folder| Path::new(folder).join("gpgkeys"));
+    if let Some(keydir) = keydir.filter(|folder| folder.read_dir().is_ok()) {
+        builder = builder.default_setting("gpg_keydir", &*keydir.to_string_lossy());
+    }
+    let given = SALT_OPTIONS[1..].iter().filter_map(|name| Some((name, option(name)?)));
+    given.fold(builder, |builder, (name, value)| {
+        builder.default_setting(name, value.with_default_origin(origin))
+    })
+}
+
+/// Accepts a folder without nodes and classes.
+pub fn in_any_folder(mut builder: Builder) -> Builder {
+    builder.location.any_folder = true;
+    builder
+}
+
+/// The integer that decimal `digits` spell, however many.
+pub fn integer(digits: &str) -> Value {
+    Value::integer(digits)
+}
+
+/// A map whose keys need not be strings. A key that is a list, as a Python tuple is, becomes text.
+pub fn map(entries: Vec<(Value, Value)>) -> Map {
+    let scalar = |key: Value| if key.summary().depth > 0 { format!("{key:?}").into() } else { key };
+    Map::from_entries(entries.into_iter().map(|(key, value)| (Key(scalar(key)), value)))
+}
+
+thread_local! {
+    static LAST_PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// Keeps panics from printing, for the whole process: the message could quote a plaintext.
+pub fn silence_panics() {
+    panic::set_hook(Box::new(|panic| LAST_PANIC.set(panic.location().map(ToString::to_string))));
+}
+
+/// Turns a panic into an error that says only where it happened.
+pub fn catch_panic<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| {
+        let place = LAST_PANIC.take().map(|place| format!(" at {place}")).unwrap_or_default();
+        Err(Error::new(Code::Output, format!("saltclass hit a bug of its own{place}"))
+            .help("please report it"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_becomes_an_error_without_its_message() {
+        let error = super::catch_panic::<()>(|| panic!("hunter2")).unwrap_err();
+        assert_eq!(error.code(), "internal");
+        assert!(!format!("{error:#}").contains("hunter2"));
+    }
+}

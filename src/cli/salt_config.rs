@@ -1,0 +1,107 @@
+//! `--salt-config`: a master's configuration, read as Salt reads it.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Code, Error, LineMap, Result};
+use crate::resolve::overlay;
+use crate::tree::{Basis, Source, resolve_path};
+use crate::value::{Limits, Map, Value};
+use crate::yaml;
+
+/// An include that includes itself ends here.
+const DEEPEST_INCLUDE: usize = 16;
+
+#[derive(Clone)]
+pub(super) struct SaltConfig {
+    pub options: Map,
+}
+
+impl SaltConfig {
+    /// Reads `master` in `folder`, and what that includes. The error is for clap to print.
+    pub(super) fn read(folder: &str) -> Result<SaltConfig, String> {
+        let folder = std::path::absolute(folder).map_err(|error| error.to_string())?;
+        let file = folder.join("master");
+        let read = || {
+            // Salt runs from master.d alone, too.
+            let has_only_includes = !file.exists() && folder.join("master.d").is_dir();
+            let mut options = if has_only_includes { Map::default() } else { read_file(&file)? };
+            let default_include =
+                options.get("default_include").cloned().unwrap_or("master.d/*.conf".into());
+            for patterns in [default_include, options.get("include").cloned().unwrap_or_default()] {
+                update(&mut options, &included(&patterns, &folder, 0)?);
+            }
+            options.insert("config_dir", Value::from(&*folder.to_string_lossy()));
+            Ok(SaltConfig { options })
+        };
+        read().map_err(|error: Error| format!("{error:#}"))
+    }
+
+    /// The tree that the `saltclass` entry of `ext_pillar` or `master_tops` names.
+    pub(super) fn tree(&self) -> Option<PathBuf> {
+        let pillars = self.options.get("ext_pillar").map_or(&[][..], Value::children);
+        let entry = pillars
+            .iter()
+            .chain(self.options.get("master_tops"))
+            .find_map(|it| it.child("saltclass"))?;
+        let items = entry.as_list().unwrap_or(std::slice::from_ref(entry));
+        let path = items.iter().rev().find_map(|item| item.child("path").unwrap_or(item).as_str());
+        Some(path.unwrap_or(super::options::DEFAULT_TREE).into())
+    }
+
+    /// The master's cache, which holds the minions' grains.
+    pub(super) fn cachedir(&self) -> Option<PathBuf> {
+        let option = |name| self.options.get(name).and_then(Value::as_str);
+        let root = Path::new(option("root_dir").unwrap_or("/"));
+        let cachedir = option("cachedir").unwrap_or("/var/cache/salt/master");
+        let is_rooted = Path::new(cachedir).starts_with(root);
+        Some(if is_rooted { cachedir.into() } else { root.join(cachedir.trim_start_matches('/')) })
+            .filter(|it| it.is_dir())
+    }
+}
+
+fn read_file(path: &Path) -> Result<Map> {
+    let source = Source::read(path, path, &Limits::DEFAULT, &mut Basis::default())?;
+    let value =
+        yaml::load(&source.text, &LineMap::of(&source.text, source.file), &Limits::DEFAULT)?;
+    match value.as_map() {
+        Some(options) => Ok(options.clone()),
+        None if value.is_empty() => Ok(Map::default()),
+        None => Err(Error::new(Code::BadSetting, "expected a map of options").at(value.origin)),
+    }
+}
+
+fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Map> {
+    if depth > DEEPEST_INCLUDE {
+        return Err(
+            Error::new(Code::BadSetting, "the includes go round in a circle").at(patterns.origin)
+        );
+    }
+    let mut all = Value::from(Map::default());
+    let base = glob::Pattern::escape(&folder.to_string_lossy());
+    for pattern in patterns
+        .as_list()
+        .unwrap_or(std::slice::from_ref(patterns))
+        .iter()
+        .filter_map(Value::as_str)
+    {
+        let bad_include = |cause: &dyn std::fmt::Display| {
+            Error::new(Code::BadSetting, format!("`{pattern}`: {cause}"))
+        };
+        let paths = glob::glob(&resolve_path(base.as_ref(), pattern.as_ref()).to_string_lossy());
+        for path in paths.map_err(|error| bad_include(&error))? {
+            let path = path.map_err(|error| bad_include(&error))?;
+            let mut options = read_file(&path)?;
+            if let Some(more) = options.get("include").cloned() {
+                update(&mut options, &included(&more, path.parent().unwrap_or(folder), depth + 1)?);
+            }
+            // Between included files, maps merge and lists append.
+            overlay(&mut all, &options.into());
+        }
+    }
+    Ok(all.as_map().cloned().unwrap_or_default())
+}
+
+/// An included option replaces the including file's.
+fn update(options: &mut Map, later: &Map) {
+    later.entries().for_each(|(name, value)| options.insert(name.clone(), value.clone()));
+}
