@@ -3,17 +3,20 @@
 
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::Builder;
 use crate::error::{Code, Error, FileId, Result};
 pub use crate::render::Salt;
+use crate::resolve::overlay;
 use crate::value::{Key, Map, Value};
 
 /// The options of Salt's that [`with_salt_options`] reads. `renderer` is not among them, as Salt's
 /// saltclass never obeyed it, nor is `gpg_decrypt_must_succeed`, which Salt 3006 defaults to false.
-pub const SALT_OPTIONS: [&str; 9] = [
+pub const SALT_OPTIONS: [&str; 10] = [
+    // These two only say where the default keys are.
     "config_dir",
+    "pki_dir",
     "gpg_keydir",
     "pass_dir",
     "pass_gnupghome",
@@ -28,16 +31,25 @@ pub const SALT_OPTIONS: [&str; 9] = [
 pub fn with_salt_options(mut builder: Builder, options: &Map) -> Builder {
     let origin = FileId::new("Salt's configuration").into();
     let option = |name| options.get(name).filter(|value| !value.is_empty());
-    let keydir = option("config_dir")
-        .and_then(Value::as_str)
-        .map(|folder| Path::new(folder).join("gpgkeys"));
-    if let Some(keydir) = keydir.filter(|folder| folder.read_dir().is_ok()) {
-        builder = builder.default_setting("gpg_keydir", &*keydir.to_string_lossy());
+    let below = |folder, name| Some(Path::new(option(folder)?.as_str()?).join(name));
+    let text = |path: PathBuf| Value::from(&*path.to_string_lossy());
+    let mut settings = Map::default();
+    if let Some(keydir) = below("config_dir", "gpgkeys").filter(|folder| folder.read_dir().is_ok())
+    {
+        settings.insert("gpg_keydir", text(keydir));
     }
-    let given = SALT_OPTIONS[1..].iter().filter_map(|name| Some((name, option(name)?)));
-    given.fold(builder, |builder, (name, value)| {
-        builder.default_setting(name, value.with_default_origin(origin))
-    })
+    if let Some(key) = below("pki_dir", "master/nacl").filter(|file| file.exists()) {
+        settings.insert("nacl.config", Map::from_iter([("sk_file", text(key))]).into());
+    }
+    let given = SALT_OPTIONS[2..].iter().filter_map(|name| Some((name, option(name)?.clone())));
+    let mut settings = Value::from(settings);
+    overlay(&mut settings, &Map::from_iter(given).into());
+    for (name, value) in
+        settings.with_default_origin(origin).as_map().into_iter().flat_map(Map::entries)
+    {
+        builder.location.fallbacks.insert(name.clone(), value.clone());
+    }
+    builder
 }
 
 /// Accepts a folder without nodes and classes.

@@ -56,11 +56,16 @@ pub(super) enum Format {
 }
 
 impl Options {
-    /// Where the tree is.
-    pub(super) fn path(&self) -> PathBuf {
+    /// The tree, if a flag or the variable names one.
+    pub(super) fn given_path(&self) -> Option<PathBuf> {
         let from_variable = || {
             std::env::var_os("SALTCLASS_PATH").filter(|path| !path.is_empty()).map(PathBuf::from)
         };
+        self.path.clone().or_else(|| self.salt_config.as_ref()?.tree()).or_else(from_variable)
+    }
+
+    /// Where the tree is.
+    pub(super) fn path(&self) -> PathBuf {
         let nearest = || {
             std::env::current_dir()
                 .ok()?
@@ -68,12 +73,7 @@ impl Options {
                 .find(|folder| is_tree(folder))
                 .map(Path::to_owned)
         };
-        self.path
-            .clone()
-            .or_else(|| self.salt_config.as_ref()?.tree())
-            .or_else(from_variable)
-            .or_else(nearest)
-            .unwrap_or_else(|| DEFAULT_TREE.into())
+        self.given_path().or_else(nearest).unwrap_or_else(|| DEFAULT_TREE.into())
     }
 
     pub(super) fn open(&self) -> Result<Inventory> {
