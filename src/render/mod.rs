@@ -4,6 +4,7 @@
 //! Jinja syntax that is everything. The rest happens in [`Renderers::render`].
 
 mod custom;
+mod encrypted;
 mod inputs;
 mod jinja;
 mod seal;
@@ -20,8 +21,10 @@ use crate::tree::{Basis, SETTINGS_FILE, Source, Tree};
 use crate::value::{Kind, Scheme, Value};
 use crate::{json, yaml};
 pub use custom::{BoxError, Content, Renderer};
+use encrypted::Veil;
 pub use inputs::Salt;
 pub(crate) use inputs::{Input, Inputs, Namespace, Reads};
+pub(crate) use seal::{Sealer, seal_messages};
 pub(crate) use stack::CustomStages;
 use stack::{Stack, Stage};
 use trust::Written;
@@ -72,6 +75,17 @@ struct Job {
     secrets_in: SecretsIn,
     stages: std::vec::IntoIter<(String, Stage)>,
     warnings: Vec<Error>,
+    /// `None` while all that the text holds may be opened.
+    written: Option<Written>,
+    /// Set once the text has been decrypted.
+    veil: Option<Veil>,
+}
+
+impl Job {
+    /// A problem that a stage found in the text, as it may be told.
+    fn about_text(&self, problem: Error) -> Error {
+        self.veil.as_ref().map(|veil| veil.about_text(&problem)).unwrap_or(problem)
+    }
 }
 
 enum Progress {
@@ -120,20 +134,28 @@ impl Renderers {
                 self.default_stack.clone()
             }
         };
-        let mut job =
-            Job { path: path.to_owned(), file, secrets_in, stages: stack.into_iter(), warnings };
+        let mut job = Job {
+            path: path.to_owned(),
+            file,
+            secrets_in,
+            stages: stack.into_iter(),
+            warnings,
+            written: None,
+            veil: None,
+        };
         let lines = LineMap::of(&text, file);
         let mut progress = Progress::Text(text, lines);
         while let Some((name, stage)) = job.stages.next() {
             progress = match (stage, progress) {
                 (Stage::Jinja, Progress::Text(text, _)) if jinja::has_syntax(&text) => {
-                    let compiled = self.jinja.compile(Source { file, text }, path)?;
+                    let compiled = self.jinja.compile(Source { file, text }, path);
+                    let compiled = compiled.map_err(|error| job.about_text(error))?;
                     return Ok(Loaded::Template(Template { compiled, job }));
                 }
-                (stage, progress) => self.step(&name, &stage, progress, &job, None)?,
+                (stage, progress) => self.step(&name, &stage, progress, &mut job, basis)?,
             };
         }
-        finish(progress, job, None).map(Loaded::Finished)
+        finish(progress, job).map(Loaded::Finished)
     }
 
     /// Runs a template and the stages after it. `reads` and `basis` are filled in also on failure.
@@ -144,15 +166,32 @@ impl Renderers {
         reads: &mut Reads,
         basis: &mut Basis,
     ) -> Result<Rendered> {
-        let output = self.jinja.render(&template.compiled, inputs, reads, basis)?;
         let mut job = template.job.clone();
-        job.warnings.extend(output.warnings);
-        let written = (!self.tree.settings.trust_grains).then(|| Written::new(&output.sources));
+        let output = self.jinja.render(&template.compiled, inputs, reads, basis);
+        let output = output.map_err(|error| job.about_text(error))?;
+        job.warnings.extend(output.warnings.into_iter().map(|it| template.job.about_text(it)));
+        job.written = (!self.tree.settings.trust_grains)
+            .then(|| Written::new(output.sources, reads.go_beyond_node_id()));
         let mut progress = Progress::Text(output.text, output.lines);
         while let Some((name, stage)) = job.stages.next() {
-            progress = self.step(&name, &stage, progress, &job, written.as_ref())?;
+            progress = self.step(&name, &stage, progress, &mut job, basis)?;
         }
-        finish(progress, job, written.as_ref())
+        finish(progress, job)
+    }
+
+    /// The secret stages of a file that starts with `text`, and whether one decrypts the text itself.
+    #[cfg(feature = "cli")]
+    pub(crate) fn secret_stages(&self, text: &str) -> (Vec<Scheme>, bool) {
+        let stack = match stack::first_line(text.trim_start_matches('\u{feff}')) {
+            Some(line) => &stack::parse(line, &self.custom).unwrap_or_default(),
+            None => &self.default_stack,
+        };
+        let scheme = |(_, stage): &(String, Stage)| match stage {
+            Stage::Secret(scheme) => Some(*scheme),
+            _ => None,
+        };
+        let mut on_text = stack.iter().take_while(|it| !matches!(it.1, Stage::Yaml | Stage::Json));
+        (stack.iter().filter_map(scheme).collect(), on_text.any(|it| scheme(it).is_some()))
     }
 
     fn step(
@@ -160,36 +199,72 @@ impl Renderers {
         name: &str,
         stage: &Stage,
         progress: Progress,
-        job: &Job,
-        written: Option<&Written<'_>>,
+        job: &mut Job,
+        basis: &mut Basis,
     ) -> Result<Progress> {
         let limits = self.tree.limits();
-        Ok(match (stage, progress) {
+        let was_text = matches!(progress, Progress::Text(..));
+        let next = match (stage, progress) {
             (Stage::Jinja, Progress::Text(mut text, lines)) => {
                 // All that Jinja does to a text without its syntax.
                 text.truncate(text.strip_suffix('\n').unwrap_or(&text).len());
-                Progress::Text(text, lines)
+                Ok(Progress::Text(text, lines))
             }
             (Stage::Yaml, Progress::Text(text, lines)) => {
-                Progress::Data(yaml::load(&text, &lines, &limits)?)
+                yaml::load(&text, &lines, &limits).map(Progress::Data)
             }
             (Stage::Json, Progress::Text(text, lines)) => {
-                Progress::Data(json::load(&text, &lines, &limits)?)
+                json::load(&text, &lines, &limits).map(Progress::Data)
             }
             (Stage::Jinja | Stage::Yaml | Stage::Json, Progress::Data(_)) => {
                 return Err(stack::needs_text(name).at(job.file.line(1)));
             }
             (Stage::Secret(scheme), Progress::Data(data)) => {
-                Progress::Data(seal_within(data, job, *scheme, written)?)
+                self.seal_step(data, *scheme, job, basis).map(Progress::Data)
+            }
+            (Stage::Secret(Scheme::Gpg), Progress::Text(text, lines)) => {
+                return self.decrypt_step(text, lines, job, basis);
             }
             (Stage::Secret(_), Progress::Text(..)) => {
-                let message = format!("`{name}` must come after `yaml` or `json`");
-                return Err(Error::new(Code::BadRenderer, message).at(job.file.line(1)));
+                return Err(stack::needs_data(name).at(job.file.line(1)));
             }
             (Stage::Custom(renderer), progress) => {
-                self.custom_step(name, &**renderer, progress, job)?
+                self.custom_step(name, &**renderer, progress, job)
             }
-        })
+        };
+        match (next, &job.veil) {
+            (Ok(Progress::Data(data)), Some(veil)) if was_text => {
+                Ok(Progress::Data(veil.with_saved_lines(&data)))
+            }
+            (Err(error), Some(veil)) if was_text => Err(veil.about_text(&error)),
+            (Err(error), Some(_)) => Err(encrypted::withhold(&error, error.origin(), None)),
+            (next, _) => next,
+        }
+    }
+
+    fn seal_step(
+        &self,
+        mut data: Value,
+        scheme: Scheme,
+        job: &mut Job,
+        basis: &mut Basis,
+    ) -> Result<Value> {
+        let mut sealer = Sealer {
+            secrets: &self.secrets,
+            written: job.written.as_ref(),
+            is_concealed: job.veil.is_some(),
+            warnings: &mut job.warnings,
+            basis,
+        };
+        if job.secrets_in == SecretsIn::Everything {
+            return sealer.seal(&data, scheme);
+        }
+        if let Kind::Map(map) = &mut data.kind
+            && let Some(pillars) = map.get("pillars")
+        {
+            map.insert("pillars", sealer.seal(pillars, scheme)?);
+        }
+        Ok(data)
     }
 
     fn custom_step(
@@ -223,24 +298,8 @@ impl Renderers {
     }
 }
 
-fn seal_within(
-    mut data: Value,
-    job: &Job,
-    scheme: Scheme,
-    written: Option<&Written<'_>>,
-) -> Result<Value> {
-    if job.secrets_in == SecretsIn::Everything {
-        return seal::seal(&data, scheme, written);
-    }
-    if let Kind::Map(map) = &mut data.kind
-        && let Some(pillars) = map.get("pillars")
-    {
-        map.insert("pillars", seal::seal(pillars, scheme, written)?);
-    }
-    Ok(data)
-}
-
-fn finish(progress: Progress, job: Job, written: Option<&Written<'_>>) -> Result<Rendered> {
+fn finish(progress: Progress, job: Job) -> Result<Rendered> {
+    let written = job.written.as_ref();
     let Progress::Data(data) = progress else {
         return Err(stack::ends_with_text().at(job.file.line(1)));
     };
@@ -254,5 +313,5 @@ fn finish(progress: Progress, job: Job, written: Option<&Written<'_>>) -> Result
             loose_messages.get_or_insert_default().extend(trusted.map(str::to_owned));
         }
     });
-    Ok(Rendered { data, warnings: job.warnings, was_encrypted: false, loose_messages })
+    Ok(Rendered { data, warnings: job.warnings, was_encrypted: job.veil.is_some(), loose_messages })
 }

@@ -18,12 +18,19 @@ pub(super) enum Stage {
     Custom(Arc<dyn Renderer>),
 }
 
-const BUILT_IN: [(&str, Stage); 4] = [
+const BUILT_IN: [(&str, Stage); 7] = [
     ("jinja", Stage::Jinja),
     ("yaml", Stage::Yaml),
     ("json", Stage::Json),
-    ("gpg", Stage::Secret(Scheme::Gpg)),
+    secret_stage(Scheme::Gpg),
+    secret_stage(Scheme::Pass),
+    secret_stage(Scheme::AwsKms),
+    secret_stage(Scheme::Nacl),
 ];
+
+const fn secret_stage(scheme: Scheme) -> (&'static str, Stage) {
+    (scheme.name(), Stage::Secret(scheme))
+}
 
 pub(super) type Stack = Vec<(String, Stage)>;
 
@@ -43,6 +50,9 @@ pub(super) fn parse(line: &str, custom: &CustomStages) -> Result<Stack> {
             }
             (Stage::Jinja, _) => Some(true),
             (Stage::Yaml | Stage::Json, _) => Some(false),
+            (Stage::Secret(scheme), Some(true)) if *scheme != Scheme::Gpg => {
+                return Err(needs_data(name));
+            }
             (Stage::Secret(_), unchanged) => unchanged,
             (Stage::Custom(_), _) => None,
         };
@@ -75,6 +85,10 @@ fn bad_order(cause: &str) -> Error {
 
 pub(super) fn needs_text(stage: &str) -> Error {
     bad_order(&format!("`{stage}` reads text, but comes after the text has become data"))
+}
+
+pub(super) fn needs_data(stage: &str) -> Error {
+    bad_order(&format!("`{stage}` must come after `yaml` or `json`"))
 }
 
 pub(super) fn ends_with_text() -> Error {

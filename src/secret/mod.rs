@@ -1,8 +1,12 @@
 //! Opens sealed secrets: as late as possible, once each, and failing closed.
 
 pub(crate) mod gpg;
+pub(crate) mod kms;
+pub(crate) mod nacl;
 mod once;
+mod pass;
 mod pillar;
+mod salt;
 
 use std::sync::Arc;
 
@@ -12,20 +16,50 @@ use crate::value::{Scheme, Sealed, Value};
 use gpg::Keyring;
 use once::{IfBusy, Opened};
 
+/// Keys, and the plaintexts that they opened. When the keys change, both go.
+type Keys<K> = Arc<(K, Opened)>;
+
 /// The keys of one tree, read when first needed.
 pub(crate) struct Secrets {
     tree: Arc<Tree>,
-    gpg: Memo<(), Arc<(Keyring, Opened)>>,
+    pub store: pass::Store,
+    nacl_config: nacl::Config,
+    kms_config: kms::Config,
+    /// Those of `gpg` and those of `pass`.
+    keyrings: Memo<Scheme, Keys<Keyring>>,
+    nacl: Memo<(), Keys<nacl::Key>>,
+    kms: Memo<(), Keys<kms::DataKey>>,
 }
 
 impl Secrets {
     pub(crate) fn new(tree: Arc<Tree>) -> Result<Self> {
-        Ok(Secrets { tree, gpg: Memo::default() })
+        Ok(Secrets {
+            store: pass::Store::new(&tree.settings)?,
+            nacl_config: nacl::Config::read(&tree)?,
+            kms_config: kms::Config::read(&tree.settings)?,
+            keyrings: Memo::default(),
+            nacl: Memo::default(),
+            kms: Memo::default(),
+            tree,
+        })
     }
 
     /// The plaintext, as an open secret. `basis` comes to rest on the keys. The error has no origin.
     pub(crate) fn open(&self, sealed: &Sealed, basis: &mut Basis) -> Result<Value> {
         self.try_open(sealed, IfBusy::Wait, basis).expect("only a caller that skips gets nothing")
+    }
+
+    fn keyring(&self, scheme: Scheme, basis: &mut Basis) -> Result<Keys<Keyring>> {
+        self.keyrings.get_for(basis, &scheme, |basis| {
+            let settings = &self.tree.settings;
+            let (folder, setting) = match (scheme, &settings.pass_gnupghome) {
+                (Scheme::Pass, home) => {
+                    (home.clone().unwrap_or_else(gpg::user_home), "pass_gnupghome")
+                }
+                _ => (gpg::keydir(settings), "gpg_keydir"),
+            };
+            Keyring::read(&folder, setting, basis).map(unused)
+        })
     }
 
     fn try_open(
@@ -34,22 +68,42 @@ impl Secrets {
         if_busy: IfBusy,
         basis: &mut Basis,
     ) -> Option<Result<Value>> {
-        let limits = self.tree.limits();
-        match sealed.scheme {
-            Scheme::Gpg => {
-                let keys = self.gpg.get_for(basis, &(), |basis| {
-                    Ok(Arc::new((
-                        Keyring::read(&gpg::keydir(&self.tree.settings), basis)?,
-                        Opened::default(),
-                    )))
-                });
-                match keys {
-                    Ok(keys) => keys.1.get(&sealed.text, if_busy, |_| {
-                        gpg::decrypt_armored(&keys.0, &sealed.text, &limits)
-                    }),
-                    Err(error) => Some(Err(gpg::with_recipients(error, &sealed.text))),
-                }
-            }
-        }
+        let (text, limits) = (&sealed.text, self.tree.limits());
+        let opened = match sealed.scheme {
+            Scheme::Gpg => self
+                .keyring(Scheme::Gpg, basis)
+                .map_err(|it| gpg::with_recipients(it, &gpg::packets(text).unwrap_or_default()))
+                .map(|keys| {
+                    keys.1.get(text, if_busy, basis, |_| {
+                        keys.0.decrypt(&gpg::packets(text)?, &limits)
+                    })
+                }),
+            Scheme::Pass => self
+                .keyring(Scheme::Pass, basis)
+                .map_err(|error| match self.store.packets(text, &mut Basis::default()) {
+                    Ok(packets) => gpg::with_recipients(error, &packets),
+                    Err(no_entry) => no_entry,
+                })
+                .map(|keys| {
+                    keys.1.get(text, if_busy, basis, |basis| self.store.open(text, &keys.0, basis))
+                }),
+            Scheme::Nacl => self
+                .nacl
+                .get_for(basis, &(), |basis| self.nacl_config.key(basis).map(unused))
+                .map(|keys| keys.1.get(text, if_busy, basis, |_| keys.0.open(text))),
+            Scheme::AwsKms => self
+                .kms
+                .get_for(basis, &(), |_| kms::DataKey::fetch(&self.kms_config).map(unused))
+                .map(|keys| keys.1.get(text, if_busy, basis, |_| keys.0.open(text))),
+        };
+        let opened = opened.unwrap_or_else(|error| Some(Err(error)))?;
+        Some(opened.map_err(|error| match sealed.scheme {
+            Scheme::Pass => error.context(pass::describe(text, sealed.is_concealed)),
+            _ => error,
+        }))
     }
+}
+
+fn unused<K>(keys: K) -> Keys<K> {
+    Arc::new((keys, Opened::default()))
 }

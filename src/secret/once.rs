@@ -31,6 +31,7 @@ impl Opened {
         &self,
         ciphertext: &Arc<str>,
         if_busy: IfBusy,
+        user: &mut Basis,
         open: impl FnOnce(&mut Basis) -> Result<Zeroizing<Vec<u8>>>,
     ) -> Option<Result<Value>> {
         let slot = {
@@ -47,7 +48,7 @@ impl Opened {
             Err(TryLockError::WouldBlock) => slot.lock().unwrap_or_else(PoisonError::into_inner),
         };
         slot.take_if(|(_, basis)| !basis.holds());
-        let (result, _) = slot.get_or_insert_with(|| {
+        let (result, basis) = slot.get_or_insert_with(|| {
             let mut basis = Basis::default();
             let result = open(&mut basis)
                 .map(|bytes| Secret::Open(Plaintext::new(bytes)).at(Default::default()));
@@ -56,6 +57,7 @@ impl Opened {
             }
             (result, basis)
         });
+        user.include(basis);
         Some(result.clone())
     }
 }

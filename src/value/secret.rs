@@ -24,6 +24,23 @@ pub(crate) enum Secret {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Scheme {
     Gpg,
+    Pass,
+    AwsKms,
+    Nacl,
+}
+
+impl Scheme {
+    pub(crate) const ALL: [Scheme; 4] = [Scheme::Gpg, Scheme::Pass, Scheme::AwsKms, Scheme::Nacl];
+
+    /// The name of its renderer stage.
+    pub(crate) const fn name(self) -> &'static str {
+        match self {
+            Scheme::Gpg => "gpg",
+            Scheme::Pass => "pass",
+            Scheme::AwsKms => "aws_kms",
+            Scheme::Nacl => "nacl",
+        }
+    }
 }
 
 /// Ciphertext, or the name of an entry in a store.
@@ -33,11 +50,21 @@ pub(crate) struct Sealed {
     pub text: Arc<str>,
     /// Where it is written; the value's own origin may be a reference to it.
     pub origin: Origin,
+    /// Of an entry's encrypted file, so that two versions of one entry are not equal.
+    pub digest: Option<[u8; 32]>,
+    /// The text comes from an encrypted file, so no message may quote it.
+    pub is_concealed: bool,
+}
+
+impl Sealed {
+    pub(crate) fn new(scheme: Scheme, text: &str, origin: Origin) -> Sealed {
+        Sealed { scheme, text: text.into(), origin, digest: None, is_concealed: false }
+    }
 }
 
 impl PartialEq for Sealed {
     fn eq(&self, other: &Sealed) -> bool {
-        self.scheme == other.scheme && self.text == other.text
+        self.scheme == other.scheme && self.text == other.text && self.digest == other.digest
     }
 }
 

@@ -1,3 +1,4 @@
 classes:
   - base
   - service.postgres
+  - service.backup

@@ -4,10 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use pgp::composed::{Deserializable, SignedSecretKey};
-use pgp::types::KeyDetails;
+use pgp::types::SecretParams;
 use zeroize::Zeroizing;
 
-use super::{native, program};
+use super::{key_id, native, program};
 use crate::error::{Code, Error, Result};
 use crate::tree::{Basis, read_bytes};
 use crate::value::Limits;
@@ -19,6 +19,8 @@ const KEY_ARMOR: &[u8] = b"-----BEGIN PGP PRIVATE KEY BLOCK-----";
 
 pub(crate) struct Keyring {
     folder: PathBuf,
+    /// The setting that names the folder.
+    setting: &'static str,
     keys: Vec<SignedSecretKey>,
     /// The exported keys as read, for the gpg program. `None` for a GnuPG home.
     key_files: Option<Vec<Zeroizing<Vec<u8>>>>,
@@ -27,19 +29,22 @@ pub(crate) struct Keyring {
 }
 
 impl Keyring {
-    pub(crate) fn read(folder: &Path, basis: &mut Basis) -> Result<Keyring> {
+    pub(crate) fn read(folder: &Path, setting: &'static str, basis: &mut Basis) -> Result<Keyring> {
         let fail = |cause: &dyn std::fmt::Display| {
             Error::new(
                 Code::UnopenedSecret,
                 format!("cannot read the keys in {}: {cause}", folder.display()),
             )
-            .help("`gpg_keydir` must name a GnuPG home or a folder of exported secret keys")
+            .with_hint(format!(
+                "`{setting}` must name a GnuPG home or a folder of exported secret keys"
+            ))
         };
         std::fs::read_dir(folder).map_err(|error| fail(&error))?;
         let is_home =
             HOME_FILES.iter().filter(|name| basis.watch(&folder.join(name)).is_ok()).count() > 0;
         let mut keyring = Keyring {
             folder: folder.into(),
+            setting,
             keys: Vec::new(),
             key_files: None,
             has_unparsed_keys: false,
@@ -86,19 +91,32 @@ impl Keyring {
         self.has_unparsed_keys |= self.keys.len() == before;
     }
 
+    pub(crate) fn is_home(&self) -> bool {
+        self.key_files.is_none()
+    }
+
+    /// The id of each secret key and subkey, also of those that only an agent can use.
+    pub(crate) fn key_ids(&self) -> io::Result<Vec<String>> {
+        if self.is_home() {
+            return program::secret_key_ids(&self.folder);
+        }
+        Ok(self.secret_parts().map(|(id, _)| id).collect())
+    }
+
+    fn secret_parts(&self) -> impl Iterator<Item = (String, &SecretParams)> {
+        self.keys.iter().flat_map(|key| {
+            let subkeys = key.secret_subkeys.iter().map(|it| (key_id(&it.key), it.secret_params()));
+            [(key_id(&key.primary_key), key.secret_params())].into_iter().chain(subkeys)
+        })
+    }
+
     /// Whether each of our keys among `recipients` has a passphrase.
     fn matching_keys(&self, recipients: &[String]) -> Vec<bool> {
         let is_hidden = |id: &String| id.bytes().all(|digit| digit == b'0');
-        let all = self.keys.iter().flat_map(|key| {
-            let subkeys =
-                key.secret_subkeys.iter().map(|it| (it.legacy_key_id(), it.secret_params()));
-            subkeys.chain([(key.legacy_key_id(), key.secret_params())])
-        });
-        all.filter(|(id, _)| {
-            recipients.iter().any(|it| is_hidden(it) || it.eq_ignore_ascii_case(&id.to_string()))
-        })
-        .map(|(_, secret)| secret.is_encrypted())
-        .collect()
+        self.secret_parts()
+            .filter(|(id, _)| recipients.iter().any(|it| is_hidden(it) || it == id))
+            .map(|(_, secret)| secret.is_encrypted())
+            .collect()
     }
 
     /// Opens a message given as packets. The error names the recipients, but no file.
@@ -132,9 +150,10 @@ impl Keyring {
                             self.folder.display()
                         ),
                     )
-                    .help(
-                        "point `gpg_keydir` or --gpg-keydir at the secret key; --redact needs none",
-                    )
+                    .with_hint(format!(
+                        "point `{}` at the folder with the secret key",
+                        self.setting
+                    ))
                 })?
             }
             // The crate's message could quote decrypted bytes.

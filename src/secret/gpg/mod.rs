@@ -7,12 +7,12 @@ mod program;
 
 use std::path::{Path, PathBuf};
 
-use zeroize::Zeroizing;
+use pgp::types::KeyDetails;
 
 use crate::error::{Code, Error, Result};
 use crate::tree::Settings;
-use crate::value::Limits;
 pub(crate) use keyring::Keyring;
+pub(crate) use native::recipients;
 
 const SALT_KEYDIR: &str = "/etc/salt/gpgkeys";
 
@@ -27,21 +27,22 @@ pub(crate) fn user_home() -> PathBuf {
     named.map_or_else(|| std::env::home_dir().unwrap_or_default().join(".gnupg"), PathBuf::from)
 }
 
-pub(crate) fn decrypt_armored(
-    keyring: &Keyring,
-    block: &str,
-    limits: &Limits,
-) -> Result<Zeroizing<Vec<u8>>> {
-    let packets = armor::decode(block).ok_or_else(|| {
+/// A key's id as gpg prints it.
+fn key_id(key: &impl KeyDetails) -> String {
+    key.legacy_key_id().to_string().to_uppercase()
+}
+
+/// The packets in an armored message.
+pub(crate) fn packets(block: &str) -> Result<Vec<u8>> {
+    armor::decode(block).ok_or_else(|| {
         Error::new(Code::UnopenedSecret, "the PGP message is damaged: its armor is not base64")
             .help("paste the whole message again")
-    })?;
-    keyring.decrypt(&packets, limits)
+    })
 }
 
 /// Adds to an error about the keys which key would have been needed.
-pub(crate) fn with_recipients(error: Error, block: &str) -> Error {
-    match armor::decode(block).and_then(|packets| native::recipients(&packets)) {
+pub(crate) fn with_recipients(error: Error, packets: &[u8]) -> Error {
+    match recipients(packets) {
         Some(ids) if !ids.is_empty() => {
             error.context(format_args!("it is encrypted to {}", ids.join(", ")))
         }

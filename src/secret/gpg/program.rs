@@ -33,6 +33,13 @@ pub(super) fn export_secret_keys(home: &Path) -> io::Result<Zeroizing<Vec<u8>>> 
         .stdout)
 }
 
+pub(super) fn secret_key_ids(home: &Path) -> io::Result<Vec<String>> {
+    let listing = gpg(home, &["--with-colons", "--list-secret-keys"], &[], MOST_KEY_BYTES)?.stdout;
+    let listing = String::from_utf8_lossy(&listing);
+    let keys = listing.lines().filter(|line| line.starts_with("sec:") || line.starts_with("ssb:"));
+    Ok(keys.filter_map(|line| line.split(':').nth(4)).map(str::to_owned).collect())
+}
+
 pub(super) fn decrypt(
     home: &Path,
     packets: &[u8],

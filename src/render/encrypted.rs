@@ -1,0 +1,121 @@
+//! The `gpg` stage on text: a file that is encrypted as a whole.
+//!
+//! The later stages read plaintext, and quote what they read when it is wrong. So their problems are
+//! told again from the code alone, which cannot leak whatever those stages come to say.
+
+use std::sync::Arc;
+
+use super::trust::not_written;
+use super::{Job, Progress, Renderers};
+use crate::error::{Code, Error, FileId, LineMap, Origin, Result};
+use crate::secret::gpg::armor;
+use crate::tree::{Basis, Source};
+use crate::value::{Scheme, Sealed, Value};
+
+/// Leads from the lines of a decrypted text back to the file as saved.
+#[derive(Clone)]
+pub(super) struct Veil {
+    file: FileId,
+    saved_lines: Arc<[Origin]>,
+}
+
+impl Renderers {
+    pub(super) fn decrypt_step(
+        &self,
+        text: String,
+        lines: LineMap,
+        job: &mut Job,
+        basis: &mut Basis,
+    ) -> Result<Progress> {
+        let blocks = armor::find(&text).map_err(|error| error.at(job.file))?;
+        if blocks.is_empty() {
+            return Ok(Progress::Text(text, lines));
+        }
+        let saved = |offset| {
+            let origin = lines.at(offset);
+            job.veil.as_ref().map_or(origin, |veil| veil.saved(origin))
+        };
+        let (mut decrypted, mut saved_lines) = (String::new(), vec![saved(0)]);
+        let (mut plaintexts, mut done) = (Vec::new(), 0);
+        for block in blocks.into_iter().map(Some).chain([None]) {
+            let clear = &text[done..block.as_ref().map_or(text.len(), |block| block.start)];
+            saved_lines.extend(clear.match_indices('\n').map(|(at, _)| saved(done + at + 1)));
+            decrypted.push_str(clear);
+            let Some(block) = block else { break };
+            let (origin, ciphertext) = (saved(block.start), &text[block.clone()]);
+            if job.written.as_ref().is_some_and(|written| !written.contains(ciphertext)) {
+                return Err(not_written().at(origin));
+            }
+            let plaintext = self.open_text(ciphertext, origin, basis)?;
+            saved_lines.extend(plaintext.text.matches('\n').map(|_| origin));
+            decrypted.push_str(&plaintext.text);
+            (self.tree.limits().check_file_bytes("the decrypted file", decrypted.len() as u64))
+                .map_err(|error| error.at(origin))?;
+            plaintexts.push(plaintext);
+            done = block.end;
+        }
+        // As Salt's gpg renderer does.
+        decrypted.truncate(decrypted.trim_end_matches('\n').len());
+        if let Some(written) = &mut job.written {
+            written.add(plaintexts);
+        }
+        job.veil = Some(Veil { file: job.file, saved_lines: saved_lines.into() });
+        let lines = LineMap::of(&decrypted, job.file);
+        Ok(Progress::Text(decrypted, lines))
+    }
+
+    fn open_text(&self, ciphertext: &str, origin: Origin, basis: &mut Basis) -> Result<Source> {
+        let opened = (self.secrets.open(&Sealed::new(Scheme::Gpg, ciphertext, origin), basis))
+            .map_err(|error| error.context("cannot open the encrypted file").at(origin))?;
+        let text = opened.as_str().ok_or_else(|| {
+            Error::new(Code::Unreadable, "the decrypted text is not UTF-8")
+                .at(origin)
+                .help("to keep binary data as one value, put `gpg` after `yaml`")
+        })?;
+        Source::decode(text.into(), origin.file)
+    }
+}
+
+impl Veil {
+    fn saved(&self, origin: Origin) -> Origin {
+        if origin.file != self.file {
+            return origin;
+        }
+        let index = (origin.line as usize).checked_sub(1);
+        index.and_then(|index| self.saved_lines.get(index)).copied().unwrap_or(self.file.into())
+    }
+
+    pub(super) fn with_saved_lines(&self, data: &Value) -> Value {
+        let Ok(moved) = data
+            .map_children(|child| Ok::<_, std::convert::Infallible>(self.with_saved_lines(child)));
+        moved.at(self.saved(data.origin))
+    }
+
+    /// For a problem whose line is one of the decrypted text.
+    pub(super) fn about_text(&self, problem: &Error) -> Error {
+        let origin = problem.origin();
+        let line = problem.line().filter(|_| origin.file == self.file);
+        withhold(problem, self.saved(origin), line).at(self.file)
+    }
+}
+
+/// The problem without anything that it may quote.
+pub(super) fn withhold(problem: &Error, origin: Origin, decrypted_line: Option<u32>) -> Error {
+    let retold = |message: String| {
+        Error::new(problem.kind(), message).as_warning(problem.is_warning()).at(origin)
+    };
+    let what = match problem.kind() {
+        // These are in fixed words.
+        Code::Limit | Code::UntrustedSecret | Code::UnopenedSecret | Code::SecretPath => {
+            return retold(problem.message().into()).with_hint(problem.hint().map(str::to_owned));
+        }
+        Code::Syntax => "a syntax error",
+        Code::DuplicateKey => "a duplicate key",
+        Code::UndefinedName => "an undefined name",
+        Code::Template => "an error in its template",
+        _ => "a problem",
+    };
+    let place = decrypted_line.map(|line| format!(", at line {line} once decrypted"));
+    retold(format!("the encrypted file has {what}{}", place.unwrap_or_default()))
+        .help("the details could quote plaintext; `saltclass secret edit` shows the text")
+}

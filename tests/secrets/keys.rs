@@ -1,0 +1,124 @@
+//! Where keys come from, and the kinds that only the gpg program can use.
+
+use saltclass::Inventory;
+
+use crate::common::gpg::Gpg;
+use crate::common::{Tree, run, tool};
+use crate::support::*;
+
+fn tree_for(gpg: &Gpg, arguments: &[&str]) -> Tree {
+    let tree = Tree::new(&[("nodes/n.yml", &with_pw(&gpg.encrypt("hunter2", arguments)))]);
+    tree.write("saltclass.yml", format!("gpg_keydir: {}", gpg.home().display()));
+    tree
+}
+
+#[test]
+fn exported_keys_need_no_gpg_program() {
+    let gpg = Gpg::empty();
+    gpg.generate("k", "rsa2048", "");
+    let tree = tree_for(&gpg, &["-r", "k"]);
+    let armored = gpg.secret_key("k");
+    let both = std::fs::read_to_string(example_key("secret")).unwrap() + &armored;
+    tree.write("armored/k.asc", format!("\u{feff}Our keys\n{both}").replace('\n', "\r\n"));
+    tree.write("armored/README", "not a key");
+    tree.write("binary/k.gpg", run(&mut gpg.command(&["--export-secret-keys"])).stdout_bytes);
+    tree.write("subkeys/k.gpg", run(&mut gpg.command(&["--export-secret-subkeys"])).stdout_bytes);
+    for folder in ["armored", "binary", "subkeys"] {
+        let shown = run(show(&tree).args(["--gpg-keydir", folder]).env("PATH", ""));
+        assert_eq!(shown.json()["pw"], "hunter2", "{folder}");
+    }
+    assert_eq!(tree.show("n").json()["pw"], "hunter2");
+    run(show(&tree).env("PATH", "")).refuses(&["gpg program is not installed", &gpg.key_id("k")]);
+    run(show(&tree).args(["--gpg-keydir", "nowhere"])).refuses(&["nowhere", &gpg.key_id("k")]);
+}
+
+#[test]
+fn elgamal_and_brainpool_go_through_the_program() {
+    for algorithm in ["elg1024", "brainpoolP256r1"] {
+        let gpg = Gpg::empty();
+        gpg.generate("k", algorithm, "");
+        for flag in ["-r", "-R"] {
+            let tree = tree_for(&gpg, &[flag, "k"]);
+            assert_eq!(tree.show("n").json()["pw"], "hunter2", "{algorithm}");
+            tree.write("keys/k.asc", gpg.secret_key("k"));
+            assert_eq!(run(show(&tree).args(["--gpg-keydir", "keys"])).json()["pw"], "hunter2");
+        }
+    }
+}
+
+#[test]
+fn a_protected_key_works_while_the_agent_holds_its_passphrase() {
+    let gpg = Gpg::empty();
+    let conf = "s2k-count 65536\npinentry-program /bin/false\n";
+    std::fs::write(gpg.home().join("gpg-agent.conf"), conf).unwrap();
+    gpg.generate("k", "cv25519", "sesame");
+    let tree = tree_for(&gpg, &["-r", "k"]);
+    gpg.stop_agent();
+    tree.show("n").refuses(&[&gpg.key_id("k")]);
+
+    tree.write("unlock.asc", gpg.encrypt("x", &["-r", "k"]));
+    run(gpg.command(&["--passphrase", "sesame", "--decrypt"]).arg(tree.join("unlock.asc")))
+        .succeeds();
+    assert_eq!(tree.show("n").json()["pw"], "hunter2");
+
+    let exported = run(&mut gpg.command(&["--passphrase", "sesame", "--export-secret-keys"]));
+    tree.write("keys/k.gpg", exported.stdout_bytes);
+    run(show(&tree).args(["--gpg-keydir", "keys"])).refuses(&["has a passphrase"]);
+}
+
+#[test]
+fn each_message_is_decrypted_once() {
+    let gpg = Gpg::empty();
+    gpg.generate("k", "brainpoolP256r1", "");
+    let tree = tree_for(&gpg, &["-r", "k"]);
+    tree.write("classes/c.yml", tree.read("nodes/n.yml") + "  again: x${pw}\n");
+    (0..40).for_each(|i| tree.write(&format!("nodes/n{i}.yml"), "classes: [c]"));
+    let (real, log) = (tool("gpg"), tree.join("log"));
+    let body = format!("echo \"$*\" >>{log:?}; exec {:?} \"$@\"", real.get_program());
+    script(&tree, "bin/gpg", &body);
+    let fleet =
+        run(tree.command(&["inventory", "-o", "json"]).env("PATH", tree.join("bin"))).json();
+    assert_eq!(fleet["n39"]["again"], "xhunter2");
+    let calls = |word| tree.read("log").matches(word).count();
+    assert_eq!((calls("--decrypt"), calls("--export-secret-keys")), (1, 1));
+}
+
+#[test]
+fn a_removed_key_is_seen_after_a_refresh() {
+    let gpg = example_home();
+    let in_home = tree_for(&gpg, &["-r", KEY_ID]);
+    let exported = keyed("", &[("nodes/n.yml", &in_home.read("nodes/n.yml"))]);
+    let whole = keyed(
+        "",
+        &[("classes/c.yml", &format!("#!gpg|yaml\n{}", encrypt("pillars: {pw: hunter2}")))],
+    );
+    whole.write("nodes/n.yml", "classes: [c]");
+    settle();
+    let mut inventories =
+        [&in_home, &exported, &whole].map(|it| Inventory::open(it.path()).unwrap());
+    inventories.iter_mut().for_each(|it| assert_eq!(fresh(it, "pw").unwrap(), "hunter2"));
+    let fingerprint = &gpg.fields(KEY_ID, "fpr", 9)[0];
+    run(&mut gpg.command(&["--yes", "--delete-secret-keys", fingerprint])).succeeds();
+    [&exported, &whole].map(|it| std::fs::remove_file(it.join("keys/secret.asc")).unwrap());
+    inventories
+        .iter_mut()
+        .for_each(|it| assert_eq!(fresh(it, "pw").unwrap_err().code(), "unopened-secret"));
+}
+
+#[test]
+fn the_key_report_names_the_folder_and_its_keys() {
+    let (gpg, tree) = (example_home(), keyed("", &[]));
+    let report = |folder: &std::path::Path| {
+        let builder =
+            Inventory::builder(tree.path()).setting("gpg_keydir", folder.to_str().unwrap());
+        serde_json::to_value(builder.open().unwrap().key_report()).unwrap()
+    };
+    for (folder, kind) in [(gpg.home(), "gnupg-home"), (&tree.join("keys"), "exported-keys")] {
+        let report = report(folder);
+        assert_eq!(
+            [&report["keydir"], &report["kind"], &report["secret_keys"][1]],
+            [folder.to_str().unwrap(), kind, KEY_ID]
+        );
+    }
+    assert_eq!(report(&tree.join("nowhere"))["readable"], false);
+}
