@@ -6,6 +6,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::value::{Value, View, python_float};
 
+impl Value {
+    /// JSON on one line, with keys that are not strings spelled as Python spells them and bytes as
+    /// `{"$binary": "<base64>"}`. Opened secrets show.
+    pub fn to_json(&self) -> String {
+        let mut out = String::new();
+        write_compact(&mut out, self);
+        out
+    }
+}
+
 /// An indented document, for people.
 pub(crate) fn to_pretty_string(value: &Value) -> String {
     let mut out = String::new();

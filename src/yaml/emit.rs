@@ -12,6 +12,14 @@ use crate::value::{Value, View, python_float};
 /// libyaml looks for a key's colon within 1,024 characters.
 const LONGEST_SIMPLE_KEY: usize = 1000;
 
+impl Value {
+    /// A YAML document that Salt's loader reads back to the same values, which serde_yaml's is not.
+    /// Opened secrets show.
+    pub fn to_yaml(&self) -> String {
+        to_string(self)
+    }
+}
+
 /// A whole document.
 pub(crate) fn to_string(value: &Value) -> String {
     let mut out = String::new();
