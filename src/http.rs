@@ -139,6 +139,8 @@ impl Client {
             .proxy(None);
         if uri.scheme_str() == Some("https") {
             let roots = self.roots.clone().unwrap_or_else(Roots::of_system);
+            // For its lack of post-quantum key exchange. The other provider is a large C library.
+            #[allow(deprecated)]
             let provider = rustls::crypto::ring::default_provider();
             let tls = TlsConfig::builder()
                 .root_certs(RootCerts::Specific(roots.0))

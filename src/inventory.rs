@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use crate::error::{Error, Result};
+use crate::ext_pillar::{Chain, CustomPlugins, ExtPillar};
 use crate::node::{Node, Request};
 use crate::parallel::map_in_order;
 use crate::render::{CustomStages, Renderer, Renderers};
@@ -16,12 +17,13 @@ use crate::top::Top;
 use crate::tree::{self, Location, Tree};
 use crate::value::Value;
 
-/// Opens an [`Inventory`] with settings or renderer stages of your own.
+/// Opens an [`Inventory`] with settings, renderer stages or plugins of your own.
 #[derive(Clone)]
 #[must_use]
 pub struct Builder {
     pub(crate) location: Location,
     stages: CustomStages,
+    plugins: CustomPlugins,
 }
 
 impl Builder {
@@ -43,6 +45,13 @@ impl Builder {
         self
     }
 
+    /// Adds a plugin that the setting `ext_pillar` can name. It replaces a built-in plugin of the
+    /// same name.
+    pub fn ext_pillar(mut self, name: &str, plugin: impl ExtPillar) -> Self {
+        self.plugins.insert(name.to_owned(), Arc::new(plugin));
+        self
+    }
+
     /// Reads the settings. Nodes, classes and keys are read when they are needed.
     ///
     /// # Errors
@@ -52,6 +61,7 @@ impl Builder {
         let secrets = Arc::new(Secrets::new(tree.clone())?);
         let renderers = Renderers::new(tree.clone(), secrets.clone(), self.stages.clone())?;
         Ok(Inventory {
+            plugins: Arc::new(Chain::new(tree.clone(), secrets.clone(), &self.plugins)?),
             resolver: Arc::new(Resolver::new(tree, renderers)),
             secrets,
             builder: Arc::new(self),
@@ -68,6 +78,7 @@ pub struct Inventory {
     builder: Arc<Builder>,
     pub(crate) resolver: Arc<Resolver>,
     pub(crate) secrets: Arc<Secrets>,
+    pub(crate) plugins: Arc<Chain>,
 }
 
 impl Inventory {
@@ -82,7 +93,11 @@ impl Inventory {
     /// Starts to open a tree.
     pub fn builder(path: impl AsRef<Path>) -> Builder {
         let path = std::path::absolute(&path).unwrap_or_else(|_| path.as_ref().to_owned());
-        Builder { location: Location { path, ..Location::default() }, stages: CustomStages::new() }
+        Builder {
+            location: Location { path, ..Location::default() },
+            stages: CustomStages::new(),
+            plugins: CustomPlugins::new(),
+        }
     }
 
     /// Makes the next calls see the tree, its settings and the keys as they are now. What has not
@@ -106,11 +121,11 @@ impl Inventory {
         self.tree().nodes()?.ids()
     }
 
-    /// Resolves one node. This starts no thread of its own.
+    /// Resolves one node on the calling thread, and runs the plugins.
     ///
     /// # Errors
-    /// Any error in the node, its classes or its secrets: there is no partial result. The
-    /// [code](Error::code) is `unknown-node` if the tree has no such node.
+    /// Any error in the node, its classes, its secrets or a plugin: there is no partial result.
+    /// The [code](Error::code) is `unknown-node` if the tree has no such node.
     pub fn node(&self, id: &str, request: &Request) -> Result<Node> {
         self.pillar(Subject::Node(id), request)
     }
@@ -129,7 +144,8 @@ impl Inventory {
         }))
     }
 
-    /// The top data of every node. It needs no key, and templates see no incoming pillar.
+    /// The top data of every node. It needs no key and runs no plugin, and templates see no incoming
+    /// pillar.
     ///
     /// # Errors
     /// That of the first node that fails.
@@ -144,7 +160,7 @@ impl Inventory {
     /// The top data of one node.
     ///
     /// # Errors
-    /// As for [`node`](Self::node), except that no secret is opened.
+    /// As for [`node`](Self::node), except that no secret is opened and no plugin runs.
     pub fn node_top(&self, id: &str, request: &Request) -> Result<Top> {
         let mut top = Top::default();
         top.add(self.sealed_node(id, request)?);
@@ -165,13 +181,18 @@ impl Inventory {
     /// The pillar as Salt gets it.
     pub(crate) fn pillar(&self, subject: Subject<'_>, request: &Request) -> Result<Node> {
         self.resolve(subject, request, |resolved, warnings| {
-            resolved.warn_of_loose_messages(warnings);
-            if request.redact {
-                return Ok(resolved.pillar.redacted());
+            if !self.plugins.opens_loose_messages() {
+                resolved.warn_of_loose_messages(warnings);
             }
-            self.secrets
-                .open_all(&resolved.pillar, warnings)
-                .map_err(|error| resolved.layers.trace(error))
+            let mut pillar = resolved.pillar.clone();
+            if !request.redact {
+                pillar = (self.secrets.open_all(&resolved.pillar, warnings))
+                    .map_err(|error| resolved.layers.trace(error))?;
+            }
+            if !request.skips_plugins {
+                pillar = self.plugins.run(subject, resolved, pillar, request.redact, warnings)?;
+            }
+            Ok(if request.redact { pillar.redacted() } else { pillar })
         })
     }
 

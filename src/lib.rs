@@ -19,9 +19,11 @@
 //! ```
 //!
 //! Start at [`Inventory`]. A pillar is a [`Value`], which any serde serializer takes. Add a stage
-//! of your own to the `#!jinja|yaml|gpg` line with [`Renderer`].
+//! of your own to the `#!jinja|yaml|gpg` line with [`Renderer`], and a source of data with
+//! [`ExtPillar`].
 //!
-//! Turn off the default feature `cli` to leave out the command line's dependencies.
+//! Turn off the default feature `cli` to leave out the command line's dependencies, `network`
+//! for the `aws_kms` stage and the `http_json` and `vault` plugins, and `x509` for that plugin.
 
 #![deny(missing_docs, unsafe_code)]
 
@@ -49,6 +51,7 @@ mod value;
 mod yaml;
 
 pub use error::{Error, Result};
+pub use ext_pillar::{ExtPillar, PluginCall};
 pub use inventory::{Builder, Inventory};
 pub use node::{Node, Request};
 #[doc(hidden)]

@@ -7,7 +7,8 @@ use crate::render::Salt;
 use crate::resolve::{Context, OWN_KEY};
 use crate::value::{Map, Value};
 
-/// How to resolve nodes. The default uses the tree's stored grains and opens every secret.
+/// How to resolve nodes. The default uses the tree's stored grains, opens every secret and runs
+/// the plugins.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Request {
@@ -34,9 +35,16 @@ impl Request {
         self
     }
 
-    /// Gives the text `<secret>` for each secret, and needs no key for them.
+    /// Gives the text `<secret>` for each secret, and needs no key for them. Plugins still read
+    /// their sources, but issue and write nothing.
     pub fn redact(mut self, redact: bool) -> Self {
         self.redact = redact;
+        self
+    }
+
+    /// Whether to run the plugins of the setting `ext_pillar`. `false` gives the classes alone.
+    pub fn ext_pillar(mut self, run: bool) -> Self {
+        self.skips_plugins = !run;
         self
     }
 
@@ -50,7 +58,10 @@ impl Request {
 
 impl std::fmt::Debug for Request {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Request").field("redact", &self.redact).finish_non_exhaustive()
+        f.debug_struct("Request")
+            .field("redact", &self.redact)
+            .field("ext_pillar", &!self.skips_plugins)
+            .finish_non_exhaustive()
     }
 }
 

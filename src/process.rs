@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use zeroize::Zeroizing;
 
 const MOST_STDERR_KEPT: u64 = 64 << 10;
@@ -16,7 +17,8 @@ pub(crate) struct Output {
     pub stderr: String,
 }
 
-/// Fails with `TimedOut` or `FileTooLarge` at a bound, after killing the program.
+/// Fails with `TimedOut` or `FileTooLarge` at a bound, after killing the program. If it was given a
+/// process group of its own, its children are killed too.
 pub(crate) fn run(
     command: &mut Command,
     input: &[u8],
@@ -58,6 +60,7 @@ pub(crate) fn run(
         Ok(Output { status, stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() })
     })();
     if outcome.is_err() {
+        kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
         child.kill()?;
         child.wait()?;
     }

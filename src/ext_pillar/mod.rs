@@ -1,1 +1,278 @@
 //! The chain of plugins that runs after the classes.
+//!
+//! Options are checked when the tree is opened, but without reading a file or a variable, so that
+//! top data and reports need no credentials. Plugins keep no data between calls: each request sees
+//! its sources as they are.
+
+mod command;
+mod custom;
+mod entry;
+mod file_tree;
+mod gpg;
+#[cfg(feature = "network")]
+mod http_json;
+mod merge;
+#[cfg(feature = "network")]
+mod network;
+mod text;
+#[cfg(feature = "network")]
+mod vault;
+#[cfg(feature = "x509")]
+mod x509;
+
+use std::sync::Arc;
+
+use crate::error::{Code, Error, FileId, Origin, Result, did_you_mean, quoted};
+use crate::resolve::{OWN_KEY, Resolved, Subject};
+use crate::secret::Secrets;
+use crate::tree::Tree;
+use crate::value::{Map, Value};
+pub(crate) use custom::CustomPlugins;
+pub use custom::{ExtPillar, PluginCall};
+use entry::Entry;
+
+const BUILT_IN: [&str; 7] =
+    ["cmd_json", "cmd_yaml", "file_tree", "gpg", "http_json", "vault", "x509"];
+
+trait Plugin: Send + Sync {
+    /// A map to merge into the pillar, or null.
+    fn run(&self, call: &PluginCall<'_>, warnings: &mut Vec<Error>) -> Result<Value>;
+
+    /// Whether it only changes the values that the classes gave. Such a plugin needs no node, and
+    /// its lists always replace the old ones.
+    fn rewrites(&self) -> bool {
+        false
+    }
+}
+
+struct Link {
+    name: String,
+    /// Of its entry in the settings.
+    origin: Origin,
+    /// The origin of its data.
+    source: FileId,
+    is_optional: bool,
+    plugin: Box<dyn Plugin>,
+}
+
+/// The plugins of one tree, in order.
+pub(crate) struct Chain {
+    tree: Arc<Tree>,
+    secrets: Arc<Secrets>,
+    links: Vec<Link>,
+}
+
+/// What one plugin did to a pillar. Its secrets are redacted.
+pub(crate) struct Contribution {
+    /// `ext_pillar:<name>`.
+    pub source: FileId,
+    /// The map that it returned.
+    pub data: Value,
+    /// The pillar once that is merged.
+    pub pillar: Value,
+    /// Whether its lists were appended to earlier ones, and did not replace them.
+    pub appends_lists: bool,
+}
+
+impl Chain {
+    pub(crate) fn new(
+        tree: Arc<Tree>,
+        secrets: Arc<Secrets>,
+        custom: &CustomPlugins,
+    ) -> Result<Chain> {
+        let mut factory = Factory {
+            tree: &tree,
+            custom,
+            #[cfg(feature = "network")]
+            vaults: Default::default(),
+        };
+        let mut links = Vec::new();
+        for entry in entry::read(tree.settings.section("ext_pillar"))? {
+            links.push(Link {
+                plugin: factory.make(&entry).map_err(|error| error.at(entry.origin))?,
+                source: FileId::new(&format!("ext_pillar:{}", entry.name)),
+                origin: entry.origin,
+                is_optional: entry.is_optional,
+                name: entry.name,
+            });
+        }
+        Ok(Chain { tree, secrets, links })
+    }
+
+    /// Whether a plugin will open the PGP messages in files that have no gpg stage.
+    pub(crate) fn opens_loose_messages(&self) -> bool {
+        self.links.iter().any(|link| link.name == "gpg")
+    }
+
+    /// `pillar` with every plugin's data. With `redact`, secrets may be sealed in both.
+    pub(crate) fn run(
+        &self,
+        subject: Subject<'_>,
+        resolved: &Resolved,
+        mut pillar: Value,
+        redact: bool,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Value> {
+        let (Subject::Node(id) | Subject::Class(id)) = subject;
+        // A class is no minion: nothing may be fetched or issued in its name.
+        let is_node = matches!(subject, Subject::Node(_));
+        for link in self.links.iter().filter(|link| is_node || link.plugin.rewrites()) {
+            let call = PluginCall::new(self, id, resolved, &pillar, redact);
+            if let Some((_, merged)) = self.step(link, &call, warnings)? {
+                pillar = merged;
+            }
+        }
+        Ok(pillar)
+    }
+
+    /// Runs the chain as `--redact` does, and tells what each plugin did.
+    pub(crate) fn contributions(
+        &self,
+        id: &str,
+        resolved: &Resolved,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Vec<Contribution>> {
+        let (mut pillar, mut contributions) = (resolved.pillar.clone(), Vec::new());
+        for link in &self.links {
+            let call = PluginCall::new(self, id, resolved, &pillar, true);
+            if let Some((data, merged)) = self.step(link, &call, warnings)? {
+                contributions.push(Contribution {
+                    source: link.source,
+                    data: data.redacted(),
+                    pillar: merged.redacted(),
+                    appends_lists: self.appends_lists(link),
+                });
+                pillar = merged;
+            }
+        }
+        Ok(contributions)
+    }
+
+    fn appends_lists(&self, link: &Link) -> bool {
+        self.tree.settings.pillar_merge_lists && !link.plugin.rewrites()
+    }
+
+    /// The plugin's data and the pillar with it, or `None` if an optional plugin failed.
+    fn step(
+        &self,
+        link: &Link,
+        call: &PluginCall<'_>,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Option<(Value, Value)>> {
+        let place = |problem: Error| call.resolved.layers.trace(problem.at(link.origin));
+        let mut own_warnings = Vec::new();
+        let outcome = link.plugin.run(call, &mut own_warnings).and_then(|data| {
+            let limits = self.tree.limits();
+            limits.check_size(data.summary())?;
+            let data = admit(&data, call.pillar)?.with_default_origin(link.source.into());
+            let mut pillar = call.pillar.clone();
+            merge::merge(&mut pillar, &data, self.appends_lists(link));
+            limits.check_size(pillar.summary())?;
+            Ok((data, pillar))
+        });
+        warnings.extend(own_warnings.into_iter().map(place));
+        match outcome {
+            Ok(done) => Ok(Some(done)),
+            Err(cause) if link.is_optional => {
+                let doing = format!("the optional plugin `{}` failed", link.name);
+                warnings.push(place(blame(&cause, &doing)).as_warning(true));
+                Ok(None)
+            }
+            Err(cause) => Err(place(blame(&cause, &format!("the plugin `{}` failed", link.name)))),
+        }
+    }
+}
+
+#[cfg(any(feature = "network", feature = "x509"))]
+impl PluginCall<'_> {
+    /// Opens a PGP message that the settings hold or name. Those are trusted, unlike grains.
+    fn decrypt(&self, text: &str, basis: &mut crate::tree::Basis) -> Result<Value> {
+        use crate::value::{Scheme, Sealed};
+
+        let [block] = &crate::secret::gpg::armor::find(text)?[..] else {
+            return Err(failure("expected one PGP message"));
+        };
+        let sealed = Sealed::new(Scheme::Gpg, &text[block.clone()], Origin::default());
+        self.chain.secrets.open(&sealed, basis)
+    }
+}
+
+/// A plugin's result as a map without `__saltclass__`, which it may hand back but not change.
+fn admit(data: &Value, pillar: &Value) -> Result<Value> {
+    let map = match data.as_map() {
+        Some(map) => map,
+        None if *data == Value::default() => return Ok(Map::default().into()),
+        None => return Err(failure(format!("its result is {}, not a map", data.describe()))),
+    };
+    match map.get(OWN_KEY) {
+        None => Ok(data.clone()),
+        own if own == pillar.child(OWN_KEY) => Ok(map.filtered(|name| name != OWN_KEY).into()),
+        Some(_) => Err(failure(format!("it sets `{OWN_KEY}`, which only the classes decide"))),
+    }
+}
+
+/// Limits and secrets keep their codes, so that a script sees one kind wherever it arises.
+fn blame(cause: &Error, doing: &str) -> Error {
+    let code = match cause.kind() {
+        code @ (Code::Limit | Code::UnopenedSecret | Code::UntrustedSecret) => code,
+        _ => Code::Plugin,
+    };
+    Error::new(code, format!("{doing}: {}", cause.message()))
+        .at(cause.origin())
+        .with_hint(cause.hint().map(str::to_owned))
+}
+
+fn failure(cause: impl Into<String>) -> Error {
+    Error::new(Code::Plugin, cause)
+}
+
+fn bad_option(cause: impl Into<String>) -> Error {
+    Error::new(Code::BadSetting, cause)
+}
+
+/// Makes the plugins of one chain.
+struct Factory<'a> {
+    tree: &'a Tree,
+    custom: &'a CustomPlugins,
+    #[cfg(feature = "network")]
+    vaults: vault::Sessions,
+}
+
+impl Factory<'_> {
+    fn make(&mut self, entry: &Entry) -> Result<Box<dyn Plugin>> {
+        fn boxed(plugin: impl Plugin + 'static) -> Box<dyn Plugin> {
+            Box::new(plugin)
+        }
+        let (name, root) = (entry.name.as_str(), &*self.tree.root);
+        if let Some(plugin) = self.custom.get(name) {
+            return Ok(boxed(custom::Custom::new(plugin.clone(), entry)));
+        }
+        let plugin = match name {
+            "cmd_json" => command::Program::new(entry, text::Format::Json, root).map(boxed),
+            "cmd_yaml" => command::Program::new(entry, text::Format::Yaml, root).map(boxed),
+            "file_tree" => file_tree::FileTree::new(entry, root).map(boxed),
+            "gpg" => gpg::Gpg::new(entry).map(boxed),
+            #[cfg(feature = "network")]
+            "http_json" => http_json::HttpJson::new(entry, &self.tree.limits()).map(boxed),
+            #[cfg(feature = "network")]
+            "vault" => vault::Vault::new(entry, self.tree, &mut self.vaults).map(boxed),
+            #[cfg(feature = "x509")]
+            "x509" => x509::X509::new(entry, root).map(boxed),
+            _ if BUILT_IN.contains(&name) => {
+                let feature = if name == "x509" { name } else { "network" };
+                Err(bad_option(format!("this build lacks the Cargo feature `{feature}`")))
+            }
+            _ => return Err(self.unknown(name)),
+        };
+        plugin.map_err(|error| error.context(format_args!("the plugin `{name}`")))
+    }
+
+    fn unknown(&self, name: &str) -> Error {
+        let mut known: Vec<&str> = self.custom.keys().map(String::as_str).collect();
+        known.extend(BUILT_IN);
+        let hint = did_you_mean(name, &known).unwrap_or_else(|| {
+            format!("there are {}; others stay in Salt's own `ext_pillar`", known.join(", "))
+        });
+        bad_option(format!("there is no plugin {}", quoted(name))).with_hint(hint)
+    }
+}

@@ -1,0 +1,135 @@
+//! `cmd_json` and `cmd_yaml`: data from any program.
+//!
+//! The command is split into words before the id is put in, and no shell sees it, so an id is
+//! always a part of one argument.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::entry::Timeout;
+use super::text::Format;
+use super::{Entry, Plugin, PluginCall, bad_option, failure};
+use crate::error::{Error, Result, quoted};
+use crate::tree::resolve_path;
+use crate::value::{Kind, Map, REDACTED, Value};
+use crate::{json, process};
+
+const ID: &str = "%s";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const SHELL_OPERATORS: [&str; 9] = ["|", "||", "&&", ";", "<", ">", ">>", "2>&1", "2>/dev/null"];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    command: String,
+    timeout: Option<Timeout>,
+}
+
+pub(super) struct Program {
+    /// As typed. Messages leave out the arguments, which may hold credentials.
+    name: String,
+    path: PathBuf,
+    arguments: Vec<String>,
+    format: Format,
+    timeout: Duration,
+}
+
+impl Program {
+    pub(super) fn new(entry: &Entry, format: Format, root: &Path) -> Result<Self> {
+        let Options { command, timeout } = entry.parse(&["command"])?;
+        let words = shlex::split(&command)
+            .ok_or_else(|| bad_option("a quote in the command is not closed"))?;
+        let is_operator = |word: &&String| {
+            SHELL_OPERATORS.contains(&word.as_str())
+                && command.split_whitespace().any(|unquoted| unquoted == *word)
+        };
+        if let Some(operator) = words.iter().find(is_operator) {
+            return Err(bad_option(format!(
+                "`{operator}` needs a shell, and the command gets none"
+            ))
+            .help("move it into a script, or write `sh -c '… \"$1\" …' sh %s`"));
+        }
+        let (name, arguments) =
+            words.split_first().ok_or_else(|| bad_option("the command is empty"))?;
+        if name.contains(ID) {
+            return Err(bad_option("the node's id cannot choose the program")
+                .help("pass `%s` to a script as an argument"));
+        }
+        Ok(Program {
+            path: if name.contains('/') { resolve_path(root, name.as_ref()) } else { name.into() },
+            name: quoted(name),
+            arguments: arguments.to_vec(),
+            format,
+            timeout: timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
+        })
+    }
+
+    fn command(&self, id: &str, root: &Path) -> Result<Command> {
+        let mut options = self.arguments.iter().take_while(|argument| *argument != "--");
+        if id.starts_with('-') && options.any(|argument| argument.starts_with(ID)) {
+            let cause = format!("{} would take the id {} for an option", self.name, quoted(id));
+            return Err(failure(cause).help("put `--` before `%s`, or write `--id=%s`"));
+        }
+        let mut command = Command::new(&self.path);
+        command.args(self.arguments.iter().map(|argument| argument.replace(ID, id)));
+        command.current_dir(root).process_group(0);
+        Ok(command)
+    }
+}
+
+impl Plugin for Program {
+    fn run(&self, call: &PluginCall<'_>, _: &mut Vec<Error>) -> Result<Value> {
+        let (tree, name) = (&call.chain.tree, &self.name);
+        let limits = tree.limits();
+        let request = Map::from_iter([
+            ("id", Value::from(call.id)),
+            ("grains", call.grains()?.into()),
+            ("pillar", call.pillar.redacted()),
+            ("redact", call.redact.into()),
+        ]);
+        let mut input = String::new();
+        json::write_compact(&mut input, &request.into());
+        input.push('\n');
+        let mut command = self.command(call.id, &tree.root)?;
+        let output = process::run(&mut command, input.as_bytes(), self.timeout, limits.file_bytes)
+            .map_err(|error| failure(format!("running {name}: {error}")))?;
+        if !output.status.success() {
+            let last_words = output.stderr.lines().map(str::trim).rfind(|line| !line.is_empty());
+            let said = last_words
+                .map(|line| format!(", saying {}", quoted(&line.replace(char::is_control, " "))));
+            let cause = format!("{name} ended with {}{}", output.status, said.unwrap_or_default());
+            return Err(failure(cause));
+        }
+        let data = self.format.parse(&output.stdout, &format!("the output of {name}"), &limits)?;
+        Ok(restore(&data, call.pillar))
+    }
+}
+
+/// A program may print the pillar that it was given. Where it hands back the stand-in for a secret
+/// or for bytes, the real value stays.
+fn restore(printed: &Value, given: &Value) -> Value {
+    match (&printed.kind, &given.kind) {
+        (Kind::Str(text), Kind::Secret(_)) if text == REDACTED => given.clone(),
+        (Kind::Map(_), Kind::Bytes(_))
+            if serde_json::to_value(printed).ok() == serde_json::to_value(given).ok() =>
+        {
+            given.clone()
+        }
+        (Kind::Map(printed), Kind::Map(given)) => {
+            Map::from_entries(printed.entries().map(|(key, value)| {
+                let restored = given.get_key(key).map(|given| restore(value, given));
+                (key.clone(), restored.unwrap_or_else(|| value.clone()))
+            }))
+            .into()
+        }
+        (Kind::List(printed), Kind::List(given)) => {
+            let restored = printed.iter().zip(given.iter()).map(|(a, b)| restore(a, b));
+            restored.chain(printed.iter().skip(given.len()).cloned()).collect()
+        }
+        _ => printed.clone(),
+    }
+}

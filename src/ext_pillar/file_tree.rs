@@ -1,0 +1,158 @@
+//! `file_tree`: the files below `hosts/<id>/` as nested keys.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use glob::Pattern;
+use serde::Deserialize;
+
+use super::{Entry, Plugin, PluginCall, bad_option, failure};
+use crate::error::{Error, Result};
+use crate::tree::{Basis, one_or_many, pattern, read_bytes, resolve_path};
+use crate::value::{Limits, Map, Summary, Value, View};
+
+const RENDERER_OPTIONS: [&str; 3] = ["render_default", "renderer_blacklist", "renderer_whitelist"];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    root_dir: PathBuf,
+    #[serde(default)]
+    follow_dir_links: bool,
+    #[serde(default, deserialize_with = "one_or_many")]
+    keep_newline: Vec<Value>,
+    #[serde(default)]
+    template: bool,
+    /// It only makes Salt log more.
+    #[serde(default, rename = "debug")]
+    _debug: bool,
+}
+
+pub(super) struct FileTree {
+    root_dir: PathBuf,
+    follow_dir_links: bool,
+    keep_newline: Vec<Pattern>,
+}
+
+impl FileTree {
+    pub(super) fn new(entry: &Entry, root: &Path) -> Result<Self> {
+        let no_templates = |name: &str| {
+            bad_option(format!("`{name}` is not supported: files are data, and never rendered"))
+                .at(entry.options.child(name).map_or(entry.origin, |value| value.origin))
+                .help("move the templates into classes")
+        };
+        if let Some(name) = RENDERER_OPTIONS.iter().find(|it| entry.options.child(it).is_some()) {
+            return Err(no_templates(name));
+        }
+        let options: Options = entry.parse(&["root_dir", "follow_dir_links"])?;
+        if options.template {
+            return Err(no_templates("template"));
+        }
+        let globs = options.keep_newline.iter().filter_map(|item| match item.view() {
+            View::Bool(keep) => keep.then(|| Ok(pattern("*"))),
+            _ => Some(item.to_text().map(|glob| pattern(&glob)).ok_or_else(|| {
+                bad_option("`keep_newline` must be true, false or a list of globs")
+            })),
+        });
+        Ok(FileTree {
+            root_dir: resolve_path(root, &options.root_dir),
+            follow_dir_links: options.follow_dir_links,
+            keep_newline: globs.collect::<Result<_>>()?,
+        })
+    }
+
+    /// Salt calls a file at the top `./name`.
+    fn keeps_newline(&self, file: &Path) -> bool {
+        let dotted = Path::new(".").join(file);
+        let is_at_top = file.parent() == Some("".as_ref());
+        (self.keep_newline.iter())
+            .any(|glob| glob.matches_path(file) || is_at_top && glob.matches_path(&dotted))
+    }
+}
+
+impl Plugin for FileTree {
+    fn run(&self, call: &PluginCall<'_>, _: &mut Vec<Error>) -> Result<Value> {
+        // Free of links, so that a deploy which swaps one cannot give half of each version.
+        let root = (self.root_dir.canonicalize())
+            .and_then(|root| root.read_dir().map(|_| root))
+            .map_err(|error| unreadable(&self.root_dir, &error))?;
+        let nodegroups = root.join("nodegroups");
+        let is_group = |entry: fs::DirEntry| entry.path().is_dir();
+        if nodegroups.read_dir().is_ok_and(|entries| entries.flatten().any(is_group)) {
+            let cause =
+                format!("{} holds data, but only Salt knows its nodegroups", nodegroups.display());
+            return Err(failure(cause).help("move that data into classes"));
+        }
+        // An id is the name of a node's file, so it is one step of a path and has no leading dot.
+        let top = root.join("hosts").join(call.id);
+        if top.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+            return Ok(Value::default());
+        }
+        let limits = call.chain.tree.limits();
+        Walk { plugin: self, top, limits, size: Summary::default(), ancestors: Vec::new() }
+            .folder("".as_ref())
+    }
+}
+
+struct Walk<'a> {
+    plugin: &'a FileTree,
+    top: PathBuf,
+    limits: Limits,
+    /// Of all that has been read.
+    size: Summary,
+    /// Device and inode of each folder being read.
+    ancestors: Vec<(u64, u64)>,
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, folder: &Path) -> Result<Value> {
+        let path = self.top.join(folder);
+        let identity = (path.metadata().map(|it| (it.dev(), it.ino())))
+            .map_err(|error| unreadable(&path, &error))?;
+        if self.ancestors.contains(&identity) {
+            return Err(failure(format!("{} is a link to a folder above it", path.display())));
+        }
+        self.ancestors.push(identity);
+        self.limits.check_depth(self.ancestors.len())?;
+        let mut names: Vec<_> = (path.read_dir())
+            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect())
+            .map_err(|error| unreadable(&path, &error))?;
+        names.sort();
+        let mut map = Map::with_capacity(names.len());
+        for name in names {
+            let child = path.join(&name);
+            let key = (name.to_str())
+                .ok_or_else(|| failure(format!("the name of {} is not UTF-8", child.display())))?;
+            let value = if !child.is_dir() {
+                self.file(&folder.join(key))?
+            } else if child.is_symlink() && !self.plugin.follow_dir_links {
+                Map::default().into()
+            } else {
+                self.folder(&folder.join(key))?
+            };
+            self.size.values += 1;
+            self.limits.check_size(self.size)?;
+            map.push(key.into(), value);
+        }
+        self.ancestors.pop();
+        Ok(map.into())
+    }
+
+    fn file(&mut self, file: &Path) -> Result<Value> {
+        let path = self.top.join(file);
+        let bytes = read_bytes(&path, &self.limits, &mut Basis::default())
+            .map_err(|error| error.context(path.display()))?;
+        self.size.bytes += bytes.len() as u64;
+        Ok(match str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0')) {
+            Some(text) if self.plugin.keeps_newline(file) => text.into(),
+            Some(text) => text.strip_suffix('\n').unwrap_or(text).into(),
+            None => bytes.as_slice().into(),
+        })
+    }
+}
+
+fn unreadable(folder: &Path, error: &io::Error) -> Error {
+    failure(format!("cannot read the folder {}: {error}", folder.display()))
+}

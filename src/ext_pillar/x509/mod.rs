@@ -1,0 +1,230 @@
+//! `x509`: a certificate for each request under `x509:certificates`, with its chain and its key.
+//!
+//! Whether a stored certificate will still do is read from the certificate itself, so the store
+//! needs no records that could disagree with it.
+
+mod authority;
+mod certificate;
+mod issue;
+mod names;
+mod request;
+mod store;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use time::{Duration, OffsetDateTime};
+
+use super::{Entry, Plugin, PluginCall, bad_option, failure};
+use crate::error::{Code, Error, Result};
+use crate::tree::{Memo, one_or_many, resolve_path};
+use crate::value::{Map, REDACTED, Value};
+use authority::Authority;
+use certificate::{Certificate, Source};
+use issue::Issued;
+use names::Permitted;
+use request::Request;
+use store::Store;
+
+const MOST_DAYS: u64 = 36_500;
+/// Shown with `--redact` for a certificate that is still to be issued or renewed.
+const NOT_ISSUED: &str = "<not issued>";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    signing_private_key: Option<String>,
+    signing_cert: Option<String>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    append_certs: Vec<String>,
+    store: PathBuf,
+    days_valid: Option<u64>,
+    days_remaining: Option<u64>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    permitted_names: Vec<String>,
+}
+
+pub(super) struct X509 {
+    /// The authority's certificate and key.
+    signer: Option<(Source, Source)>,
+    authority: Memo<(), Arc<Authority>>,
+    append_certs: Vec<Source>,
+    store: Store,
+    lifetime: Duration,
+    renew_within: Duration,
+    permitted: Permitted,
+}
+
+/// A request that may be met, with the certificates to append.
+type Order<'a> = (Request<'a>, Vec<Certificate>);
+
+impl X509 {
+    pub(super) fn new(entry: &Entry, root: &Path) -> Result<Self> {
+        let options: Options = entry.parse(&[])?;
+        let source = |text: &String| Source::new(text, root);
+        let signer = match (&options.signing_cert, &options.signing_private_key) {
+            (Some(certificate), Some(key)) => Some((source(certificate), source(key))),
+            (None, None) => None,
+            _ => {
+                return Err(bad_option("`signing_cert` and `signing_private_key` go together")
+                    .help("give both, or neither for self-signed certificates"));
+            }
+        };
+        let days_valid = options.days_valid.unwrap_or(365);
+        if !(1..=MOST_DAYS).contains(&days_valid) {
+            return Err(bad_option(format!("`days_valid` must be from 1 to {MOST_DAYS}")));
+        }
+        let lifetime = Duration::days(days_valid as i64);
+        let renew_within = match options.days_remaining {
+            None => (lifetime / 3_i32).min(Duration::days(90)),
+            Some(days) if days < days_valid => Duration::days(days as i64),
+            Some(_) => {
+                return Err(bad_option("`days_remaining` must be less than `days_valid`")
+                    .help("otherwise every request would renew every certificate"));
+            }
+        };
+        Ok(X509 {
+            signer,
+            authority: Memo::default(),
+            append_certs: options.append_certs.iter().map(source).collect(),
+            store: Store::new(resolve_path(root, &options.store)),
+            lifetime,
+            renew_within,
+            permitted: Permitted::new(&options.permitted_names),
+        })
+    }
+
+    fn order<'a>(
+        &self,
+        name: &'a Value,
+        asked: &'a Value,
+        call: &PluginCall<'_>,
+    ) -> Result<Order<'a>> {
+        let (tree, request) =
+            (&call.chain.tree, Request::read(name, asked, call.id, &self.permitted)?);
+        let mut chain = Vec::new();
+        match request.append_certs {
+            Some(items) => {
+                for item in items {
+                    chain.extend(certificate::read_for_class(item, tree)?);
+                }
+            }
+            None => {
+                for source in &self.append_certs {
+                    chain.extend(source.certificates(&tree.limits(), &mut Default::default())?);
+                }
+            }
+        }
+        Ok((request, chain))
+    }
+
+    fn will_do(
+        &self,
+        stored: &Issued,
+        request: &Request<'_>,
+        issuer: Option<&Certificate>,
+    ) -> bool {
+        let leaf = &stored.certificate;
+        leaf.expiry() - OffsetDateTime::now_utc() > self.renew_within
+            && leaf.is_issued_by(issuer.unwrap_or(leaf))
+            && request.is_met_by(leaf)
+    }
+
+    /// The stored certificate, issued first if there is none that will do.
+    fn provide(
+        &self,
+        request: &Request<'_>,
+        call: &PluginCall<'_>,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Issued> {
+        let authority = self.signer.as_ref().map(|(certificate, key)| {
+            let read = |basis: &mut _| Authority::read(certificate, key, call, basis).map(Arc::new);
+            self.authority.get(&(), read)
+        });
+        let authority = authority.transpose()?;
+        let issuer = authority.as_ref().map(|authority| &authority.certificate);
+        let slot = self.store.slot(call.id, request.name);
+        let current =
+            || Ok::<_, Error>(slot.read()?.filter(|it| self.will_do(it, request, issuer)));
+        let expired = authority.as_ref().and_then(|authority| authority.expired());
+        if let Some(stored) = current()? {
+            warnings.extend(expired.map(|error| error.as_warning(true)));
+            return Ok(stored);
+        }
+        expired.map_or(Ok(()), Err)?;
+        let lock = slot.lock()?;
+        // Another worker may have issued it meanwhile.
+        if let Some(stored) = current()? {
+            return Ok(stored);
+        }
+        let issued = issue::issue(request, authority.as_deref(), self.lifetime)?;
+        slot.write(&issued, &lock)?;
+        Ok(issued)
+    }
+
+    /// The stored certificate if it will do. This needs no key and writes nothing.
+    fn look_up(&self, request: &Request<'_>, call: &PluginCall<'_>) -> Result<Option<Issued>> {
+        let Some(stored) = self.store.slot(call.id, request.name).read()? else {
+            return Ok(None);
+        };
+        let issuer = (self.signer.as_ref())
+            .map(|(source, _)| authority::read_certificate(source, call, &mut Default::default()))
+            .transpose()?;
+        Ok(Some(stored).filter(|stored| self.will_do(stored, request, issuer.as_ref())))
+    }
+}
+
+impl Plugin for X509 {
+    fn run(&self, call: &PluginCall<'_>, warnings: &mut Vec<Error>) -> Result<Value> {
+        let Some(asked) = call.pillar.get("x509:certificates").filter(|it| !it.is_empty()) else {
+            return Ok(Value::default());
+        };
+        let asked = asked.as_map().ok_or_else(|| {
+            failure(format!("`x509:certificates` must be a map of names, not {}", asked.describe()))
+                .at(asked.origin)
+        })?;
+        let mut answers = Map::default();
+        let mut orders = Vec::new();
+        // All are checked before any is issued.
+        for (name, request) in asked.entries() {
+            if call.redact && request.summary().has_secrets {
+                answers.insert(name.clone(), answer(Value::from(REDACTED).to_secret(), REDACTED));
+            } else {
+                orders.push(self.order(&name.0, request, call)?);
+            }
+        }
+        for (request, chain) in orders {
+            let issued = match call.redact {
+                true => self.look_up(&request, call)?,
+                false => Some(self.provide(&request, call, warnings)?),
+            };
+            let Some(Issued { certificate, key }) = issued else {
+                answers.insert(request.name, answer(NOT_ISSUED.into(), REDACTED));
+                continue;
+            };
+            let chain = [vec![certificate], chain].concat();
+            warnings.extend(broken_link(&chain, &request));
+            let text: String = chain.iter().map(Certificate::to_pem).collect();
+            answers.insert(request.name, answer(text.into(), &key));
+        }
+        Ok(Map::from_iter([("x509", Map::from_iter([("certificates", answers)]))]).into())
+    }
+}
+
+fn answer(certificate: Value, key: &str) -> Value {
+    Map::from_iter([("certificate", certificate), ("private_key", Value::from(key).to_secret())])
+        .into()
+}
+
+fn broken_link(chain: &[Certificate], request: &Request<'_>) -> Option<Error> {
+    let at = chain.windows(2).position(|pair| !pair[0].is_issued_by(&pair[1]))?;
+    let lower = match at {
+        0 => "the node's certificate".to_owned(),
+        _ => chain[at].subject(),
+    };
+    let (name, upper) = (request.name, chain[at + 1].subject());
+    let message = format!("the chain of `{name}` does not link up: {upper} did not issue {lower}");
+    let hint = "`append_certs` starts with the certificate that signs, and goes up to the root";
+    Some(Error::warning(Code::BrokenChain, message).at(request.origin).help(hint))
+}

@@ -1,0 +1,134 @@
+//! What a class asks for under `x509:certificates:<name>`.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use x509_parser::prelude::GeneralName;
+
+use super::certificate::Certificate;
+use super::names::{Name, Permitted};
+use crate::error::{Error, Origin, Result, did_you_mean, quoted};
+use crate::ext_pillar::failure;
+use crate::value::{Map, REDACTED, Value, View};
+
+const KEYS: [&str; 3] = ["CN", "subjectAltName", "append_certs"];
+
+pub(super) struct Request<'a> {
+    pub name: &'a str,
+    pub origin: Origin,
+    pub common_name: String,
+    pub alternative_names: Vec<Name>,
+    /// Instead of those in the settings.
+    pub append_certs: Option<&'a [Value]>,
+}
+
+impl<'a> Request<'a> {
+    /// Fails unless the node may have every name in it.
+    pub(super) fn read(
+        name: &'a Value,
+        asked: &'a Value,
+        id: &str,
+        permitted: &Permitted,
+    ) -> Result<Self> {
+        let origin = asked.origin;
+        let name = name.as_str().filter(|name| !name.is_empty()).ok_or_else(|| {
+            failure("the name of a certificate must be text").at(origin).help("put it in quotes")
+        })?;
+        let in_request = |error: Error| {
+            error.context(format_args!("the certificate {}", quoted(name))).at(origin)
+        };
+        check_keys(asked).map_err(in_request)?;
+        let get = |key| asked.child(key).filter(|value| !matches!(value.view(), View::Null));
+        let admit = |text: &str, value: &Value| {
+            if permitted.admits(text, id) {
+                return Ok(());
+            }
+            Err(failure(format!("the node may not have the name {}", shown(text, value)))
+                .at(value.origin)
+                .help("a name can come from a grain, so all but the node's id must match `permitted_names`"))
+        };
+        let common_name = match get("CN") {
+            None => Ok(id.to_owned()),
+            Some(value) => common_name(value).and_then(|text| admit(&text, value).map(|()| text)),
+        };
+        let common_name = common_name.map_err(in_request)?;
+        let mut alternative_names = Vec::new();
+        for item in get("subjectAltName").map(items).unwrap_or_default() {
+            // Salt's older module takes them in one string.
+            for text in item.as_str().unwrap_or_default().split(',') {
+                let parsed = Name::parse(text).ok_or_else(|| bad_name(text, item));
+                let name = parsed.and_then(|name| admit(&name.to_text(), item).map(|()| name));
+                let name = name.map_err(in_request)?;
+                if !alternative_names.contains(&name) {
+                    alternative_names.push(name);
+                }
+            }
+        }
+        // Clients no longer look at the common name.
+        if alternative_names.is_empty() {
+            alternative_names.extend(Name::of_host(&common_name));
+        }
+        let append_certs = get("append_certs").map(items);
+        Ok(Request { name, origin, common_name, alternative_names, append_certs })
+    }
+
+    /// Whether the certificate has these names and no others, in any order.
+    pub(super) fn is_met_by(&self, certificate: &Certificate) -> bool {
+        let parsed = certificate.parsed();
+        let listed = parsed.subject_alternative_name().ok().flatten();
+        let held = listed.iter().flat_map(|it| &it.value.general_names).map(|name| match *name {
+            GeneralName::DNSName(name) => Some(Name::Dns(name.to_lowercase())),
+            GeneralName::IPAddress(bytes) => {
+                let version_4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+                version_4
+                    .or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from))
+                    .ok()
+                    .map(Name::Ip)
+            }
+            _ => None,
+        });
+        let common_names = parsed.subject().iter_common_name().map(|name| name.as_str().ok());
+        common_names.eq([Some(&*self.common_name)])
+            && BTreeSet::from_iter(held)
+                == self.alternative_names.iter().cloned().map(Some).collect()
+    }
+}
+
+fn check_keys(asked: &Value) -> Result<()> {
+    // An encrypted file conceals a null too.
+    if asked.as_map().is_none() && !matches!(asked.view(), View::Null) {
+        return Err(failure(format!("the request must be a map, not {}", asked.describe()))
+            .help("write `{}` for one with the node's id"));
+    }
+    let mut entries = asked.as_map().into_iter().flat_map(Map::iter);
+    let Some((key, value)) = entries.find(|(key, _)| !KEYS.contains(&&*key.to_step())) else {
+        return Ok(());
+    };
+    let key = key.to_step();
+    let hint =
+        did_you_mean(&key, KEYS).unwrap_or_else(|| format!("known here: {}", KEYS.join(", ")));
+    Err(failure(format!("a request has no key {}", quoted(&key))).at(value.origin).with_hint(hint))
+}
+
+/// A list, or one item.
+fn items(value: &Value) -> &[Value] {
+    value.as_list().unwrap_or(std::slice::from_ref(value))
+}
+
+fn common_name(value: &Value) -> Result<String> {
+    let text =
+        value.as_str().map(str::trim).filter(|it| !it.is_empty() && !it.contains(char::is_control));
+    text.map(str::to_owned).ok_or_else(|| failure("`CN` must be one line of text").at(value.origin))
+}
+
+fn bad_name(text: &str, item: &Value) -> Error {
+    let what = item.as_str().map_or_else(|| item.describe().into(), |_| shown(text.trim(), item));
+    failure(format!("{what} is not a valid `subjectAltName`"))
+        .at(item.origin)
+        .help("write 'DNS:<host name in ASCII>' or 'IP:<address>', in quotes")
+}
+
+/// `text`, which is a part of `value`, for a message.
+fn shown(text: &str, value: &Value) -> String {
+    if value.is_secret() { REDACTED.into() } else { quoted(&text.escape_debug().to_string()) }
+}
