@@ -62,4 +62,5 @@ codes! {
     GrainChosenSecret = "grain-chosen-secret",
     MissingState = "missing-state",
     Revision = "revision",
+    Internal = "internal",
 }

@@ -24,6 +24,7 @@ use cache::Cache;
 use document::ClassEntry;
 pub(crate) use document::{Document, OWN_KEY};
 pub(crate) use inputs::{Context, NodeInputs, overlay};
+pub(crate) use merge::merge;
 use order::Loader;
 pub(crate) use order::{Layer, Layers};
 pub(crate) use recorder::{Action, Recorder};
