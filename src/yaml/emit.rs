@@ -114,6 +114,7 @@ fn is_plainly_text(text: &str) -> bool {
         && !text.ends_with([' ', ':'])
         && !bytes.windows(2).any(|pair| pair == b": ")
         && scalar::implicit(text).is_none()
+        && !scalar::is_number(text)
 }
 
 /// Whether libyaml reads the character as itself, and not as a line break or an error.

@@ -61,7 +61,7 @@ impl Builder {
             }
             Event::Scalar { text, is_plain, properties } => {
                 let value = match properties.tag {
-                    None | Some("!") if is_plain => self.plain(text),
+                    None | Some("!") if is_plain => self.plain(text)?,
                     None | Some("!") => text.into(),
                     Some(tag) => tag
                         .strip_prefix(STANDARD_TAG)
@@ -92,14 +92,22 @@ impl Builder {
         self.open.last().is_some_and(|parent| parent.is_map && is_even(parent))
     }
 
-    fn plain(&mut self, text: &str) -> Value {
+    fn plain(&mut self, text: &str) -> Result<Value> {
         if text == "<<"
             && self.is_at_key()
             && let Some(parent) = self.open.last_mut()
         {
             parent.merge_keys.push(self.children.len() - parent.first_child);
         }
-        scalar::implicit(text).unwrap_or_else(|| text.into())
+        match scalar::implicit(text) {
+            Some(value) => Ok(value),
+            None if scalar::is_number(text) => Err(Error::new(
+                Code::Syntax,
+                "this looks like a number, but has no digits or too many",
+            )
+            .help("put it in quotes")),
+            None => Ok(text.into()),
+        }
     }
 
     fn count(&mut self, value: Value, limits: &Limits) -> Result<Value> {

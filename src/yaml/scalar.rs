@@ -23,6 +23,12 @@ pub(super) fn implicit(text: &str) -> Option<Value> {
     }
 }
 
+/// Whether Salt takes an unquoted scalar for a number, even one that it then cannot read, as `0x_`.
+pub(super) fn is_number(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
+        && (is_integer(text) || is_float(text))
+}
+
 /// The value of a scalar with a standard tag, given without its `!!`.
 pub(super) fn tagged(tag: &str, text: &str) -> Option<Value> {
     match tag {

@@ -6,6 +6,7 @@ classes and opened secrets kept here last as long as the worker.
 
 import copy
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -40,11 +41,16 @@ def configured_path(config: Any) -> str:
     return path
 
 
+def config_dir(opts: Mapping[str, Any]) -> str:
+    return str(opts.get("config_dir") or os.path.dirname(opts.get("conf_file", "/etc/salt/master")))
+
+
 def resolver(path: str, opts: Mapping[str, Any], *, any_folder: bool = False) -> "Resolver":
     """The worker's resolver for a tree, which is made anew when Salt's options change."""
     from ._native import SALT_OPTIONS, Resolver
 
     options = {name: opts[name] for name in SALT_OPTIONS if name in opts}
+    options["config_dir"] = config_dir(opts)
     known = _resolvers.get((path, any_folder))
     if known is None or known[0] != options:
         if len(_resolvers) >= MOST_TREES:
@@ -79,7 +85,7 @@ def skipping_unknown_node() -> Iterator[None]:
 def open_stage(stage: str, data: Any, opts: Mapping[str, Any]) -> Any:
     """Runs a secret stage on an ordinary SLS file's data, with Salt's options alone."""
     with failing_closed():
-        return logged(resolver(opts["config_dir"], opts, any_folder=True).open_stage(stage, data))
+        return logged(resolver(config_dir(opts), opts, any_folder=True).open_stage(stage, data))
 
 
 def node_pillar(config: Any, pillar: Mapping[Any, Any], host: Host) -> dict[Any, Any]:

@@ -9,7 +9,6 @@ from typing import Any
 from saltext.saltclass import SaltclassError, _compare, _host, _worker
 
 __opts__: Any
-__context__: Any
 
 PACKAGE = os.path.dirname(os.path.realpath(_worker.__file__))
 
@@ -41,12 +40,12 @@ def compare(tgt: str = "*", path: str | None = None) -> dict[str, Any]:
         host = _host.Host(node_id, opts, grains or {"id": node_id})
         if found := _compare.compare_node(tree, path, host):
             different[node_id] = found
-    __context__["retcode"] = int(bool(different))
     return {
         "compared": len(node_ids),
         "identical": len(node_ids) - len(different),
         "differences": different,
         "without_cached_grains": without_grains,
+        "retcode": int(bool(different)),
     }
 
 
@@ -80,8 +79,7 @@ def doctor() -> dict[str, Any]:
             report["trees"][path] = _examine(path, opts, problems)
         except SaltclassError as error:
             problems.append(str(error))
-    __context__["retcode"] = int(bool(problems))
-    return {**report, "problems": problems}
+    return {**report, "problems": problems, "retcode": int(bool(problems))}
 
 
 def _paths(opts: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -102,7 +100,9 @@ def _modules(opts: Mapping[str, Any]) -> dict[str, str | None]:
 
     loaders = {"ext_pillar": salt.loader.pillars(opts, {}), "master_tops": salt.loader.tops(opts)}
     return {
-        half: inspect.getfile(inspect.unwrap(loader["saltclass"])) if "saltclass" in loader else None
+        half: inspect.getfile(inspect.unwrap(loader["saltclass"]))
+        if "saltclass" in loader
+        else None
         for half, loader in loaders.items()
     }
 

@@ -1,0 +1,261 @@
+"""Runs saltclass beside Salt, ferroclass and reclass-rs, and prints ratios from this one run.
+
+`scripts/bench` installs what this needs and starts it. Each figure is a median. Whole processes
+write to /dev/null, with the tree in the page cache.
+"""
+
+import dataclasses
+import itertools
+import json
+import logging
+import os
+import pathlib
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import salt.config
+import salt.loader
+import salt.utils.saltclass
+from fleet import Shape, generate
+
+REPOSITORY = pathlib.Path(__file__).parents[1]
+SALTCLASS = REPOSITORY / "target/release/saltclass"
+FERROCLASS = REPOSITORY / ".tools/ferroclass/bin/ferroclass"
+NODE = "node000500"
+#: Salt and reclass-rs take too long for a whole fleet, so theirs is scaled up from this many nodes.
+SALT_SAMPLE, RECLASS_SAMPLE = 3, 20
+
+
+def median(action: Callable[[], object], runs: int) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        action()
+        return time.perf_counter() - start
+
+    return statistics.median(once() for _ in range(runs))
+
+
+def process(*command: object, runs: int = 9) -> float:
+    arguments = [str(part) for part in command]
+    return median(lambda: subprocess.run(arguments, stdout=subprocess.DEVNULL, check=True), runs)
+
+
+def ours(tree: pathlib.Path, *arguments: object, runs: int = 9) -> float:
+    return process(SALTCLASS, "--path", tree, *arguments, runs=runs)
+
+
+def inventory(tree: pathlib.Path, *arguments: object, runs: int = 9) -> float:
+    return ours(tree, "inventory", "--output", "json", *arguments, runs=runs)
+
+
+def peak_mib(*command: object) -> float:
+    # Through a small process: a child starts out with its parent's peak.
+    measure = "import os,sys; p=os.spawnv(os.P_NOWAIT,sys.argv[1],sys.argv[1:]); "
+    measure += "print(os.wait4(p,0)[2].ru_maxrss,file=sys.stderr)"
+    arguments = [sys.executable, "-S", "-c", measure, *map(str, command)]
+    done = subprocess.run(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    return int(done.stderr) / 1024
+
+
+def built_in(tree: pathlib.Path, then: Callable[[Any], object] = id) -> float:
+    """Salt's own saltclass for one node, in this process."""
+    nodes = (f"node{index:06}" for index in itertools.count(500))
+    salt_data = {"__opts__": {}, "__salt__": {}, "__grains__": {}, "path": str(tree)}
+
+    def resolve() -> None:
+        node = next(nodes)
+        then(
+            salt.utils.saltclass.get_pillars(
+                node, {**salt_data, "__pillar__": {}, "minion_id": node}
+            )
+        )
+
+    return median(resolve, SALT_SAMPLE)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 1 else f"{seconds:,.{int(seconds < 100)}f} s"
+
+
+def row(work: str, own: float, other: float, name: str, ratio: str, target: str) -> None:
+    print(
+        f"| {work} | {duration(own)} | {name}: {duration(other)} | {ratio} | {target} |", flush=True
+    )
+
+
+def faster(work: str, own: float, other: float, name: str, least: int = 0) -> None:
+    target = f"{least} or more{'' if other / own >= least else ', MISSED'}" if least else ""
+    row(work, own, other, name, f"{other / own:,.0f} times as fast", target)
+
+
+def costs(work: str, own: float, other: float, name: str, most: int) -> None:
+    target = f"{most} or less{'' if own / other <= most else ', MISSED'}"
+    row(work, own, other, name, f"{own / other:.1f} times the time", target)
+
+
+class Run:
+    def __init__(self, scratch: pathlib.Path) -> None:
+        self.scratch = scratch
+        self.trees: dict[Shape, pathlib.Path] = {}
+        (scratch / "master").write_text(f"root_dir: {scratch}\ngpg_decrypt_must_succeed: true")
+        self.opts = {**salt.config.master_config(str(scratch / "master")), "grains": {}}
+
+    def tree(self, **changes: Any) -> pathlib.Path:
+        shape = dataclasses.replace(Shape(), **changes)
+        if shape not in self.trees:
+            self.trees[shape] = generate(self.scratch / str(len(self.trees)), shape)
+            os.sync()
+            time.sleep(2.1)  # A worker does not cache younger files.
+        return self.trees[shape]
+
+    def fleet(self) -> None:
+        plain, reclass = self.tree(), self.tree(reclass=True)
+        ferroclass = [FERROCLASS, "--inventory-base-uri", reclass, "--output", "json"]
+        answer = self.scratch / "answer.json"
+        answer.write_bytes(
+            subprocess.check_output([SALTCLASS, "--path", plain, "inventory", "-ojson"])
+        )
+        check_agreement(
+            json.loads(answer.read_text()),
+            subprocess.check_output([*map(str, ferroclass), "--inventory"]),
+        )
+
+        own, peer = inventory(plain, runs=21), process(*ferroclass, "--inventory", runs=3)
+        work = "`inventory --output json`, 1,000 nodes"
+        faster(work, own, peer, "ferroclass", 25)
+        floor = subprocess.check_output(
+            ["cargo", "bench", "-q", "--bench", "floor", "--", answer], cwd=REPOSITORY
+        )
+        costs("the same", own, float(floor), "serde_json printing the answer", 3)
+        sample = self.tree(reclass=True, nodes=RECLASS_SAMPLE)
+        faster(
+            "the same",
+            own,
+            reclass_rs(sample, "inventory()") * 1000 / RECLASS_SAMPLE,
+            "reclass-rs (sampled)",
+        )
+        faster("the same", own, built_in(plain) * 1000, "Salt (sampled)")
+        faster("YAML output", ours(plain, "inventory"), peer, "ferroclass, JSON", 12)
+        faster(
+            "10% of classes templated",
+            inventory(self.tree(templated_share=0.1)),
+            peer,
+            "ferroclass, plain",
+            12,
+        )
+
+        own = ours(plain, "show", "node", NODE, runs=51)
+        faster("`show node`, cold", own, built_in(plain), "Salt, in process", 100)
+        faster("the same", own, process(*ferroclass, "--nodeinfo", NODE), "ferroclass")
+        faster(
+            "the same", own, reclass_rs(reclass, f"nodeinfo('{NODE}')"), "reclass-rs, in process"
+        )
+
+    def worker(self) -> None:
+        tree = self.tree(nodes=10_000)
+        ext_pillar = salt.loader.pillars(self.opts, {})["saltclass"]
+        nodes = (f"node{index:06}" for index in itertools.count())
+
+        def call() -> None:
+            assert "site" in ext_pillar(next(nodes), {}, {"path": str(tree)})
+
+        median(call, 1000)
+        faster(
+            "ext_pillar in a warm worker, 10,000 nodes",
+            median(call, 2000),
+            built_in(tree),
+            "Salt",
+            500,
+        )
+
+    def secrets(self) -> None:
+        tree = self.tree(secrets=200)
+        opts = {**self.opts, "gpg_keydir": str(tree / "gpgkeys")}
+        gpg = salt.loader.pillars(opts, {})["gpg"]
+
+        def decrypt(pillar: Any) -> None:
+            assert "PGP MESSAGE" not in str(gpg(NODE, pillar))
+
+        own = inventory(tree, "--gpg-keydir", tree / "gpgkeys", runs=3)
+        faster(
+            "200 RSA-4096 secrets, 1,000 nodes",
+            own,
+            built_in(tree, decrypt) * 1000,
+            "Salt with gpg (sampled)",
+            200,
+        )
+        subprocess.run(["gpgconf", "--homedir", tree / "gpgkeys", "--kill", "all"], check=True)
+
+    def reports(self) -> None:
+        tree, changed = self.tree(nodes=10_000), self.scratch / "changed"
+        shutil.copytree(tree, changed)
+        with open(changed / "classes/base/b0.yml", "a") as file:
+            file.write("  added: for every node\n")
+        whole = inventory(tree, runs=3)
+        costs("`check`, 10,000 nodes", ours(tree, "check", runs=3), whole, "`inventory`", 3)
+        costs(
+            "`diff`, a change to every node",
+            ours(tree, "diff", tree, changed, runs=3),
+            whole,
+            "`inventory`",
+            3,
+        )
+        show = ours(tree, "show", "node", NODE, runs=51)
+        costs("`explain`", ours(tree, "explain", NODE, "packages", runs=51), show, "`show node`", 2)
+
+    def growth(self) -> None:
+        large, small = self.tree(nodes=100_000), self.tree(nodes=10_000)
+        work = f"100,000 nodes, in {peak_mib(SALTCLASS, '--path', large, 'inventory', '-ojson'):.0f} MiB"
+        costs(work, inventory(large, runs=3), inventory(small, runs=5), "10,000 nodes", 11)
+        for work, more, fewer in [
+            ("ten times the classes per node", self.tree(roles_per_node=67), self.tree()),
+            ("ten times the values per class", self.tree(values_per_class=300), self.tree()),
+            (
+                "ten times the references",
+                self.tree(reference_share=0.9),
+                self.tree(reference_share=0.09),
+            ),
+        ]:
+            costs(work, inventory(more, runs=5), inventory(fewer), "before", 12)
+
+
+def reclass_rs(tree: pathlib.Path, call: str) -> float:
+    code = f"import reclass_rs, time; start = time.perf_counter(); reclass_rs.Reclass({str(tree)!r}).{call}"
+    return float(
+        subprocess.check_output(
+            [sys.executable, "-c", f"{code}; print(time.perf_counter() - start)"]
+        )
+    )
+
+
+def check_agreement(own: dict[str, Any], ferroclass_output: bytes) -> None:
+    theirs = json.loads(ferroclass_output)["nodes"]
+    assert theirs.keys() == own.keys()
+    for node, pillar in own.items():
+        pillar, peer = dict(pillar), theirs[node]
+        meta = pillar.pop("__saltclass__")
+        peer["parameters"].pop("_reclass_", None)
+        assert pillar == peer["parameters"], f"the pillars of {node} differ"
+        assert meta["states"] == peer["applications"], f"the states of {node} differ"
+        assert sorted(meta["classes"]) == sorted(peer["classes"]), f"the classes of {node} differ"
+
+
+def main() -> None:
+    logging.disable(logging.WARNING)
+    print(
+        f"{os.cpu_count()} cores\n\n| Work | saltclass | Beside | Ratio | Target |\n|---|---|---|---|---|"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        run = Run(pathlib.Path(scratch))
+        for part in sys.argv[1:] or ["fleet", "worker", "secrets", "reports", "growth"]:
+            getattr(run, part)()
+
+
+if __name__ == "__main__":
+    main()

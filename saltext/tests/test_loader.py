@@ -1,0 +1,148 @@
+"""The modules as Salt's loader calls them, in this process."""
+
+import concurrent.futures
+import copy
+import logging
+import os
+import resource
+import sys
+import time
+
+import pytest
+import salt.config
+import salt.loader
+from conftest import EXAMPLE_KEYS, REPOSITORY, write
+from saltext.saltclass import Inventory, SaltclassError, _host, _worker
+
+
+@pytest.fixture
+def opts(tmp_path):
+    write(tmp_path, {"etc/master": f"root_dir: {tmp_path}\nid: master1", "tree/nodes/n.yml": ""})
+    opts = salt.config.master_config(str(tmp_path / "etc/master"))
+    return {**opts, "master_tops": {"saltclass": {"path": str(tmp_path / "tree")}}, "grains": {}}
+
+
+def ext_pillar(opts, *args, **kwargs):
+    return salt.loader.pillars(opts, {})["saltclass"](*args, **kwargs)
+
+
+def top(opts, minion_opts):
+    return salt.loader.tops(opts)["saltclass"](opts=minion_opts, grains={})
+
+
+def test_every_spelling_of_the_path_works(opts, tmp_path, caplog):
+    path = str(tmp_path / "tree")
+    with caplog.at_level(logging.WARNING):
+        results = [
+            ext_pillar(opts, "n", {}, {"path": path}),
+            ext_pillar(opts, "n", {}, path=path),
+            ext_pillar(opts, "n", {}, path),
+            ext_pillar(opts, "n", {}, {"path": path}, {"strict": True}),
+        ]
+    assert [result["__saltclass__"]["nodename"] for result in results] == ["n"] * 4
+    assert "`strict` is ignored here" in caplog.text
+
+
+def test_neither_the_incoming_pillar_nor_an_earlier_result_is_shared(opts, tmp_path):
+    node = "{% do pillar.a.append(9) %}\nclasses: [c]\npillars: {a: [2]}"
+    write(tmp_path / "tree", {"nodes/n.yml": node, "classes/c.yml": "pillars: {b: {c: [1]}}"})
+    incoming = {"a": [1]}
+    first = ext_pillar(opts, "n", incoming, str(tmp_path / "tree"))
+    expected = copy.deepcopy(first)
+    first["b"]["c"].append(2)
+    assert ext_pillar(opts, "n", incoming, str(tmp_path / "tree")) == expected
+    assert incoming == {"a": [1]}
+
+
+def test_tops_takes_only_the_id_from_the_minion(opts, tmp_path):
+    write(
+        tmp_path, {"tree/nodes/n.yml": "states: [{{ opts.id }}]", "evil/nodes/n.yml": "states: x"}
+    )
+    forged = {"id": "n", "master_tops": {"saltclass": {"path": str(tmp_path / "evil")}}}
+    assert top(opts, forged) == {"base": ["master1"]}
+
+
+class Panic(BaseException):
+    """As PyO3's is."""
+
+
+def panic(*_):
+    raise Panic("boom")
+
+
+@pytest.mark.parametrize("fault", ["import", "panic"])
+def test_a_broken_native_module_fails_both_halves_closed(opts, tmp_path, monkeypatch, fault):
+    if fault == "import":
+        monkeypatch.setitem(sys.modules, "saltext.saltclass._native", None)
+    else:
+        monkeypatch.setattr("saltext.saltclass._native.Resolver", panic)
+    with pytest.raises(SaltclassError, match="_native|boom"):
+        ext_pillar(opts, "n", {}, str(tmp_path / "tree"))
+    [state] = top(opts, {"id": "n"})["base"]
+    assert state.startswith("saltclass failed: ")
+
+
+def test_the_key_folder_comes_from_salt_and_may_change(opts, tmp_path):
+    for name in ("nodes", "classes"):
+        (tmp_path / "example").mkdir(exist_ok=True)
+        (tmp_path / "example" / name).symlink_to(REPOSITORY / "classes-example" / name)
+    arguments = "web1.zrh", {}, str(tmp_path / "example")
+    (tmp_path / "etc/gpgkeys").symlink_to(EXAMPLE_KEYS)
+    assert ext_pillar(opts, *arguments)["db"]["password"] == "correct-horse-battery"
+    # Salt's own option of this name must not soften the failure.
+    opts.update(gpg_keydir=str(tmp_path / "etc"), gpg_decrypt_must_succeed=False)
+    with pytest.raises(SaltclassError, match="cannot open the secret"):
+        ext_pillar(opts, *arguments)
+
+
+def test_threads_and_forked_workers_get_their_own_answers(opts, tmp_path):
+    files = {f"nodes/n{index}.yml": "classes: [a]" for index in range(40)}
+    write(
+        tmp_path / "tree", {**files, "classes/a.yml": "states: [{{ salt.test.echo(minion_id) }}]"}
+    )
+
+    def states(index):
+        host = _host.Host(f"n{index}", opts, {}, {"test.echo": lambda text: text})
+        return _worker.node_top(host)["base"]
+
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(states, range(40))) == [[f"n{index}"] for index in range(40)]
+    inventory = Inventory(REPOSITORY / "classes-example")
+    expected = inventory.top()
+    if (child := os.fork()) == 0:
+        os._exit(0 if (states(1), inventory.top()) == (["n1"], expected) else 1)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_memory_stays_bounded_over_100_000_requests(opts, tmp_path):
+    write(
+        tmp_path / "tree",
+        {
+            "nodes/n.yml": "classes: [a, 'missing{{ grains.n }}']",
+            "classes/a.yml": "pillars: {'key{{ grains.n }}': '{{ 'x' * 2000 }}'}",
+        },
+    )
+    time.sleep(2.1)  # Younger files are never cached.
+    tree = _worker.resolver(str(tmp_path / "tree"), opts)
+
+    def peak_kib_after(numbers):
+        for number in numbers:
+            assert f"key{number}" in tree.node("n", grains={"n": number})[0]
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+    warm = peak_kib_after(range(30_000))
+    assert peak_kib_after(range(30_000, 100_000)) - warm < 8 * 1024
+
+
+def test_the_python_api(tmp_path):
+    inventory = Inventory(REPOSITORY / "classes-example")
+    assert inventory.node("web1.zrh", grains={"num_cpus": 9})["nginx"]["workers"] == 9
+    assert inventory.node("web1.zrh", redact=True)["db"]["password"] == "<secret>"
+    assert inventory.top()["prod"]["web1.zrh"] == inventory.node_top("web1.zrh")["prod"]
+    assert "web1.zrh" in inventory.node_ids()
+
+    write(tmp_path, {"nodes/n.yml": "\nclasses: [missing]"})
+    with pytest.raises(SaltclassError) as caught:
+        Inventory(tmp_path, settings={"strict": True}).node("n")
+    error = caught.value
+    assert (error.code, error.file, error.line) == ("missing-class", "nodes/n.yml", 2)

@@ -1,0 +1,165 @@
+"""The package under a real master, configured as for Salt's own saltclass."""
+
+import json
+import subprocess
+
+import pytest
+from conftest import BIN, write
+
+
+@pytest.fixture(scope="module")
+def lab(start_lab):
+    # The second entry is the old workaround, which must be harmless.
+    return start_lab({"ext_pillar": [{"saltclass": [{"path": "{dir}/tree"}]}, {"gpg": {}}]})
+
+
+def test_a_secret_reaches_a_file_and_survives_the_loss_of_the_key(lab):
+    plaintext = b"s3cret\xff\x00 ${not} {{ expanded }}"
+    lab.reset(
+        {
+            "nodes/node1.yml": "classes: [db]",
+            "classes/db.yml": "#!jinja|yaml|gpg\nstates: [db]\npillars:\n"
+            f"  db:\n    password: {lab.secret(plaintext)}\n",
+        }
+    )
+    target = lab.write_from_pillar("db", "db:password")
+    status, result = lab.salt("state.apply")
+    assert status == 0, result
+    assert target.read_bytes() == plaintext
+
+    keys, hidden = lab.home / "private-keys-v1.d", lab.dir / "hidden-keys"
+    keys.rename(hidden)
+    try:
+        # Often enough to meet each worker, with whatever it has cached.
+        for _ in range(3):
+            status, result = lab.salt("state.apply")
+            assert status != 0
+            assert "classes/db.yml:5: cannot open the secret `db:password`" in str(result)
+    finally:
+        subprocess.run(["rm", "-rf", keys], check=True)
+        hidden.rename(keys)
+    assert target.read_bytes() == plaintext
+    assert "s3cret" not in lab.log()
+
+
+def test_an_edit_shows_at_once_and_after_a_refresh(lab):
+    lab.reset({"nodes/node1.yml": "classes: [a]"})
+    for version in range(3):
+        pillars = f"{{version: {version}, secret: {lab.secret(b'text')}}}"
+        write(lab.tree, {"classes/a.yml": f"#!yaml|gpg\npillars: {{app: {pillars}}}"})
+        assert lab.pillar()["app"] == {"version": version, "secret": "text"}
+    lab.salt("saltutil.refresh_pillar", "wait=True")
+    assert lab.salt("pillar.get", "app")[1] == lab.pillar()["app"]
+
+
+def test_templates_reach_salt_in_pillar_and_tops(lab):
+    counter = lab.dir / "counter"
+    lab.reset(
+        {
+            "nodes/node1.yml": "classes: [a]",
+            "classes/a.yml": "states:\n"
+            "  - {{ __salt__['grains.get']('rack') }}\n"
+            "  - {{ salt.test.echo(text=minion_id) }}\n"
+            "  - {{ grains.rack }}-{{ opts.worker_threads }}\n"
+            "pillars:\n"
+            f"  count: {{{{ salt['file.read']('{counter}') }}}}\n"
+            "  incoming: {{ pillar.get('roots', {}).get('list', []) | length }}\n"
+            "  roots: {list: [ours]}\n",
+        }
+    )
+    write(lab.dir / "pillar", {"top.sls": "base: {'*': [a]}", "a.sls": "roots: {list: [x, y]}"})
+    for count in (1, 2, 3):
+        counter.write_text(str(count))
+        pillar = lab.pillar()
+        assert pillar["count"] == count
+    assert (pillar["incoming"], pillar["roots"]) == (2, {"list": ["ours"]})
+    assert pillar["__saltclass__"]["states"] == ["r7", "node1", "r7-2"]
+    assert lab.salt("state.show_top")[1] == {"base": ["r7", "node1", "r7-2"]}
+
+
+def test_a_failure_in_tops_alone_stops_the_highstate(lab):
+    # Top data has no incoming pillar, so only that half fails.
+    lab.reset({"nodes/node1.yml": "states: [kept]\npillars: {k: {{ pillar.from_roots.k }} }"})
+    write(lab.dir / "pillar", {"top.sls": "base: {'*': [a]}", "a.sls": "from_roots: {k: v}"})
+    write(lab.dir / "states", {"top.sls": "base: {'*': [kept]}"})
+    target = lab.write_from_pillar("kept", "k")
+    status, result = lab.salt("state.apply")
+    (lab.dir / "states/top.sls").unlink()
+    assert status != 0
+    assert "saltclass failed: nodes/node1.yml:2" in str(result)
+    assert not target.exists()
+
+
+def test_a_minion_outside_the_tree_gets_nothing_and_a_warning(lab):
+    lab.reset({"nodes/other.yml": ""})
+    assert lab.pillar() == {}
+    assert "there is no node `node1`" in lab.log()
+
+
+def test_the_command_reads_the_masters_tree_keys_and_cached_grains(lab):
+    node = f"#!jinja|yaml|gpg\npillars:\n  rack: {{{{ grains.rack }}}}\n  s: {lab.secret(b'text')}"
+    lab.reset({"nodes/node1.yml": node})
+    expected = lab.pillar()
+    command = [BIN / "saltclass", "--salt-config", lab.config, "show", "node", "node1", "-ojson"]
+    assert json.loads(subprocess.check_output(command)) == expected
+    assert expected["rack"] == "r7"
+
+
+def test_compare_lists_each_difference_and_hides_secrets(lab):
+    lab.reset(
+        {
+            "nodes/node1.yml": "pillars: {rack: {{ __grains__.rack }} }",
+            "nodes/lists.yml": "classes: [a, b]",
+            "nodes/crash.yml": "pillars: {port: 80, p: '${port}'}",
+            "classes/a.yml": f"#!yaml|gpg\npillars: {{l: [a], s: {lab.secret(b'hunter2')}}}",
+            "classes/b.yml": "pillars: {l: [b]}",
+        }
+    )
+    status, report = lab.run("salt-run", "saltclass.compare")
+    assert status == 1
+    assert (report["compared"], report["identical"]) == (3, 1)
+    assert report["without_cached_grains"] == ["crash", "lists"]
+    assert report["differences"]["lists"] == [
+        {"path": "l", "salt": ["a", "b", "b"], "saltclass": ["a", "b"]},
+        {"path": "s", "salt": "<ciphertext>", "saltclass": "<secret>"},
+    ]
+    assert report["differences"]["crash"][0]["salt fails"].startswith("TypeError")
+    assert lab.run("salt-run", "saltclass.compare", "node*")[0] == 0
+
+
+def test_doctor_finds_a_shadowing_module_a_second_tree_and_unreadable_keys(lab):
+    lab.reset({"nodes/node1.yml": ""})
+    status, report = lab.run("salt-run", "saltclass.doctor")
+    assert (status, report["problems"]) == (0, [])
+    assert report["ext_pillar"]["module"].endswith("saltext/saltclass/pillar/saltclass.py")
+
+    override = {
+        "module_dirs": [str(lab.dir / "modules")],
+        "master_tops": {"saltclass": {"path": str(lab.dir / "other")}},
+        "gpg_keydir": str(lab.dir / "nosuch"),
+    }
+    write(
+        lab.dir,
+        {
+            "modules/pillar/saltclass.py": "def ext_pillar(minion_id, pillar): return {}",
+            "other/nodes/n.yml": "",
+            "etc/master.d/override.conf": json.dumps(override),
+        },
+    )
+    status, report = lab.run("salt-run", "saltclass.doctor")
+    (lab.config / "master.d/override.conf").unlink()
+    assert status == 1
+    for phrase in ("modules/pillar/saltclass.py, not this package", "different trees", "nosuch"):
+        assert any(phrase in problem for problem in report["problems"]), report
+
+
+def test_a_masterless_minion_gets_its_pillar(lab):
+    lab.reset({"nodes/node1.yml": "pillars: {rack: {{ salt.grains.get('rack') }} }"})
+    config = lab.config / "minion.d/masterless.conf"
+    options = {"ext_pillar": [{"saltclass": {"path": str(lab.tree)}}]}
+    write(config.parent, {config.name: json.dumps(options)})
+    _, output = lab.run(
+        "salt-call", "--local", "state.single", "test.check_pillar", "x", "present=rack"
+    )
+    config.unlink()
+    assert [state["result"] for state in output["local"].values()] == [True]
