@@ -12,6 +12,7 @@ import tempfile
 import time
 
 import pytest
+
 import yaml
 
 REPOSITORY = pathlib.Path(__file__).parents[2]

@@ -82,7 +82,7 @@ pub fn silence_panics() {
 pub fn catch_panic<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
     panic::catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| {
         let place = LAST_PANIC.take().map(|place| format!(" at {place}")).unwrap_or_default();
-        Err(Error::new(Code::Output, format!("saltclass hit a bug of its own{place}"))
+        Err(Error::new(Code::Internal, format!("saltclass hit a bug of its own{place}"))
             .help("please report it"))
     })
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Error, LineMap, Result};
-use crate::resolve::overlay;
+use crate::resolve::merge;
 use crate::tree::{Basis, Source, resolve_path};
 use crate::value::{Limits, Map, Value};
 use crate::yaml;
@@ -95,7 +95,7 @@ fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Map> {
                 update(&mut options, &included(&more, path.parent().unwrap_or(folder), depth + 1)?);
             }
             // Between included files, maps merge and lists append.
-            overlay(&mut all, &options.into());
+            merge(&mut all, &options.into(), &mut ());
         }
     }
     Ok(all.as_map().cloned().unwrap_or_default())
