@@ -29,12 +29,15 @@ impl Plugin for Gpg {
         let trusts_all = call.chain.tree.settings.trust_grains;
         let written = written_messages(call.resolved);
         let sealed = changes(call.pillar, &mut |leaf| {
-            if !leaf.as_str().is_some_and(armor::is_mentioned) {
+            let Some(text) = leaf.as_str().filter(|text| armor::is_mentioned(text)) else {
                 return Ok(None);
-            }
+            };
             // A secret's plaintext is data, unless a reference joined it to a written message.
             if leaf.is_secret() {
-                return Ok(seal_messages(leaf, |block| written.contains(block)).unwrap_or_default());
+                let text = Value::from(text).at(leaf.origin);
+                return Ok(
+                    seal_messages(&text, |block| written.contains(block)).unwrap_or_default()
+                );
             }
             seal_messages(leaf, |block| trusts_all || written.contains(block)).map_err(|error| {
                 let error = if error.kind() == Code::UntrustedSecret { untrusted() } else { error };

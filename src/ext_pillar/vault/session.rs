@@ -77,10 +77,13 @@ pub(in crate::ext_pillar) struct Session {
     login: Mutex<Option<Login>>,
 }
 
-/// An AppRole's token, kept until Vault no longer takes it or the credentials change.
+/// The outcome of an AppRole's login, kept until the credentials change.
 struct Login {
     credentials: Hidden,
-    token: Hidden,
+    /// A token lasts until Vault no longer takes it. A refusal lasts for the request, since Vault
+    /// locks a role out after a few, and a fleet would bring one for each node.
+    token: Result<Hidden>,
+    basis: Basis,
 }
 
 impl Session {
@@ -193,7 +196,7 @@ impl Connection<'_> {
             {
                 return Ok(answer);
             }
-            self.session.login().take_if(|login| login.token == token);
+            self.session.login().take_if(|login| login.token.as_ref().is_ok_and(|it| *it == token));
             logins += 1;
         }
     }
@@ -201,18 +204,21 @@ impl Connection<'_> {
     fn approle_token(&self) -> Result<Hidden> {
         // Held while logging in, so that a fleet does that once.
         let mut login = self.session.login();
-        if let Some(login) = login.as_ref().filter(|it| it.credentials == self.credentials) {
-            return Ok(login.token.clone());
+        let is_current =
+            |login: &&Login| login.credentials == self.credentials && login.basis.holds();
+        if let Some(login) = login.as_ref().filter(is_current) {
+            return login.token.clone();
         }
         let answer = self.send("auth/approle/login", None, &self.credentials)?;
-        let token =
-            answer.body.get("auth:client_token").and_then(Value::as_str).ok_or_else(|| {
-                failure(format!("Vault answered {} to the AppRole login", answer.status))
-                    .help("check `role_id`, and that `secret_id` has not expired or been used up")
-            })?;
-        let token = Hidden::new(token.to_owned());
-        *login = Some(Login { credentials: self.credentials.clone(), token: token.clone() });
-        Ok(token)
+        let mut basis = Basis::default();
+        let token = answer.body.get("auth:client_token").and_then(Value::as_str);
+        let token = token.map(|token| Hidden::new(token.to_owned())).ok_or_else(|| {
+            basis.end_with_round();
+            failure(format!("Vault answered {} to the AppRole login", answer.status))
+                .help("check `role_id`, and that `secret_id` has not expired or been used up")
+        });
+        *login = Some(Login { credentials: self.credentials.clone(), token: token.clone(), basis });
+        token
     }
 
     /// A request with a body is a POST.

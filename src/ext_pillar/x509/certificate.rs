@@ -131,19 +131,23 @@ impl Certificate {
         })
     }
 
-    /// Whether a client would take `issuer` as the next link: by name, key id and signature.
-    pub(super) fn is_issued_by(&self, issuer: &Certificate) -> bool {
+    /// Whether a client would take `issuer` as the next link: by name, key id and signature. `None`
+    /// if only the signature could tell, and it is of a kind that cannot be checked with that key.
+    pub(super) fn is_issued_by(&self, issuer: &Certificate) -> Option<bool> {
         let (own, other) = (self.parsed(), issuer.parsed());
         let named_key = own.iter_extensions().find_map(|it| match it.parsed_extension() {
             ParsedExtension::AuthorityKeyIdentifier(named) => named.key_identifier.as_ref(),
             _ => None,
         });
-        own.issuer().to_string() == other.subject().to_string()
-            && named_key.zip(issuer.key_id()).is_none_or(|(named, id)| named.0 == id)
-            && matches!(
-                own.verify_signature(Some(other.public_key())),
-                Ok(()) | Err(X509Error::SignatureUnsupportedAlgorithm)
-            )
+        if own.issuer().to_string() != other.subject().to_string()
+            || named_key.zip(issuer.key_id()).is_some_and(|(named, id)| named.0 != id)
+        {
+            return Some(false);
+        }
+        match own.verify_signature(Some(other.public_key())) {
+            Err(X509Error::SignatureUnsupportedAlgorithm) => None,
+            outcome => Some(outcome.is_ok()),
+        }
     }
 }
 

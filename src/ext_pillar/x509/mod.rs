@@ -127,7 +127,7 @@ impl X509 {
     ) -> bool {
         let leaf = &stored.certificate;
         leaf.expiry() - OffsetDateTime::now_utc() > self.renew_within
-            && leaf.is_issued_by(issuer.unwrap_or(leaf))
+            && leaf.is_issued_by(issuer.unwrap_or(leaf)) == Some(true)
             && request.is_met_by(leaf)
     }
 
@@ -218,7 +218,7 @@ fn answer(certificate: Value, key: &str) -> Value {
 }
 
 fn broken_link(chain: &[Certificate], request: &Request<'_>) -> Option<Error> {
-    let at = chain.windows(2).position(|pair| !pair[0].is_issued_by(&pair[1]))?;
+    let at = chain.windows(2).position(|pair| pair[0].is_issued_by(&pair[1]) == Some(false))?;
     let lower = match at {
         0 => "the node's certificate".to_owned(),
         _ => chain[at].subject(),

@@ -1,0 +1,101 @@
+use std::fs::File;
+
+use serde_json::json;
+
+use crate::common::gpg::{Gpg, block};
+use crate::common::{Tree, run, tool};
+use crate::{redacted, tree};
+
+fn with_script(options: &str, script: &str) -> Tree {
+    let tree = tree(&format!("ext_pillar:\n- {options}\n"), "{a: 1}");
+    tree.write("script", script);
+    tree
+}
+
+#[test]
+fn an_id_stays_within_one_argument() {
+    let script = "import json, sys; print(json.dumps({'arguments': sys.argv[1:]}))";
+    let tree = with_script("cmd_json: python3 script --id=%s 'a b' %s", script);
+    for id in ["web1", "two words", "it's \"so\"", "a;b$HOME*", "münchen%s"] {
+        tree.write(&format!("nodes/{id}.yml"), "");
+        assert_eq!(tree.show(id).data()["arguments"], json!([format!("--id={id}"), "a b", id]));
+    }
+    tree.write("nodes/-v.yml", "");
+    let show = ["show", "node", "--output", "json", "--", "-v"];
+    tree.run(&show).refuses(&["would take the id `-v` for an option"]);
+    tree.write("saltclass.yml", "ext_pillar: [cmd_json: python3 script -- %s]");
+    assert_eq!(tree.run(&show).data()["arguments"], json!(["--", "-v"]));
+}
+
+#[test]
+fn stdin_has_the_node_without_its_secrets_and_handing_it_back_loses_nothing() {
+    let gpg = Gpg::with_key("master");
+    let script = "import json, sys
+given = json.load(sys.stdin)
+json.dump(given, open('given.json', 'w'))
+print(json.dumps({**given['pillar'], 'added': 1}))";
+    let tree = with_script(
+        &format!("cmd_json: python3 script\ngpg_keydir: {}", gpg.home().display()),
+        script,
+    );
+    let message = block(&gpg.encrypt("hunter2", &["-r", "master"]), 4);
+    tree.write(
+        "nodes/web1.yml",
+        format!("#!yaml|gpg\npillars:\n  l: ['${{p}}']\n  b: !!binary /w==\n  p: {message}"),
+    );
+    tree.write("grains/web1.yml", "os: Debian");
+    let expected = json!({"l": ["hunter2"], "b": {"$binary": "/w=="}, "p": "hunter2", "added": 1});
+    assert_eq!(tree.show("web1").data(), expected);
+    assert!(tree.run(&["show", "node", "web1"]).succeeds().stdout.contains("!!binary"));
+    let given = || serde_json::from_str::<serde_json::Value>(&tree.read("given.json")).unwrap();
+    assert_eq!((&given()["id"], &given()["redact"]), (&json!("web1"), &json!(false)));
+    assert_eq!(given()["grains"], json!({"os": "Debian", "id": "web1"}));
+    assert_eq!(given()["pillar"]["p"], "<secret>");
+    redacted(&tree, "web1").succeeds().hides("hunter2");
+    assert_eq!(given()["redact"], true);
+}
+
+#[test]
+fn yaml_is_read_as_salt_reads_it_from_a_program_in_the_tree() {
+    let script = "#!/bin/sh\necho noise >&2\nprintf '\\357\\273\\277b: yes\\r\\nc: 22:22\\r\\n'";
+    let tree = with_script("cmd_yaml: ./script", script);
+    // A file that this process wrote may still be open in a child of another thread.
+    run(tool("install").args([tree.join("script"), tree.join("program")])).succeeds();
+    tree.write("saltclass.yml", "ext_pillar: [cmd_yaml: ./program, cmd_yaml: 'true']");
+    let mut elsewhere = tree.command(&["show", "node", "web1", "--output", "json", "--path", ".."]);
+    let shown = run(elsewhere.current_dir(tree.join("nodes")));
+    assert_eq!(shown.quiet().data(), json!({"a": 1, "b": true, "c": 1342}));
+}
+
+#[test]
+fn each_failure_names_its_cause_but_no_argument() {
+    for (script, phrase) in [
+        ("echo {}; echo 'no such host' >&2; exit 3", "exit status: 3, saying `no such host`"),
+        ("echo {}; kill $$", "signal: 15"),
+        ("true", "is empty"),
+        ("printf '{\\n\\n\"a\": hunter2}'", "line 3 of the output of `sh`"),
+        ("printf '\"\\377\"'", "not UTF-8"),
+        ("yes", "max_file_bytes"),
+    ] {
+        let tree = with_script("cmd_json: sh script --token hunter2", script);
+        tree.show("web1").refuses(&["the plugin `cmd_json` failed", phrase]).hides("hunter2");
+    }
+    with_script("cmd_json: ./missing", "").show("web1").refuses(&["`./missing`", "No such file"]);
+}
+
+#[test]
+fn a_command_that_times_out_dies_with_its_children() {
+    let script = "exec 9> lock; flock 9; (sleep 20; touch survived) & wait";
+    let tree = with_script("cmd_json: {command: sh script, timeout: 1.5}", script);
+    tree.show("web1").refuses(&["no answer within 1.5s"]);
+    // The lock is free once the last of them has gone.
+    File::open(tree.join("lock")).unwrap().lock().unwrap();
+    assert!(!tree.join("survived").exists());
+}
+
+#[test]
+fn a_program_need_not_read_a_large_input() {
+    let tree =
+        tree("ext_pillar: [cmd_yaml: 'echo b: 2']", &format!("{{a: {}}}", "x".repeat(1 << 20)));
+    assert_eq!(tree.show("web1").data()["b"], 2);
+}

@@ -1,0 +1,58 @@
+//! The plugin chain, and each plugin against its real counterpart.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod chain;
+mod command;
+mod file_tree;
+mod gpg;
+mod http_json;
+mod openssl;
+mod server;
+mod vault;
+mod x509;
+mod x509_store;
+
+use common::{Run, Tree};
+
+/// A tree with these settings, and the node `web1` with these pillars.
+fn tree(settings: &str, pillars: &str) -> Tree {
+    Tree::new(&[("saltclass.yml", settings), ("nodes/web1.yml", &format!("pillars: {pillars}\n"))])
+}
+
+fn redacted(tree: &Tree, id: &str) -> Run {
+    tree.run(&["show", "node", id, "--output", "json", "--redact"])
+}
+
+impl Run {
+    /// The pillar without `__saltclass__`.
+    #[track_caller]
+    fn data(self) -> serde_json::Value {
+        let mut pillar = self.json();
+        pillar.as_object_mut().unwrap().remove("__saltclass__").unwrap();
+        pillar
+    }
+
+    #[track_caller]
+    fn warns(self, phrase: &str) -> Run {
+        assert!(
+            self.stderr.contains("warning[") && self.stderr.contains(phrase),
+            "{}",
+            self.stderr
+        );
+        self.succeeds()
+    }
+
+    #[track_caller]
+    fn quiet(self) -> Run {
+        assert_eq!(self.stderr, "");
+        self.succeeds()
+    }
+
+    #[track_caller]
+    fn hides(self, secret: &str) -> Run {
+        assert!(!self.stderr.contains(secret) && !self.stdout.contains(secret), "{self:?}");
+        self
+    }
+}

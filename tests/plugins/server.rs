@@ -1,0 +1,74 @@
+//! Servers on loopback.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+
+/// An HTTP server that gives prepared answers in turn, and then the last one for good.
+pub struct Server {
+    pub url: String,
+    heads: Arc<Mutex<Vec<String>>>,
+}
+
+/// Hangs up without a word.
+pub const HANG_UP: &str = "";
+/// Keeps the connection open and says nothing.
+pub const SILENCE: &str = "silence";
+
+pub fn answer(status: &str, body: &str) -> String {
+    format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+}
+
+impl Server {
+    pub fn new(answers: &[&str]) -> Server {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let heads = Arc::new(Mutex::new(Vec::new()));
+        let (answers, log): (Vec<String>, _) =
+            (answers.iter().map(|it| it.to_string()).collect(), heads.clone());
+        std::thread::spawn(move || {
+            let mut held: Vec<TcpStream> = Vec::new();
+            for (turn, mut stream) in listener.incoming().flatten().enumerate() {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+                log.lock().unwrap().push(head.join("\n"));
+                match &*answers[turn.min(answers.len() - 1)] {
+                    SILENCE => held.push(stream),
+                    answer => drop(stream.write_all(answer.as_bytes())),
+                }
+            }
+        });
+        Server { url, heads }
+    }
+
+    /// The first line and the headers of each request so far.
+    pub fn requests(&self) -> Vec<String> {
+        self.heads.lock().unwrap().clone()
+    }
+}
+
+/// A program that runs until this is dropped.
+pub struct Daemon(Child);
+
+impl Daemon {
+    /// Also gives what the program prints up to the line that has `ready`.
+    pub fn start(command: &mut Command, ready: &str) -> (Daemon, String) {
+        let mut daemon =
+            Daemon(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let mut stdout = BufReader::new(daemon.0.stdout.take().unwrap());
+        let mut printed = String::new();
+        while !printed.contains(ready) {
+            assert_ne!(stdout.read_line(&mut printed).unwrap(), 0, "it ended after:\n{printed}");
+        }
+        std::thread::spawn(move || std::io::copy(&mut stdout, &mut std::io::sink()));
+        (daemon, printed)
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}

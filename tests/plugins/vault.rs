@@ -1,0 +1,178 @@
+use std::net::TcpListener;
+use std::process::Command;
+
+use saltclass::{Inventory, Request};
+use serde_json::json;
+
+use crate::common::{Tree, run, tool};
+use crate::server::{Daemon, Server, answer};
+use crate::{redacted, tree};
+
+const ROOT_TOKEN: &str = "throwaway-root";
+
+/// A real development server, over TLS. `secret/` is a KV engine of version 2.
+struct Vault {
+    _server: Daemon,
+    home: Tree,
+    url: String,
+}
+
+impl Vault {
+    fn start() -> Vault {
+        let home = Tree::new(&[]);
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let mut server = tool("vault");
+        server.env_clear().env("HOME", home.path()).args([
+            "server",
+            "-dev-tls",
+            "-dev-no-store-token",
+        ]);
+        server
+            .arg(format!("-dev-listen-address={address}"))
+            .arg(format!("-dev-root-token-id={ROOT_TOKEN}"));
+        server.arg(format!("-dev-tls-cert-dir={}", home.path().display()));
+        let (_server, _) = Daemon::start(&mut server, "Root Token:");
+        Vault { _server, home, url: format!("https://{address}") }
+    }
+
+    fn with_variables<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        let ca = self.home.join("vault-ca.pem");
+        command.env("VAULT_ADDR", &self.url).env("VAULT_CACERT", ca).env("VAULT_TOKEN", ROOT_TOKEN)
+    }
+
+    fn admin(&self, arguments: &str) -> String {
+        let mut command = tool("vault");
+        command.env_clear().env("HOME", self.home.path()).current_dir(self.home.path());
+        run(self.with_variables(&mut command).args(shlex::split(arguments).unwrap()))
+            .succeeds()
+            .stdout
+    }
+
+    fn tree(&self, auth: &str, entries: &str, pillars: &str) -> Tree {
+        let ca = self.home.join("vault-ca.pem");
+        let server =
+            format!("vault: {{url: '{}/', verify: {}, auth: {{{auth}}}}}", self.url, ca.display());
+        tree(&format!("{server}\next_pillar: [{entries}]"), pillars)
+    }
+
+    fn as_root(&self, entries: &str, pillars: &str) -> Tree {
+        self.tree(&format!("method: token, token: {ROOT_TOKEN}"), entries, pillars)
+    }
+}
+
+#[test]
+fn secrets_are_read_from_both_versions_until_the_server_is_sealed() {
+    let vault = Vault::start();
+    vault.admin("secrets enable -path=old/kv -version=1 kv");
+    vault.home.write("data.json", r#"{"password": "hunter2", "port": 5432, "tags": ["a"]}"#);
+    vault.admin("kv put secret/minions/web1 @data.json");
+    vault.admin("kv put old/kv/web1 data=one");
+    vault.admin("kv put 'secret/minions/ü a?b#%2F' odd=yes");
+    vault.admin("kv put secret/database/web role=web web=1");
+    vault.admin("kv put secret/database/db role=db");
+
+    let entries = "vault: 'path=secret/minions/{minion}', vault: {conf: 'path=old/kv/{minion}', nesting_key: old}";
+    let tree = vault.as_root(entries, "{}");
+    let expected =
+        json!({"password": "hunter2", "port": 5432, "tags": ["a"], "old": {"data": "one"}});
+    assert_eq!(tree.show("web1").quiet().data(), expected);
+    let hidden = json!({"password": "<secret>", "port": "<secret>", "tags": ["<secret>"], "old": {"data": "<secret>"}});
+    assert_eq!(redacted(&tree, "web1").data(), hidden);
+    tree.write("nodes/ü a?b#%2F.yml", "");
+    assert_eq!(tree.show("ü a?b#%2F").quiet().data(), json!({"odd": "yes", "old": {}}));
+
+    let by_variables =
+        crate::tree("ext_pillar: [vault: 'path=secret/data/minions/{minion}']", "{}");
+    by_variables.show("web1").refuses(&["no server is named"]);
+    let mut command = by_variables.command(&["show", "node", "web1", "--output", "json"]);
+    assert_eq!(run(vault.with_variables(&mut command)).data()["password"], "hunter2");
+
+    let by_role = |pillars| {
+        vault.as_root("vault: 'path=secret/database/{pillar[app][roles]}'", pillars).show("web1")
+    };
+    let data = by_role("{app: {roles: [web, none, db]}}").quiet().data();
+    assert_eq!([&data["role"], &data["web"]], ["db", "1"]);
+    assert_eq!(by_role("{}").warns("the pillar has no `app:roles`").data(), json!({}));
+    by_role("{app: {roles: ../minions/web1}}").refuses(&["cannot be a step of a path"]);
+    by_role("{app: {roles: ..}}").refuses(&["cannot be a step of a path"]);
+
+    // Not the secret `secret/database/web`, whose route this spells.
+    let first_step = vault.as_root("vault: 'path=secret/{minion}/database/web'", "{}");
+    first_step.write("nodes/data.yml", "");
+    assert_eq!(first_step.show("data").quiet().data(), json!({}));
+
+    assert_eq!(
+        vault.as_root("vault: path=secert/x", "{}").show("web1").warns("no secrets engine").data(),
+        json!({})
+    );
+    vault.admin("kv delete secret/minions/web1");
+    assert_eq!(tree.show("web1").quiet().data(), json!({"old": {"data": "one"}}));
+
+    vault.admin("operator seal");
+    tree.show("web1").refuses(&["the plugin `vault` failed", "is sealed"]).hides(ROOT_TOKEN);
+}
+
+#[test]
+fn an_approle_logs_in_once_and_again_when_its_token_ends() {
+    let vault = Vault::start();
+    vault.home.write("policy", r#"path "secret/data/minions/*" { capabilities = ["read"] }"#);
+    vault.admin("policy write pillar policy");
+    vault.admin("auth enable approle");
+    vault.admin(
+        "write auth/approle/role/salt role_id=salt token_policies=pillar secret_id_num_uses=2",
+    );
+    vault.admin("kv put secret/minions/web1 password=hunter2");
+    vault.admin("kv put secret/private password=other");
+    let new_secret_id =
+        || vault.admin("write -f -field=secret_id auth/approle/role/salt/secret-id");
+    let revoke_tokens = || vault.admin("token revoke -mode=path auth/approle");
+
+    let entries =
+        "vault: 'path=secret/minions/{minion}', vault: {conf: path=secret/private, optional: true}";
+    let tree =
+        vault.tree("method: approle, role_id: salt, secret_id_file: secret-id", entries, "{}");
+    let secret_id = new_secret_id();
+    tree.write("secret-id", format!("{secret_id}\r\n"));
+    let mut inventory = Inventory::open(tree.path()).unwrap();
+    let read = |inventory: &Inventory| {
+        let node = inventory.node("web1", &Request::new())?;
+        assert_eq!(node.pillar().get("password").unwrap().as_str(), Some("hunter2"));
+        assert!(node.warnings()[0].message().contains("403 Forbidden for `secret/data/private`"));
+        Ok::<_, saltclass::Error>(())
+    };
+    // The secret id is good for two logins, and a missing right must not cost one.
+    for _ in 0..2 {
+        (0..3).for_each(|_| read(&inventory).unwrap());
+        revoke_tokens();
+    }
+    let error = format!("{:#}", read(&inventory).unwrap_err());
+    assert!(error.contains("to the AppRole login") && !error.contains(&secret_id), "{error}");
+    tree.write("secret-id", new_secret_id());
+    inventory.refresh().unwrap();
+    read(&inventory).unwrap();
+
+    // Five failed logins would lock the role out.
+    let fleet = vault.tree(
+        "method: approle, role_id: salt, secret_id: wrong",
+        "vault: path=secret/minions/web1",
+        "{}",
+    );
+    (2..9).for_each(|number| fleet.write(&format!("nodes/web{number}.yml"), ""));
+    assert_eq!(fleet.run(&["inventory"]).status, Some(1));
+    revoke_tokens();
+    read(&inventory).unwrap();
+
+    let wrong = vault.tree("token: not-a-token", "vault: path=secret/minions/web1", "{}");
+    wrong.show("web1").refuses(&["403 Forbidden"]).hides("not-a-token");
+}
+
+#[test]
+fn the_404_of_another_service_is_not_a_missing_secret() {
+    let server = Server::new(&[&answer("404 Not Found", "<h1>Not Found</h1>")]);
+    let options =
+        format!("conf: path=secret/x, url: '{}', namespace: ops, auth: {{token: t}}", server.url);
+    tree(&format!("ext_pillar: [vault: {{{options}}}]"), "{}")
+        .show("web1")
+        .refuses(&["not as Vault does"]);
+    assert!(server.requests()[0].contains("x-vault-namespace: ops"));
+}
