@@ -2,6 +2,8 @@
 
 pub(crate) mod gpg;
 pub(crate) mod kms;
+#[cfg(feature = "cli")]
+pub(crate) mod manage;
 pub(crate) mod nacl;
 mod once;
 mod pass;

@@ -29,9 +29,18 @@ impl Inventory {
         };
         let sealed = sealer.seal(data, scheme)?;
         let opened = self.secrets.open_all(&sealed, &mut warnings)?;
+        self.unless_strict(opened, warnings)
+    }
+
+    /// A result with its warnings; with the setting `strict`, the first of those as an error.
+    pub(crate) fn unless_strict<T>(
+        &self,
+        result: T,
+        warnings: Vec<Error>,
+    ) -> Result<(T, Vec<Error>)> {
         match warnings.first() {
             Some(warning) if self.tree().settings.strict => Err(warning.clone().as_warning(false)),
-            _ => Ok((opened, warnings)),
+            _ => Ok((result, warnings)),
         }
     }
 

@@ -18,7 +18,7 @@ import base64, sys
 from cryptography.fernet import Fernet
 fernet = Fernet(base64.urlsafe_b64encode(base64.b64decode(sys.argv[1])))
 print(fernet.encrypt("hünter2\n".encode()).decode())
-print(fernet.encrypt_at_time(b"\xff\x00", 0).decode())
+print(fernet.encrypt_at_time(b"\xff\x00", 4_000_000_000).decode())
 "#;
 
 const DATA_KEY: &str = r#"
@@ -29,7 +29,7 @@ print(*(base64.b64encode(key[part]).decode() for part in ["Plaintext", "Cipherte
 "#;
 
 /// Every command here goes through this, so none can reach beyond loopback.
-fn on_loopback(mut command: Command, port: u16) -> Command {
+pub fn on_loopback(mut command: Command, port: u16) -> Command {
     command.env_clear().envs([
         ("AWS_ENDPOINT_URL", &*format!("http://127.0.0.1:{port}")),
         ("AWS_EC2_METADATA_DISABLED", "true"),
@@ -73,10 +73,10 @@ impl Drop for Moto {
 }
 
 /// Gives the answers in turn, the last for good, and keeps the requests. Status 0 is silence.
-struct Mock(u16, Arc<Mutex<Vec<String>>>);
+pub struct Mock(pub u16, Arc<Mutex<Vec<String>>>);
 
 impl Mock {
-    fn start(answers: &[(u16, &str)]) -> Mock {
+    pub fn start(answers: &[(u16, &str)]) -> Mock {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Mock(listener.local_addr().unwrap().port(), Arc::default());
         let requests = mock.1.clone();

@@ -3,10 +3,15 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod edit;
+mod encrypt;
 mod gpg;
 mod keys;
 mod kms;
+mod list;
 mod nacl;
 mod pass;
+mod rekey;
+mod render;
 mod support;
 mod whole_file;

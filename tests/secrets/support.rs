@@ -95,3 +95,28 @@ impl Run {
         self.succeeds()
     }
 }
+
+/// The text with `…` for each message's data, and the messages as gpg wants them.
+pub fn split_messages(text: &str) -> (String, Vec<String>) {
+    let block = regex::Regex::new(r"(?s)(BEGIN PGP MESSAGE-----.*?)([hw][A-Za-z0-9+/]{63}.*?=[A-Za-z0-9+/]{4})([\s\\#rn]*-----END)").unwrap();
+    let between = regex::Regex::new(r"(\\n|[\s#])+").unwrap();
+    let message = |found: regex::Captures| {
+        let data = between.replace_all(&found[2], "\n");
+        format!("-----BEGIN PGP MESSAGE-----\n\n{data}\n-----END PGP MESSAGE-----\n")
+    };
+    (
+        block.replace_all(text, "$1…$3").into_owned(),
+        block.captures_iter(text).map(message).collect(),
+    )
+}
+
+/// The path, mode and content of every file below the folder.
+pub fn snapshot(folder: &std::path::Path) -> std::collections::BTreeMap<PathBuf, (u32, Vec<u8>)> {
+    let listing =
+        run(crate::common::tool("find").arg(folder).args(["-type", "f"])).succeeds().stdout;
+    let state = |path: PathBuf| {
+        let state = (path.metadata().unwrap().permissions().mode(), std::fs::read(&path).unwrap());
+        (path, state)
+    };
+    listing.lines().map(PathBuf::from).map(state).collect()
+}

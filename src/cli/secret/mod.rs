@@ -1,10 +1,96 @@
-//! The secret commands.
+//! `render`, and the `secret` commands.
+
+mod edit;
+mod editor;
+mod encrypt;
+mod list;
+mod rekey;
+mod render;
+
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
 
 use super::{Console, Options, Outcome};
+use crate::Inventory;
+use crate::error::{Code, Error, Result};
+use crate::tree::{SETTINGS_FILE, is_tree};
 
-#[derive(clap::Subcommand)]
-pub(super) enum Command {}
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Print any one file, an ordinary SLS pillar too, after its renderer stack
+    Render(render::Args),
+    /// Encrypt, list, edit and re-encrypt secrets
+    #[command(subcommand)]
+    Secret(Secret),
+}
 
-pub(super) fn run(command: Command, _: &Options, _: &mut Console) -> Outcome {
-    match command {}
+#[derive(Subcommand)]
+pub(super) enum Secret {
+    /// Encrypt standard input, and print a block to paste under `key: |`
+    Encrypt(encrypt::Args),
+    /// List every secret, its recipients, and whether the keys at hand open it
+    List(Exclusions),
+    /// Edit a file's gpg secrets as plaintext in $VISUAL or $EDITOR
+    Edit(edit::Args),
+    /// Encrypt every gpg message in the tree to new recipients
+    Rekey(rekey::Args),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Exclusions {
+    /// Pass over files and folders with this name, or this path in the tree
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+}
+
+pub(super) fn run(command: Command, options: &Options, console: &mut Console) -> Outcome {
+    match command {
+        Command::Render(args) => render::run(args, options, console),
+        Command::Secret(Secret::Encrypt(args)) => encrypt::run(args, options, console),
+        Command::Secret(Secret::List(args)) => list::run(args, options, console),
+        Command::Secret(Secret::Edit(args)) => edit::run(args, options, console),
+        Command::Secret(Secret::Rekey(args)) => rekey::run(args, options, console),
+    }
+}
+
+/// Opens `root` for its settings and keys, whether or not it has nodes and classes.
+fn open_folder(options: &Options, root: &Path) -> Result<Inventory> {
+    let mut builder = options.builder(root)?;
+    builder.location.any_folder = true;
+    builder.open()
+}
+
+/// The tree that was named, else the nearest folder from `start` upward with a tree or settings,
+/// else the usual tree if there is one, else `start`.
+fn root_for(options: &Options, start: &Path) -> PathBuf {
+    let is_root = |folder: &&Path| is_tree(folder) || folder.join(SETTINGS_FILE).exists();
+    let nearest = || start.ancestors().find(is_root).map(Path::to_owned);
+    let usual = || Some(options.path()).filter(|path| is_tree(path));
+    options.given_path().or_else(nearest).or_else(usual).unwrap_or_else(|| start.to_owned())
+}
+
+/// The tree for a file, and the file's path in it: absolute, if it lies outside. A path that leads
+/// nowhere from here may be one in the tree, as messages and `secret list` print them.
+fn open_for(options: &Options, file: &Path) -> Result<(Inventory, PathBuf)> {
+    let path = [file.to_owned(), options.path().join(file)].into_iter().find(|path| path.is_file());
+    let path = path.and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| {
+        Error::new(Code::Unreadable, format!("there is no file {}", file.display()))
+    })?;
+    let mut folder = path.parent().unwrap_or(&path).to_owned();
+    // Links are otherwise kept, since one may be what puts the file into the tree.
+    if folder.components().any(|step| step == std::path::Component::ParentDir) {
+        folder = folder.canonicalize().unwrap_or(folder);
+    }
+    let root = root_for(options, &folder);
+    let inventory = open_folder(options, &root)?;
+    let real = folder.canonicalize().unwrap_or_else(|_| folder.clone());
+    let inside = folder.strip_prefix(std::path::absolute(&root).unwrap_or(root));
+    let inside = inside.or_else(|_| real.strip_prefix(&inventory.tree().root)).unwrap_or(&real);
+    let name = inside.join(path.file_name().unwrap_or_default());
+    Ok((inventory, name))
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
 use crate::error::{Code, Error, Result};
 
-const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
-const END: &str = "-----END PGP MESSAGE-----";
+pub(crate) const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
+pub(crate) const END: &str = "-----END PGP MESSAGE-----";
 
 /// Whether the text has the first or last line of a message.
 pub(crate) fn is_mentioned(text: &str) -> bool {

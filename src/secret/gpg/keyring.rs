@@ -18,10 +18,10 @@ const HOME_FILES: [&str; 5] =
 const KEY_ARMOR: &[u8] = b"-----BEGIN PGP PRIVATE KEY BLOCK-----";
 
 pub(crate) struct Keyring {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// The setting that names the folder.
     setting: &'static str,
-    keys: Vec<SignedSecretKey>,
+    pub(super) keys: Vec<SignedSecretKey>,
     /// The exported keys as read, for the gpg program. `None` for a GnuPG home.
     key_files: Option<Vec<Zeroizing<Vec<u8>>>>,
     /// Whether some key may be beyond the pgp crate without our knowing its id.
@@ -182,7 +182,11 @@ impl Keyring {
             locked @ [_, ..] if !locked.contains(&false) => Err(io::Error::other(
                 "the key has a passphrase; keep it in a GnuPG home with an unlocked agent",
             )),
-            _ => program::decrypt_with(key_files, packets, limits.file_bytes),
+            _ => program::decrypt(
+                program::scratch_home(key_files)?.path(),
+                packets,
+                limits.file_bytes,
+            ),
         }
     }
 }

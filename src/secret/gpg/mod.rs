@@ -1,6 +1,8 @@
 //! OpenPGP messages: in process where the pgp crate can, through the gpg program where it cannot.
 
 pub(crate) mod armor;
+#[cfg(feature = "cli")]
+mod encrypt;
 mod keyring;
 mod native;
 mod program;
@@ -11,6 +13,8 @@ use pgp::types::KeyDetails;
 
 use crate::error::{Code, Error, Result};
 use crate::tree::Settings;
+#[cfg(feature = "cli")]
+pub(crate) use encrypt::Recipients;
 pub(crate) use keyring::Keyring;
 pub(crate) use native::recipients;
 

@@ -6,15 +6,21 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use tempfile::TempDir;
 use zeroize::Zeroizing;
 
 use crate::process::{self, Output};
 
 /// Long enough to type a passphrase.
 const TIMEOUT: Duration = Duration::from_secs(60);
-const MOST_KEY_BYTES: u64 = 64 << 20;
+pub(super) const MOST_KEY_BYTES: u64 = 64 << 20;
 
-fn gpg(home: &Path, arguments: &[&str], input: &[u8], most_bytes: u64) -> io::Result<Output> {
+pub(super) fn gpg(
+    home: &Path,
+    arguments: &[&str],
+    input: &[u8],
+    most_bytes: u64,
+) -> io::Result<Output> {
     let mut command = Command::new("gpg");
     command
         .arg("--homedir")
@@ -53,24 +59,24 @@ pub(super) fn decrypt(
     if reports("DECRYPTION_OKAY") && !reports("DECRYPTION_FAILED") {
         return Ok(output.stdout);
     }
-    let complaint = output.stderr.lines().rfind(|line| line.starts_with("gpg: "));
-    Err(io::Error::other(
-        complaint.map_or_else(|| format!("gpg ended with {}", output.status), str::to_owned),
-    ))
+    Err(complaint(&output))
 }
 
-/// Decrypts with exported keys, through a private home that is removed at once.
-pub(super) fn decrypt_with(
-    key_files: &[Zeroizing<Vec<u8>>],
-    packets: &[u8],
-    most_bytes: u64,
-) -> io::Result<Zeroizing<Vec<u8>>> {
+pub(super) fn complaint(output: &Output) -> io::Error {
+    let last = output.stderr.lines().rfind(|line| line.starts_with("gpg: "));
+    io::Error::other(
+        last.map_or_else(|| format!("gpg ended with {}", output.status), str::to_owned),
+    )
+}
+
+/// A private home with these exported keys. It is removed when dropped.
+pub(super) fn scratch_home(keys: &[impl AsRef<[u8]>]) -> io::Result<TempDir> {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let home = tempfile::Builder::new().permissions(private).tempdir()?;
     // Nobody is there to answer a prompt. The agent ends by itself when its home is gone.
     std::fs::write(home.path().join("gpg.conf"), "pinentry-mode error\n")?;
-    for keys in key_files {
-        gpg(home.path(), &["--import"], keys, MOST_KEY_BYTES)?;
+    for keys in keys {
+        gpg(home.path(), &["--import"], keys.as_ref(), MOST_KEY_BYTES)?;
     }
-    decrypt(home.path(), packets, most_bytes)
+    Ok(home)
 }

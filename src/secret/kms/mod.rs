@@ -97,7 +97,8 @@ impl DataKey {
     }
 
     pub(super) fn open(&self, token: &str) -> Result<Zeroizing<Vec<u8>>> {
-        self.0.decrypt(token).map(Zeroizing::new).map_err(|_| {
+        // Salt ignores a token's time. The crate would refuse one from a clock that ran ahead.
+        self.0.decrypt_at_time(token, None, u64::MAX / 2).map(Zeroizing::new).map_err(|_| {
             Error::new(Code::UnopenedSecret, "the KMS data key does not open this Fernet token")
                 .help("it is damaged, or was made with another `data_key`")
         })

@@ -1,0 +1,91 @@
+//! `secret edit`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::editor::Editor;
+use super::{Console, Options, Outcome, counted, open_for};
+use crate::cli::Failure;
+use crate::error::{Code, Error};
+use crate::secret::manage::Edit;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    /// The file; it need not be in a tree
+    file: PathBuf,
+    /// A file with public keys for new and changed secrets; may be repeated [default: the tree's
+    /// gpg_recipients, else the keys that the file's secrets have]
+    #[arg(long, short, value_name = "FILE")]
+    recipient: Vec<PathBuf>,
+    /// Go on from the draft that a failed edit left
+    #[arg(long, value_name = "DRAFT")]
+    resume: Option<PathBuf>,
+}
+
+pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
+    let (inventory, name) = open_for(options, &args.file)?;
+    let mut edit = Edit::open(&inventory, &name, &args.recipient)?;
+    console.warn(&edit.warnings);
+    let resumed =
+        args.resume.as_ref().map(|path| std::path::absolute(path).unwrap_or(path.clone()));
+    let before = resumed.as_ref().map_or_else(|| Ok(edit.draft()), |path| edit.resume(path))?;
+    let failed =
+        |error| Error::new(Code::Output, format!("cannot edit {}: {error}", name.display()));
+    let editor = Editor::choose().map_err(failed)?;
+    console
+        .note(&format!("Change the text between the marks. A new secret is {}.", edit.example()));
+    let (after, ending) = editor.run(&before, &name).map_err(failed)?;
+    match ending.map_err(failed).and_then(|()| edit.save(&after)) {
+        Ok(saved) => {
+            console.warn(&edit.warnings);
+            console.note(&match saved {
+                Some(count) => format!(
+                    "Saved {}; {} encrypted anew.",
+                    name.display(),
+                    counted(count, "secret")
+                ),
+                None => "Nothing changed.".into(),
+            });
+            if let Some(draft) = resumed.filter(|path| is_our_draft(path)) {
+                std::fs::remove_file(draft).ok();
+            }
+            Ok(())
+        }
+        Err(error) => {
+            // Before anything is printed: after a hang-up, that may be what ends us.
+            let kept = (after != before && !after.is_empty())
+                .then(|| edit.rescue(&after).map(|it| keep(&it, &args.file)));
+            console.report(&error);
+            console.note(&format!("{} is unchanged.", name.display()));
+            kept.transpose()?.inspect(|advice| console.note(advice));
+            Err(Failure::Reported)
+        }
+    }
+}
+
+const DRAFT_PREFIX: &str = "saltclass-draft-";
+
+fn is_our_draft(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT_PREFIX))
+}
+
+/// Stores an encrypted draft, and says how to go on from it.
+fn keep(message: &str, file: &Path) -> String {
+    let store = || -> std::io::Result<PathBuf> {
+        let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).suffix(".asc").tempfile()?;
+        draft.write_all(message.as_bytes())?;
+        Ok(draft.keep()?.1)
+    };
+    let word =
+        |path: &Path| shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
+    match store() {
+        Ok(draft) => format!(
+            "Your text is kept, encrypted. To go on from it:\n  saltclass secret edit {} --resume {}",
+            word(file),
+            word(&draft)
+        ),
+        Err(error) => format!(
+            "Your text cannot be stored ({error}). Here it is, encrypted; put it in a file for --resume:\n{message}"
+        ),
+    }
+}

@@ -1,0 +1,114 @@
+//! The text that `secret edit` shows: the file with `<<secret 1>>plaintext<</secret>>` in place of
+//! each message.
+//!
+//! Between the marks every byte is plaintext, with no quoting and no indentation, so that any
+//! password can be typed as it is. What an editor could spoil is shown in base64.
+
+use std::ops::Range;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use memchr::memmem;
+use zeroize::Zeroizing;
+
+use super::blocks::regex;
+
+pub(super) type Plain = Zeroizing<Vec<u8>>;
+
+/// The word in the marks: `secret`, unless the file or a plaintext has that in a mark already.
+pub(super) struct Marks(String);
+
+/// A marked plaintext in an edited draft.
+pub(super) struct Marked {
+    /// With its marks.
+    pub range: Range<usize>,
+    /// Which of the file's messages it was, from 0. `None` for a new one.
+    pub index: Option<usize>,
+    is_base64: bool,
+    content: Plain,
+}
+
+/// A mistake in the marks: its offset, and what is wrong.
+pub(super) type Mistake = (usize, &'static str);
+
+fn with_lf(text: &[u8]) -> Plain {
+    Zeroizing::new(regex(r"\r\n").replace_all(text, &b"\n"[..]).into_owned())
+}
+
+fn with_crlf(text: &[u8]) -> Plain {
+    Zeroizing::new(regex(r"\r?\n").replace_all(text, &b"\r\n"[..]).into_owned())
+}
+
+/// Text with one kind of line end and no other control characters.
+fn is_editable(plaintext: &[u8]) -> bool {
+    let is_plain = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
+    let lines = with_lf(plaintext);
+    str::from_utf8(&lines).is_ok_and(|text| text.chars().all(is_plain))
+        && (*lines == plaintext || *with_crlf(plaintext) == plaintext)
+}
+
+impl Marks {
+    pub(super) fn absent_from<'a>(texts: impl Iterator<Item = &'a [u8]> + Clone) -> Marks {
+        let mut marks = Marks("secret".into());
+        for number in 2.. {
+            let mention = regex(&format!("<</?{}", marks.0));
+            if !texts.clone().any(|text| mention.is_match(text)) {
+                break;
+            }
+            marks = Marks(format!("secret-{number}"));
+        }
+        marks
+    }
+
+    pub(super) fn example(&self) -> String {
+        format!("<<{0}>>text<</{0}>>", self.0)
+    }
+
+    /// Line ends are shown as the file has them, since editors do not keep a mixture.
+    pub(super) fn write(&self, out: &mut Vec<u8>, index: usize, plaintext: &[u8], is_crlf: bool) {
+        let (encoding, content) = match is_editable(plaintext) {
+            true if is_crlf => ("", with_crlf(plaintext)),
+            true => ("", with_lf(plaintext)),
+            false => (" base64", BASE64_STANDARD.encode(plaintext).into_bytes().into()),
+        };
+        out.extend(format!("<<{} {}{encoding}>>", self.0, index + 1).bytes());
+        out.extend_from_slice(&content);
+        out.extend(format!("<</{}>>", self.0).bytes());
+    }
+
+    /// Anything that is nearly a mark is a mistake, as it would leave plaintext in the file.
+    pub(super) fn read(&self, draft: &[u8]) -> Result<Vec<Marked>, Mistake> {
+        let mark = regex(&format!("<<(/)?{}(?:(?: ([1-9][0-9]{{0,8}}))?( base64)?(>>))?", self.0));
+        let (mut marks, mut found) = (mark.captures_iter(draft), Vec::new());
+        while let Some(open) = marks.next() {
+            let start = open.get_match().range();
+            if open.get(1).is_some() || open.get(4).is_none() {
+                return Err((start.start, "this mark is mistyped, or closes nothing"));
+            }
+            let close = marks.next().filter(|it| it.get(1).is_some() && it.get(4).is_some());
+            let end = close.ok_or((start.start, "this secret is not closed"))?.get_match().range();
+            let (typed, is_base64) = (&draft[start.end..end.start], open.get(3).is_some());
+            let content = if is_base64 {
+                let digits =
+                    Vec::from_iter(typed.iter().copied().filter(|it| !it.is_ascii_whitespace()));
+                let bytes = BASE64_STANDARD.decode(Zeroizing::new(digits));
+                bytes.map_err(|_| (start.start, "this secret is not base64"))?.into()
+            } else {
+                with_lf(typed)
+            };
+            let number = open
+                .get(2)
+                .and_then(|it| str::from_utf8(it.as_bytes()).ok()?.parse::<usize>().ok());
+            let index = number.map(|number| number - 1);
+            found.push(Marked { range: start.start..end.end, index, is_base64, content });
+        }
+        Ok(found)
+    }
+}
+
+impl Marked {
+    /// With the line ends of the plaintext that it was, if any.
+    pub(super) fn plaintext(&self, before: Option<&[u8]>) -> Plain {
+        let had_crlf = before.is_some_and(|before| memmem::find(before, b"\r\n").is_some());
+        if had_crlf && !self.is_base64 { with_crlf(&self.content) } else { self.content.clone() }
+    }
+}

@@ -1,0 +1,257 @@
+//! Every secret in a tree.
+//!
+//! Ciphertext is found in the files as saved, so that none is missed for being overridden or in a
+//! branch that no node takes. Pillar paths and pass entries are known only from rendered data.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+use regex::bytes::Regex;
+
+use super::blocks::{self, regex};
+use super::files::{self, TextFile};
+use super::render;
+use crate::error::{Error, FileId, Origin, Result};
+use crate::parallel::map_in_order;
+use crate::render::SecretsIn;
+use crate::resolve::Subject;
+use crate::secret::gpg::{self, armor};
+use crate::tree::Basis;
+use crate::value::{Scheme, Sealed, Secret, Value};
+use crate::{Inventory, Request};
+
+static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"NACL\[([A-Za-z0-9+/=\s]{40,})\]|(?:^|[^\w+/-])(gAAAAA[\w-]{90,}=*)"));
+
+pub(crate) struct Listed {
+    pub file: Arc<str>,
+    /// Of its key if it has a path, else of the ciphertext.
+    pub line: u32,
+    /// `None` for a wholly encrypted file, and for ciphertext that is in no rendered value.
+    pub path: Option<String>,
+    pub kind: &'static str,
+    /// The name in the pass store.
+    pub entry: Option<Arc<str>>,
+    pub recipients: Vec<String>,
+    /// Why the keys at hand do not open it.
+    pub problem: Option<Error>,
+}
+
+#[derive(Clone)]
+struct Sighting {
+    sealed: Sealed,
+    path: Option<String>,
+}
+
+impl Sighting {
+    /// What all spellings of one secret share. `None` for damaged armor.
+    fn identity(&self) -> Option<Vec<u8>> {
+        match self.sealed.scheme {
+            Scheme::Gpg => armor::decode(&self.sealed.text),
+            _ => Some(self.sealed.text.as_bytes().to_vec()),
+        }
+    }
+}
+
+/// A file that has ciphertext or a secret stage.
+struct Candidate {
+    name: PathBuf,
+    id: FileId,
+    written: Vec<Sighting>,
+    /// `None` if it is only ever included.
+    secrets_in: Option<SecretsIn>,
+    uses_pass: bool,
+}
+
+/// The secrets by file and line, and a warning for each file whose pass entries are unknown.
+pub(crate) fn list(
+    inventory: &Inventory,
+    request: &Request,
+    excluded: &[String],
+) -> Result<(Vec<Listed>, Vec<Error>)> {
+    let names = files::find(&inventory.secrets, excluded)?.names;
+    let listed_files: HashSet<String> = names.iter().map(|it| it.display().to_string()).collect();
+    let candidates = map_in_order(names, |name| Candidate::read(inventory, name).transpose());
+    let candidates = candidates.flatten().collect::<Result<Vec<_>>>()?;
+    let mut warnings = Vec::new();
+    let mut rendered: HashMap<Vec<u8>, Vec<Sighting>> = HashMap::default();
+    for sighting in in_rendered_data(inventory, request, &candidates, &mut warnings)? {
+        if let Some(identity) = sighting.identity() {
+            rendered.entry(identity).or_default().push(sighting);
+        }
+    }
+    let mut all = Vec::from_iter(candidates.into_iter().flat_map(|file| file.written));
+    let identities = Vec::from_iter(all.iter().map(Sighting::identity));
+    for (written, identity) in all.iter_mut().zip(&identities) {
+        let Some(uses) = identity.as_ref().and_then(|it| rendered.get(it)) else { continue };
+        let here = written.sealed.origin;
+        let is_above = |it: &&Sighting| {
+            it.sealed.origin.file == here.file && it.sealed.origin.line <= here.line
+        };
+        let key = uses.iter().filter(is_above).max_by_key(|it| it.sealed.origin.line);
+        written.sealed.origin = key.map_or(here, |key| key.sealed.origin);
+        written.path = key.unwrap_or(&uses[0]).path.clone();
+    }
+    identities.iter().flatten().for_each(|identity| drop(rendered.remove(identity)));
+    let unwritten = rendered.into_values().flatten();
+    all.extend(
+        unwritten.filter(|it| {
+            excluded.is_empty() || listed_files.contains(&*it.sealed.origin.file.name())
+        }),
+    );
+    let mut listed = Vec::from_iter(map_in_order(all, |sighting| examine(inventory, sighting)));
+    listed.sort_by_cached_key(|it| (it.file.clone(), it.line, it.path.clone(), it.entry.clone()));
+    Ok((listed, warnings))
+}
+
+impl Candidate {
+    fn read(inventory: &Inventory, name: PathBuf) -> Result<Option<Candidate>> {
+        let Some(file) = TextFile::read(inventory.tree(), &name)? else { return Ok(None) };
+        let sighting = |scheme, text: &str, line| Sighting {
+            sealed: Sealed::new(scheme, text, file.id.line(line)),
+            path: None,
+        };
+        let mut written = Vec::new();
+        for block in blocks::scan(&file.bytes) {
+            let text = block.armor().map(|armor| armor.plain()).unwrap_or_default();
+            written.push(sighting(Scheme::Gpg, &text, block.line));
+        }
+        let (mut line, mut counted) = (1, 0);
+        for found in TOKEN.captures_iter(&file.bytes) {
+            let scheme = if found.get(1).is_some() { Scheme::Nacl } else { Scheme::AwsKms };
+            let Some(token) = found.get(1).or(found.get(2)) else { continue };
+            line += memchr::memchr_iter(b'\n', &file.bytes[counted..token.start()]).count() as u32;
+            counted = token.start();
+            let text =
+                String::from_iter(String::from_utf8_lossy(token.as_bytes()).split_whitespace());
+            written.push(sighting(scheme, &text, line));
+        }
+        let secrets_in = match file.first_line() {
+            _ if is_node_or_class(&name) => Some(SecretsIn::Pillars),
+            line => line.starts_with("#!").then_some(SecretsIn::Everything),
+        };
+        let (stages, _) = inventory.resolver.cache.renderers.secret_stages(file.first_line());
+        let uses_pass = secrets_in.is_some() && stages.contains(&Scheme::Pass);
+        let is_candidate = uses_pass || !written.is_empty();
+        Ok(is_candidate.then_some(Candidate { name, id: file.id, written, secrets_in, uses_pass }))
+    }
+}
+
+fn is_node_or_class(name: &Path) -> bool {
+    (name.starts_with("nodes") || name.starts_with("classes"))
+        && name.extension().is_some_and(|it| it == "yml" || it == "yaml")
+}
+
+/// As each node renders its files; a file that no node has is rendered alone.
+fn in_rendered_data(
+    inventory: &Inventory,
+    request: &Request,
+    candidates: &[Candidate],
+    warnings: &mut Vec<Error>,
+) -> Result<Vec<Sighting>> {
+    let of_node = |id: String| {
+        let resolved = inventory.resolver.resolve(
+            Subject::Node(&id),
+            &request.context,
+            &mut (),
+            &mut Vec::new(),
+        );
+        let (mut files, mut found) = (Vec::new(), Vec::new());
+        for layer in resolved.iter().flat_map(|resolved| &resolved.layers.loaded) {
+            let document = &layer.document;
+            files.push(document.file);
+            let has_any =
+                |it: &&Value| it.summary().has_secrets || document.loose_messages.is_some();
+            document
+                .pillars
+                .iter()
+                .filter(has_any)
+                .for_each(|it| gather(it, &mut Vec::new(), &mut found));
+        }
+        (files, found)
+    };
+    let mut distinct = IndexMap::new();
+    let mut keep = |found: Vec<Sighting>| {
+        for it in found {
+            distinct
+                .entry((it.sealed.origin, it.sealed.text.clone(), it.path.clone()))
+                .or_insert(it);
+        }
+    };
+    let mut seen = HashSet::default();
+    for (files, found) in map_in_order(inventory.node_ids()?, of_node) {
+        seen.extend(files);
+        keep(found);
+    }
+    for file in candidates.iter().filter(|file| !seen.contains(&file.id)) {
+        let Some(secrets_in) = file.secrets_in else { continue };
+        let own_id = file
+            .name
+            .file_stem()
+            .and_then(|it| it.to_str())
+            .filter(|_| file.name.starts_with("nodes"));
+        let mut found = Vec::new();
+        match render::sealed(inventory, &file.name, secrets_in, own_id, request) {
+            Ok(rendered) if secrets_in == SecretsIn::Everything => {
+                gather(&rendered.data, &mut Vec::new(), &mut found)
+            }
+            Ok(rendered) => rendered
+                .data
+                .child("pillars")
+                .into_iter()
+                .for_each(|it| gather(it, &mut Vec::new(), &mut found)),
+            Err(error) if file.uses_pass => {
+                warnings.push(error.context("its pass entries cannot be listed").as_warning(true));
+            }
+            Err(_) => {}
+        }
+        keep(found);
+    }
+    Ok(distinct.into_values().collect())
+}
+
+fn gather(value: &Value, path: &mut Vec<String>, found: &mut Vec<Sighting>) {
+    let mut add = |sealed| found.push(Sighting { sealed, path: Some(path.join(":")) });
+    match (value.as_secret(), value.as_str()) {
+        (Some(Secret::Sealed(sealed)), _) => add(sealed.clone()),
+        (Some(Secret::Joined(joined)), _) => {
+            joined.parts.iter().for_each(|part| gather(part, path, found))
+        }
+        (_, Some(text)) => {
+            for block in armor::find(text).unwrap_or_default() {
+                add(Sealed::new(Scheme::Gpg, &text[block], value.origin));
+            }
+        }
+        (_, None) => {
+            let mut keys = value.as_map().into_iter().flat_map(|map| map.iter());
+            for (index, child) in value.children().iter().enumerate() {
+                path.push(
+                    keys.next().map_or_else(|| index.to_string(), |it| it.0.to_step().into()),
+                );
+                gather(child, path, found);
+                path.pop();
+            }
+        }
+    }
+}
+
+fn examine(inventory: &Inventory, Sighting { sealed, path }: Sighting) -> Listed {
+    let (secrets, basis) = (&inventory.secrets, &mut Basis::default());
+    let packets = match sealed.scheme {
+        Scheme::Gpg => armor::decode(&sealed.text),
+        Scheme::Pass => secrets.store.packets(&sealed.text, basis).ok(),
+        Scheme::AwsKms | Scheme::Nacl => None,
+    };
+    let Origin { file, line } = sealed.origin;
+    Listed {
+        file: file.name(),
+        line,
+        path,
+        kind: sealed.scheme.name(),
+        entry: (sealed.scheme == Scheme::Pass && !sealed.is_concealed).then(|| sealed.text.clone()),
+        recipients: packets.and_then(|packets| gpg::recipients(&packets)).unwrap_or_default(),
+        problem: secrets.open(&sealed, basis).err(),
+    }
+}
