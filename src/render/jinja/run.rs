@@ -1,18 +1,28 @@
-//! The state of one render.
+//! The state of one render, and its budget.
 //!
 //! It is kept per thread because minijinja's loader and object callbacks are handed no state, and
-//! the environment that calls them is shared by all nodes.
+//! the environment that calls them is shared by all nodes. It is never borrowed while Salt or a
+//! template runs.
 
 use std::cell::RefCell;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Compiled, Library, Unit};
-use crate::error::{Error, Result};
+use foldhash::HashMap;
+use minijinja::Value as Jinja;
+
+use super::Compiled;
+use super::library::{Library, Unit};
+use super::python::{Undefined, release};
+use crate::error::{Error, Origin, Result};
 use crate::render::{Input, Inputs, Reads, Salt};
 use crate::tree::Basis;
-use crate::value::Value;
+use crate::value::{Limits, Value};
+
+const BYTES_PER_STEP: usize = 64;
+/// Text is counted each time it is written, and the output of a macro is written again by its caller.
+const WRITES_PER_BYTE: u64 = 4;
+const MOST_WARNINGS: usize = 100;
 
 thread_local! {
     /// A stack, since a function of Salt's may render another node on this thread.
@@ -20,28 +30,54 @@ thread_local! {
 }
 
 pub(super) struct Run {
-    library: Arc<Library>,
-    folder: PathBuf,
+    pub library: Arc<Library>,
+    pub folder: Arc<Path>,
     inputs: Arc<dyn Inputs>,
+    pub limits: Limits,
+    steps: u64,
+    written: u64,
     pub units: Vec<Arc<Unit>>,
     pub reads: Reads,
     pub basis: Basis,
+    pub warnings: Vec<Error>,
     /// The first error of ours. It fails the render even if minijinja carries on.
     pub failure: Option<Error>,
-    pub printed_undefined: bool,
+    /// What the operation at hand turned into text although it is undefined.
+    pub printed_undefined: Vec<Undefined>,
+    /// Every list and dict, so that deep or circular ones can be taken apart without recursion.
+    pub containers: Vec<Jinja>,
+    /// `grains`, `pillar` and `opts`, each one object however it is spelled.
+    pub namespaces: [Option<Jinja>; 3],
+    /// By the name in the template.
+    pub located: HashMap<String, Option<Arc<Unit>>>,
+    /// By the unit's name.
+    pub modules: HashMap<String, Jinja>,
+    pub patterns: HashMap<(String, usize), Arc<fancy_regex::Regex>>,
+    /// The middle operand of a chain of comparisons.
+    pub kept: Jinja,
 }
 
 impl Run {
     pub(super) fn new(library: Arc<Library>, template: &Compiled, inputs: Arc<dyn Inputs>) -> Run {
         Run {
+            limits: library.tree.limits(),
             library,
             folder: template.folder.clone(),
             inputs,
+            steps: 0,
+            written: 0,
             units: vec![template.unit.clone()],
             reads: Reads::default(),
             basis: Basis::default(),
+            warnings: Vec::new(),
             failure: None,
-            printed_undefined: false,
+            printed_undefined: Vec::new(),
+            containers: Vec::new(),
+            namespaces: Default::default(),
+            located: HashMap::default(),
+            modules: HashMap::default(),
+            patterns: HashMap::default(),
+            kept: Jinja::UNDEFINED,
         }
     }
 
@@ -51,9 +87,10 @@ impl Run {
             runs.push(self);
             runs.len()
         });
-        let result = render();
-        // Runs above this one are left over from a panic.
-        (result, RUNS.with_borrow_mut(|runs| runs.drain(depth - 1..).next()).expect("pushed above"))
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(render));
+        let run = RUNS.with_borrow_mut(|runs| runs.remove(depth - 1));
+        run.containers.iter().for_each(release);
+        (result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)), run)
     }
 
     pub(super) fn with<T>(action: impl FnOnce(&mut Run) -> T) -> T {
@@ -62,67 +99,97 @@ impl Run {
         })
     }
 
-    pub(super) fn fail(&mut self, error: Error) -> minijinja::Error {
-        self.failure.get_or_insert(error);
-        minijinja::ErrorKind::InvalidOperation.into()
-    }
-
-    pub(super) fn read(&mut self, input: Input) -> Result<Option<Value>> {
-        if let Some((_, value)) = self.reads.values.iter().find(|(known, _)| *known == input) {
-            return Ok(value.clone());
-        }
-        let value = self.inputs.read(&input).inspect_err(|_| self.reads.failed = true)?;
-        self.reads.values.push((input, value.clone()));
-        Ok(value)
-    }
-
-    /// A handle of its own, so that the run is not borrowed while Salt, which may call us, works.
-    pub(super) fn salt(&mut self) -> Option<Arc<dyn Salt>> {
-        self.reads.called_salt = true;
-        self.inputs.salt().cloned()
-    }
-
     pub(super) fn unit(&self, name: &str) -> Option<&Arc<Unit>> {
         self.units.iter().find(|unit| unit.name == name)
     }
 
-    pub(super) fn text_to_compile(&self, name: &str) -> Option<String> {
-        let text = self.unit(name)?.source.text.clone();
-        self.library.source_kept.fetch_add(text.len(), Relaxed);
-        Some(text)
+    pub(super) fn origin(&self, unit: &str, line: usize, offset: Option<usize>) -> Origin {
+        self.unit(unit).map(|unit| unit.origin(line, offset)).unwrap_or_default()
     }
 
-    /// The unit's name for an included file, which is looked for from the file's folder upward.
-    pub(super) fn locate(&mut self, name: &str) -> String {
-        let not_found = format!("./{name}");
-        let steps = Path::new(name).components();
-        if steps.clone().any(|step| step == Component::ParentDir) {
-            return not_found;
-        }
-        let relative: PathBuf = steps.filter(|step| matches!(step, Component::Normal(_))).collect();
-        let tree = &self.library.tree;
-        for path in self.folder.ancestors().map(|folder| folder.join(&relative)) {
-            let found = self.library.units.get_for(&mut self.basis, &*path, |basis| {
-                let full = tree.root.join(&path);
-                let exists =
-                    basis.watch(&full).map_or_else(|_| full.is_symlink(), |found| !found.is_dir());
-                exists.then(|| tree.read(&path, basis).map(Unit::new)).transpose()
-            });
-            match found {
-                Ok(None) => {}
-                Ok(Some(unit)) => {
-                    let name = unit.name.clone();
-                    if self.unit(&name).is_none() {
-                        self.units.push(unit);
-                    }
-                    return name;
-                }
-                Err(error) => {
-                    self.failure.get_or_insert(error);
-                    break;
-                }
-            }
-        }
-        not_found
+    pub(super) fn has_room_for_warning(&self) -> bool {
+        self.warnings.len() < MOST_WARNINGS
     }
+
+    pub(super) fn spend(&mut self, steps: usize) -> Result<()> {
+        self.steps = self.steps.saturating_add(steps as u64);
+        if self.steps > self.limits.template_steps {
+            Err(out_of_steps(&self.limits))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+pub(super) fn out_of_steps(limits: &Limits) -> Error {
+    Limits::exceeded(limits.template_steps, "max_template_steps", "the template", "steps")
+}
+
+/// Fails the render, from a place that cannot return an error of ours.
+pub(super) fn fail(error: Error) -> minijinja::Error {
+    Run::with(|run| _ = run.failure.get_or_insert(error));
+    minijinja::ErrorKind::InvalidOperation.into()
+}
+
+/// The one way in which a template learns anything about its node.
+pub(super) fn read(input: Input) -> Result<Option<Value>> {
+    let (known, inputs) = Run::with(|run| {
+        let known = run.reads.values.iter().find(|(known, _)| *known == input);
+        let known = known.map(|(_, value)| value.clone());
+        run.spend(run.reads.values.len() / 8).map(|()| (known, run.inputs.clone()))
+    })?;
+    if let Some(value) = known {
+        return Ok(value);
+    }
+    let value = inputs.read(&input);
+    Run::with(|run| match &value {
+        Ok(value) => run.reads.values.push((input, value.clone())),
+        Err(_) => run.reads.failed = true,
+    });
+    value
+}
+
+/// `None` outside Salt. The render is not cached then either, as the next may be inside.
+pub(super) fn salt() -> Option<Arc<dyn Salt>> {
+    Run::with(|run| {
+        run.reads.called_salt = true;
+        run.inputs.salt().cloned()
+    })
+}
+
+pub(super) fn limits() -> Limits {
+    Run::with(|run| run.limits)
+}
+
+/// Pays for work or memory. A step is about one instruction, one item or 64 bytes copied.
+pub(super) fn spend(steps: usize) -> Result<()> {
+    Run::with(|run| run.spend(steps))
+}
+
+pub(super) fn spend_on_bytes(bytes: usize) -> Result<()> {
+    if bytes < BYTES_PER_STEP { Ok(()) } else { spend(bytes / BYTES_PER_STEP) }
+}
+
+/// Pays for going through a text character by character.
+pub(super) fn spend_on_characters(text: &str) -> Result<()> {
+    spend_on_bytes(text.len() * 16)
+}
+
+/// To be asked before a text grows to this size.
+pub(super) fn fits(bytes: usize) -> Result<()> {
+    Run::with(|run| run.limits.check_file_bytes("a text in the template", bytes as u64))
+}
+
+/// Counts output before it is written.
+pub(super) fn grow(bytes: usize) -> Result<()> {
+    Run::with(|run| {
+        run.written += bytes as u64;
+        run.limits.check_file_bytes("the rendered file", run.written / WRITES_PER_BYTE)
+    })
+}
+
+/// One level further into data, which may contain itself.
+pub(super) fn descend<T>(depth: usize, action: impl FnOnce(usize) -> Result<T>) -> Result<T> {
+    Run::with(|run| run.spend(1).and_then(|()| run.limits.check_depth(depth + 1)))?;
+    crate::stack::with_stack(|| action(depth + 1))
 }

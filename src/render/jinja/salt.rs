@@ -1,69 +1,315 @@
-//! `__salt__`: the functions of the Salt process that we run in.
+//! `__salt__`: Salt's own functions inside Salt, and outside it four look-ups and the `salt_stubs`.
 
-use std::sync::Arc;
+use minijinja::Value as Jinja;
 
-use minijinja::value::{Object, ValueKind};
-use minijinja::{State, Value as Jinja};
+use super::convert::{from_jinja, to_jinja};
+use super::globals::tracked;
+use super::python::{self, Args, Obj, Py, SeqKind, Undefined, error, view};
+use super::run::{self, Run};
+use crate::error::{Code, Error, LineMap, Result, did_you_mean, quoted};
+use crate::render::Namespace;
+use crate::value::{Map, Value};
 
-use super::bridge::to_jinja;
-use super::run::Run;
-use crate::error::{Code, Error, Result};
-use crate::value::{Key, Map, Value};
+type Function = fn(&Args<'_>) -> Result<Jinja>;
 
-/// `__salt__`, or a module or function within it.
-#[derive(Debug)]
-pub(super) struct SaltName(pub String);
+const OFFLINE: [(&str, Function); 4] = [
+    ("grains.get", grains_get),
+    ("grains.filter_by", filter_by),
+    ("pillar.get", pillar_get),
+    ("config.get", config_get),
+];
+/// A call into Python, compared with an instruction.
+const STEPS_PER_CALL: usize = 200;
 
-impl SaltName {
-    fn child(&self, name: &str) -> SaltName {
-        SaltName(if self.0.is_empty() { name.to_owned() } else { format!("{}.{name}", self.0) })
+/// `salt.cmd`, `salt.cmd.run` or `salt['cmd.run']`. `parent` is empty for `salt` itself.
+pub(super) fn member(parent: &str, name: &str) -> Result<Jinja> {
+    let name = if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") };
+    if name.contains('.') && !has(&name)? {
+        return Ok(Undefined::salt_function(&name));
     }
-
-    fn run(&self, args: &[Jinja]) -> Result<Value> {
-        let name = &self.0;
-        let salt = Run::with(Run::salt).ok_or_else(|| {
-            Error::new(Code::Template, format!("Salt's function `{name}` needs Salt"))
-        })?;
-        let named = args.last().is_some_and(Jinja::is_kwargs);
-        let mut args = args.iter().map(from_jinja).collect::<Result<Vec<_>>>()?;
-        let kwargs = args.pop_if(|_| named).and_then(|last| last.as_map().cloned());
-        salt.call(name, &args, &kwargs.unwrap_or_default())
-            .map_err(|cause| Error::new(Code::Template, format!("`{name}` failed: {cause}")))
-    }
+    Ok(Jinja::from_object(Obj::Salt(name)))
 }
 
-impl Object for SaltName {
-    fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
-        let child = self.child(key.as_str()?);
-        let exists = !child.0.contains('.')
-            || Run::with(Run::salt).is_some_and(|salt| salt.has_function(&child.0) != Ok(false));
-        exists.then(|| Jinja::from_object(child))
-    }
-
-    fn call(self: &Arc<Self>, _: &mut State, args: &[Jinja]) -> Result<Jinja, minijinja::Error> {
-        self.run(args)
-            .map(|value| to_jinja(&value))
-            .map_err(|error| Run::with(|run| run.fail(error)))
-    }
+pub(super) fn has(name: &str) -> Result<bool> {
+    let Some(salt) = run::salt() else {
+        let is_stubbed = stubs()?.names().any(|stub| stub.split('(').next() == Some(name));
+        return Ok(is_stubbed || OFFLINE.iter().any(|(known, _)| *known == name));
+    };
+    run::spend(STEPS_PER_CALL)?;
+    salt.has_function(name).map_err(|cause| failed(name, &cause))
 }
 
-fn from_jinja(value: &Jinja) -> Result<Value> {
-    let items = || value.try_iter().into_iter().flatten();
-    Ok(match value.kind() {
-        ValueKind::None => Value::default(),
-        ValueKind::Bool => value.is_true().into(),
-        ValueKind::Number if value.is_integer() => Value::integer(&value.to_string()),
-        ValueKind::Number => f64::try_from(value.clone()).unwrap_or(f64::NAN).into(),
-        ValueKind::String => value.to_string().into(),
-        ValueKind::Seq => items().map(|item| from_jinja(&item)).collect::<Result<_>>()?,
-        ValueKind::Map => {
-            let mut map = Map::default();
-            for key in items() {
-                let entry = value.get_item(&key).unwrap_or_default();
-                map.insert(Key(from_jinja(&key)?), from_jinja(&entry)?);
-            }
-            map.into()
+pub(super) fn missing(name: &str) -> Error {
+    if run::salt().is_some() {
+        return error(format!("Salt has no function {}", quoted(name)));
+    }
+    let hint = did_you_mean(
+        name,
+        OFFLINE.map(|(known, _)| known).into_iter().filter(|known| *known != name),
+    );
+    error(format!("Salt's function {} is not available outside Salt", quoted(name))).with_hint(
+        hint.unwrap_or_else(|| {
+            format!("give it a value in saltclass.yml: `salt_stubs: {{{name}: …}}`")
+        }),
+    )
+}
+
+fn failed(name: &str, cause: &str) -> Error {
+    error(format!("Salt's function {} failed: {cause}", quoted(name)))
+}
+
+pub(super) fn call(args: &Args<'_>) -> Result<Jinja> {
+    let (name, salt) = (args.callee, run::salt());
+    if let (None, Some((_, function))) = (&salt, OFFLINE.iter().find(|(known, _)| *known == name)) {
+        return function(args);
+    }
+    // Also for a stub, so that what fails inside Salt fails outside.
+    let plain = args.plain.iter().map(|value| from_jinja(value, 0)).collect::<Result<Vec<_>>>()?;
+    let named = args.named.iter().map(|(name, value)| Ok((name, from_jinja(value, 0)?)));
+    let named = named.collect::<Result<Map>>()?;
+    run::spend(STEPS_PER_CALL)?;
+    let value = match salt {
+        Some(salt) => salt.call(name, &plain, &named).map_err(|cause| failed(name, &cause))?,
+        None => stub(name, plain.first())?,
+    };
+    run::limits().check_size(value.summary())?;
+    to_jinja(&value)
+}
+
+fn stubs() -> Result<Map> {
+    let Some(section) = Run::with(|run| run.library.tree.settings.section("salt_stubs").cloned())
+    else {
+        return Ok(Map::default());
+    };
+    section.as_map().cloned().ok_or_else(|| {
+        let message = format!("`salt_stubs` is {}, but must be a map", section.describe());
+        Error::new(Code::BadSetting, message)
+            .at(section.origin)
+            .help("write `function: value` under it")
+    })
+}
+
+/// `name(first argument)` wins over `name`.
+fn stub(name: &str, first: Option<&Value>) -> Result<Value> {
+    let stubs = stubs()?;
+    let particular = first.and_then(Value::to_text).map(|first| format!("{name}({first})"));
+    let found = particular.as_ref().and_then(|key| stubs.get(key)).or_else(|| stubs.get(name));
+    found.cloned().ok_or_else(|| match particular {
+        Some(key) => error(format!("`salt_stubs` has no value for {}", quoted(&key)))
+            .with_hint(format!("add that key, or `{name}` for any argument")),
+        None => missing(name),
+    })
+}
+
+/// Salt's way of following `a:b:0` into data.
+pub(super) fn traverse(data: &Jinja, path: &Jinja, delimiter: &Jinja) -> Result<Option<Jinja>> {
+    let steps = match (view(path), python::text(delimiter)?) {
+        (Py::Str(_), "") => return Err(error("the delimiter is empty")),
+        (Py::Str(path), delimiter) => {
+            run::spend(path.len() / 4)?;
+            path.split(delimiter).map(Jinja::from).collect()
         }
-        _ => return Err(Error::new(Code::Template, "this value cannot be passed to Salt")),
+        (Py::Int(_), _) => vec![path.clone()],
+        _ => python::items(path)?,
+    };
+    let mut here = data.clone();
+    for step in steps {
+        let Some(next) = follow(&here, &step)? else { return Ok(None) };
+        here = next;
+    }
+    Ok(Some(here))
+}
+
+fn follow(data: &Jinja, step: &Jinja) -> Result<Option<Jinja>> {
+    match (view(data), view(step)) {
+        (Py::Dict(dict), Py::Str(name)) => match dict.get(step)? {
+            // The step may spell a key that is a number or boolean.
+            None if name.len() < 64
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c)) =>
+            {
+                let key = crate::yaml::load(name, &LineMap::default(), &run::limits()).ok();
+                let key = key.filter(|key| key.as_str().is_none() && key.to_text().is_some());
+                key.map_or(Ok(None), |key| dict.get(&to_jinja(&key)?))
+            }
+            found => Ok(found),
+        },
+        (Py::Dict(dict), _) => dict.get(step),
+        (Py::Seq(seq), _) if seq.kind == SeqKind::List => {
+            let index = step
+                .as_str()
+                .map_or_else(|| python::integer(step).ok(), |text| python::parse_int(text, 10));
+            let key = index.map_or_else(|| step.clone(), python::int);
+            for item in python::items(data)? {
+                if let Py::Dict(dict) = view(&item)
+                    && let Some(found) = dict.get(&key)?
+                {
+                    return Ok(Some(found));
+                }
+            }
+            Ok(index.and_then(|index| seq.at(index)))
+        }
+        (Py::Secret | Py::Undefined(_), _) | (Py::Seq(_) | Py::Str(_), Py::Int(_)) => {
+            Err(python::wrong(data, "a dict or list"))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn grains_get(args: &Args<'_>) -> Result<Jinja> {
+    let [key, default, delimiter, _] = args.bind(["key", "default", "delimiter", "ordered"], 1)?;
+    Ok(traverse(&tracked(Namespace::Grains)?, key.value(), &delimiter.or(":"))?
+        .unwrap_or_else(|| default.or("")))
+}
+
+fn pillar_get(args: &Args<'_>) -> Result<Jinja> {
+    let [key, default, merges, merges_lists, delimiter, pillarenv, saltenv] = args.bind(
+        ["key", "default", "merge", "merge_nested_lists", "delimiter", "pillarenv", "saltenv"],
+        1,
+    )?;
+    if pillarenv.given().or(saltenv.given()).is_some() {
+        return Err(python::unsupported("outside Salt, the pillar of another environment"));
+    }
+    let default = default.or("");
+    let Some(found) = traverse(&tracked(Namespace::Pillar)?, key.value(), &delimiter.or(":"))?
+    else {
+        return if merges.flag() { deep_copy(&default, 0) } else { Ok(default) };
+    };
+    match (view(&default), view(&found)) {
+        (Py::Dict(_), Py::Dict(_)) if merges.flag() => {
+            let merges_lists =
+                merges_lists.flag_or(Run::with(|run| run.library.tree.settings.pillar_merge_lists));
+            update(deep_copy(&default, 0)?, &found, merges_lists, 0)
+        }
+        (Py::Seq(_), Py::Seq(_)) if merges.flag() => union(&default, &found),
+        _ => Ok(found),
+    }
+}
+
+fn config_get(args: &Args<'_>) -> Result<Jinja> {
+    let [key, default, delimiter, merge, omit_opts, omit_pillar, omit_master, omit_grains] = args
+        .bind(
+        [
+            "key",
+            "default",
+            "delimiter",
+            "merge",
+            "omit_opts",
+            "omit_pillar",
+            "omit_master",
+            "omit_grains",
+        ],
+        1,
+    )?;
+    if merge.given().is_some() {
+        return Err(python::unsupported("outside Salt, `config.get` with `merge`"));
+    }
+    let places = [
+        (omit_opts, Namespace::Opts, None),
+        (omit_grains, Namespace::Grains, None),
+        (omit_pillar, Namespace::Pillar, None),
+        (omit_master, Namespace::Pillar, Some("master")),
+    ];
+    for (_, namespace, within) in places.into_iter().filter(|(omit, ..)| !omit.flag()) {
+        let mut data = tracked(namespace)?;
+        if let Some(name) = within {
+            data = follow(&data, &name.into())?.into();
+        }
+        match traverse(&data, key.value(), &delimiter.or(":"))? {
+            Some(found) if found.as_str().is_some_and(|text| text.starts_with("sdb://")) => {
+                return Err(python::unsupported("outside Salt, an `sdb://` value"));
+            }
+            Some(found) => return Ok(found),
+            None => {}
+        }
+    }
+    Ok(default.or(""))
+}
+
+fn filter_by(args: &Args<'_>) -> Result<Jinja> {
+    let [table, grain, merge, default, base] =
+        args.bind(["lookup_dict", "grain", "merge", "default", "base"], 1)?;
+    let table = python::mapping(table.value())?;
+    let candidates =
+        match traverse(&tracked(Namespace::Grains)?, &grain.or("os_family"), &":".into())? {
+            Some(list) if matches!(view(&list), Py::Seq(_)) => python::items(&list)?,
+            other => Vec::from_iter(other),
+        };
+    let mut chosen = Jinja::from(());
+    for candidate in candidates {
+        let candidate = python::to_string(&candidate)?;
+        for (key, value) in table.entries()? {
+            let key = python::to_string(&key)?;
+            run::spend(key.len() * candidate.len() / 16)?;
+            if key == candidate
+                || glob::Pattern::new(&key).is_ok_and(|glob| glob.matches(&candidate))
+            {
+                chosen = value;
+                break;
+            }
+        }
+        if !chosen.is_none() {
+            break;
+        }
+    }
+    if chosen.is_none() {
+        chosen = table.get(&default.or("default"))?.into();
+    }
+    if let Some(base) = base.flag().then(|| table.get(base.value())).transpose()?.flatten() {
+        if chosen.is_none() {
+            chosen = base;
+        } else if let Py::Dict(_) = view(&base) {
+            chosen = update(deep_copy(&base, 0)?, &chosen, false, 0)?;
+        }
+    }
+    match merge.flag() {
+        false => Ok(chosen),
+        true if chosen.is_none() => python::mapping(merge.value()).map(|_| merge.value().clone()),
+        true => update(chosen, &deep_copy(merge.value(), 0)?, false, 0),
+    }
+}
+
+/// Merges dicts recursively, in place.
+fn update(base: Jinja, over: &Jinja, merges_lists: bool, depth: usize) -> Result<Jinja> {
+    let target = python::mapping(&base)?;
+    for (key, value) in python::mapping(over)?.entries()? {
+        let old = target.get(&key)?.unwrap_or_default();
+        let merged = match (view(&old), view(&value)) {
+            (Py::Dict(_), Py::Dict(_)) => {
+                run::descend(depth, |depth| update(old.clone(), &value, merges_lists, depth))?
+            }
+            (Py::Seq(_), Py::Seq(_)) if merges_lists => union(&old, &value)?,
+            _ => value,
+        };
+        target.insert(key, merged)?;
+    }
+    Ok(base)
+}
+
+fn union(first: &Jinja, second: &Jinja) -> Result<Jinja> {
+    let mut items = python::items(&deep_copy(first, 0)?)?;
+    for item in python::items(second)? {
+        if !python::contains(first, &item)? {
+            items.push(item);
+        }
+    }
+    python::list(items)
+}
+
+fn deep_copy(value: &Jinja, depth: usize) -> Result<Jinja> {
+    run::descend(depth, |depth| match view(value) {
+        Py::Seq(seq) if seq.kind == SeqKind::List => python::list(
+            python::items(value)?
+                .iter()
+                .map(|item| deep_copy(item, depth))
+                .collect::<Result<_>>()?,
+        ),
+        Py::Dict(dict) => {
+            let entries = dict
+                .entries()?
+                .into_iter()
+                .map(|(key, value)| Ok((key, deep_copy(&value, depth)?)));
+            python::dict(entries.collect::<Result<Vec<_>>>()?)
+        }
+        _ => Ok(value.clone()),
     })
 }

@@ -1,0 +1,60 @@
+//! Our values as a template sees them, and back. Both ways copy, so nothing a template does leaks out.
+
+use minijinja::Value as Jinja;
+
+use super::python::{self, Obj, Py, SeqKind, view};
+use super::run::{descend, spend_on_bytes};
+use crate::error::Result;
+use crate::value::{Key, Map, Value, View};
+
+pub(super) fn to_jinja(value: &Value) -> Result<Jinja> {
+    Ok(match value.view() {
+        _ if value.is_secret() => Jinja::from_object(Obj::Secret),
+        View::Null => ().into(),
+        View::Bool(value) => value.into(),
+        View::Int(value) => value.into(),
+        View::BigInt(digits) => digits
+            .parse()
+            .map_or_else(|_| Jinja::from_object(Obj::Huge(digits.into())), python::int),
+        View::Float(value) => value.into(),
+        View::Str(text) => spend_on_bytes(text.len()).map(|()| text.into())?,
+        View::Bytes(bytes) => {
+            spend_on_bytes(bytes.len()).map(|()| Jinja::from_bytes(bytes.to_vec()))?
+        }
+        View::List(items) => {
+            descend(0, |_| python::list(items.iter().map(to_jinja).collect::<Result<_>>()?))?
+        }
+        View::Map(map) => descend(0, |_| {
+            let entries = map.iter().map(|(key, value)| Ok((to_jinja(key)?, to_jinja(value)?)));
+            python::dict(entries.collect::<Result<Vec<_>>>()?)
+        })?,
+    })
+}
+
+/// For an argument of a Salt function.
+pub(super) fn from_jinja(value: &Jinja, depth: usize) -> Result<Value> {
+    Ok(match view(value) {
+        Py::None => Value::default(),
+        Py::Bool(value) => value.into(),
+        Py::Int(value) => Value::integer(&value.to_string()),
+        Py::Other(Obj::Huge(digits)) => Value::integer(digits),
+        Py::Float(value) => value.into(),
+        Py::Str(text) => spend_on_bytes(text.len()).map(|()| text.into())?,
+        Py::Bytes(bytes) => spend_on_bytes(bytes.len()).map(|()| bytes.into())?,
+        Py::Seq(seq) if seq.kind != SeqKind::Generator => descend(depth, |depth| {
+            python::items(value)?.iter().map(|item| from_jinja(item, depth)).collect()
+        })?,
+        Py::Dict(dict) => descend(depth, |depth| {
+            let mut map = Map::default();
+            for (key, value) in dict.entries()? {
+                if let Py::Seq(_) = view(&key) {
+                    return Err(python::wrong(&key, "a key that Salt can be given"));
+                }
+                map.insert(Key(from_jinja(&key, depth)?), from_jinja(&value, depth)?);
+            }
+            Ok(map.into())
+        })?,
+        Py::Secret => return Err(python::secret("pass a secret to a function")),
+        _ => return Err(python::wrong(value, "data that Salt can be given")),
+    })
+}

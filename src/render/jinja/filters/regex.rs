@@ -1,0 +1,195 @@
+//! Salt's regular-expression filters, with Python's syntax.
+
+use std::sync::Arc;
+
+use fancy_regex::{Captures, Regex, RegexBuilder, RuntimeError};
+use minijinja::Value as Jinja;
+
+use crate::error::Result;
+use crate::render::jinja::python::{self, Arg, Args, SeqKind, error, unsupported};
+use crate::render::jinja::run::{Run, fits, spend, spend_on_characters};
+
+const STEPS_TO_COMPILE: usize = 5000;
+const FIRST_BACKTRACKS: usize = 64;
+
+/// `regex_search`, or what matches at the start only.
+pub(super) fn search(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
+    let [pattern, ignores_case, is_multiline] = args.bind(["rgx", "ignorecase", "multiline"], 1)?;
+    let text = python::text(value)?;
+    let mut search = Search::new(text, pattern, ignores_case, is_multiline)?;
+    let found = search.from(0)?.filter(|groups| {
+        args.callee == "regex_search" || groups.get(0).is_some_and(|all| all.start() == 0)
+    });
+    let Some(groups) = found else { return Ok(().into()) };
+    let groups = (1..groups.len()).map(|index| groups.get(index).map(|group| group.as_str()));
+    python::sequence(
+        SeqKind::Tuple,
+        groups
+            .map(|group| spend(group.map_or(0, str::len) / 64).map(|()| group.into()))
+            .collect::<Result<_>>()?,
+    )
+}
+
+pub(super) fn replace(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
+    let [pattern, replacement, ignores_case, is_multiline] =
+        args.bind(["rgx", "val", "ignorecase", "multiline"], 2)?;
+    let (text, replacement) = (python::text(value)?, replacement.text_or("")?);
+    let mut search = Search::new(text, pattern, ignores_case, is_multiline)?;
+    // After an empty match Python tries for a longer one in the same place, which these may have.
+    let prefers_empty = ["*?", "??", "}?", "|"]
+        .iter()
+        .any(|sign| pattern.value().as_str().is_some_and(|it| it.contains(sign)));
+    let (mut out, mut copied, mut next) = (String::new(), 0, 0);
+    while next <= text.len()
+        && let Some(groups) = search.from(next)?
+    {
+        let all = groups.get(0).expect("a match has group 0");
+        let is_empty = all.start() == all.end();
+        if is_empty && prefers_empty && all.end() < text.len() {
+            return Err(unsupported(
+                "replacing an empty match of a pattern with `|` or a lazy repeat",
+            )
+            .help("write `+` for `*`"));
+        }
+        out.push_str(&text[copied..all.start()]);
+        expand(replacement, &groups, &mut out)?;
+        copied = all.end();
+        next = copied
+            + if is_empty { text[copied..].chars().next().map_or(1, char::len_utf8) } else { 0 };
+    }
+    Ok((out + &text[copied..]).into())
+}
+
+fn expand(mut rest: &str, groups: &Captures<'_, str>, out: &mut String) -> Result<()> {
+    spend_on_characters(rest)?;
+    while let Some((before, after)) = rest.split_once('\\') {
+        out.push_str(before);
+        let refused = || error("the replacement has a `\\` escape or a group that is not known");
+        let digits = after.bytes().take_while(u8::is_ascii_digit).count();
+        let group = match after.strip_prefix("g<") {
+            Some(named) => Some(named.split_once('>').ok_or_else(refused)?),
+            None if digits > 2 || after.starts_with('0') => {
+                return Err(refused().help("write a group before a digit as `\\g<1>`"));
+            }
+            None => (digits > 0).then(|| after.split_at(digits)),
+        };
+        if let Some((name, after)) = group {
+            let found = match name.parse::<usize>() {
+                Ok(index) if index < groups.len() => groups.get(index),
+                _ => Some(groups.name(name).ok_or_else(refused)?),
+            };
+            out.push_str(found.map_or("", |group| group.as_str()));
+            rest = after;
+        } else {
+            let letter = after.chars().next().ok_or_else(refused)?;
+            match "\\abfnrtv".find(letter) {
+                Some(index) => out.push(b"\\\x07\x08\x0c\n\r\t\x0b"[index].into()),
+                None if letter.is_ascii_alphabetic() => return Err(refused()),
+                None => out.extend(['\\', letter]),
+            }
+            rest = &after[letter.len_utf8()..];
+        }
+        fits(out.len())?;
+    }
+    out.push_str(rest);
+    fits(out.len())
+}
+
+struct Search<'a> {
+    text: &'a str,
+    pattern: String,
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        text: &'a str,
+        pattern: Arg<'_>,
+        ignores_case: Arg<'_>,
+        is_multiline: Arg<'_>,
+    ) -> Result<Self> {
+        let pattern = pattern.text_or("")?;
+        spend_on_characters(text).and_then(|()| spend_on_characters(pattern))?;
+        let flags = [(ignores_case.flag(), "(?i)"), (is_multiline.flag(), "(?m)")];
+        let flags: String =
+            flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| *flag).collect();
+        Ok(Search { text, pattern: flags + &translate(pattern, text.ends_with('\n'))? })
+    }
+
+    /// The engine does not tell how much it backtracked. So it gets a small allowance, and a larger
+    /// one each time that is not enough, and the template pays for what was allowed.
+    fn from(&mut self, start: usize) -> Result<Option<Captures<'a, str>>> {
+        let mut backtracks = FIRST_BACKTRACKS;
+        loop {
+            spend(backtracks / 4)?;
+            match self.compiled(backtracks)?.captures_from_pos(self.text, start) {
+                Err(fancy_regex::Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)) => {
+                    backtracks *= 8
+                }
+                result => {
+                    return result
+                        .map_err(|cause| error(format!("the regular expression failed: {cause}")));
+                }
+            }
+        }
+    }
+
+    fn compiled(&self, backtracks: usize) -> Result<Arc<Regex>> {
+        let key = (self.pattern.clone(), backtracks);
+        if let Some(known) = Run::with(|run| run.patterns.get(&key).cloned()) {
+            return Ok(known);
+        }
+        spend(STEPS_TO_COMPILE + self.pattern.len() * 200)?;
+        let regex = RegexBuilder::new(&self.pattern).backtrack_limit(backtracks).build();
+        let regex = Arc::new(regex.map_err(|cause| {
+            error(format!("the regular expression is not understood: {cause}"))
+        })?);
+        Run::with(|run| run.patterns.insert(key, regex.clone()));
+        Ok(regex)
+    }
+}
+
+/// Respells what means something else to the engine than to Python.
+fn translate(pattern: &str, ends_with_newline: bool) -> Result<String> {
+    let (mut out, mut characters) = (String::new(), pattern.chars());
+    // Where the members of the open `[…]` start.
+    let mut class: Option<usize> = None;
+    while let Some(character) = characters.next() {
+        let rest = characters.as_str();
+        match (character, class) {
+            ('\\', _) => match characters.next() {
+                Some('Z') if class.is_none() => out.push_str("\\z"),
+                Some('b') if class.is_some() => out.push_str("\\x08"),
+                Some('v') => out.push_str("\\x0b"),
+                Some(sign @ ('<' | '>')) => out.push(sign),
+                Some(letter)
+                    if !letter.is_ascii_alphanumeric()
+                        || "AbBdDsSwWafnrtxuU123456789".contains(letter) =>
+                {
+                    out.extend(['\\', letter])
+                }
+                _ => {
+                    return Err(error("the regular expression has a `\\` escape that is not known"));
+                }
+            },
+            ('[', None) => {
+                out.push('[');
+                if rest.starts_with('^') {
+                    out.extend(characters.next());
+                }
+                class = Some(out.len());
+            }
+            (']', Some(start)) if out.len() > start => {
+                out.push(']');
+                class = None;
+            }
+            ('[' | ']' | '&' | '~', Some(_)) => out.extend(['\\', character]),
+            ('-', Some(_)) if rest.starts_with('-') => {
+                return Err(unsupported("`--` in a class of characters"));
+            }
+            ('$', None) if ends_with_newline => out.push_str("(?=$|\\n\\z)"),
+            ('{', None) if rest.starts_with(',') => out.push_str("{0"),
+            _ => out.push(character),
+        }
+    }
+    Ok(out)
+}

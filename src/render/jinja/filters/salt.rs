@@ -1,0 +1,95 @@
+//! The filters that Salt adds to Jinja2, as far as pillar data commonly needs them.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use minijinja::Value as Jinja;
+use sha2::{Digest, Sha256, Sha512};
+
+use super::{Filter, json, regex, yaml};
+use crate::error::{LineMap, Result};
+use crate::render::jinja::convert::to_jinja;
+use crate::render::jinja::has_syntax;
+use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind, error, view};
+use crate::render::jinja::run::{Run, limits, spend};
+use crate::render::jinja::salt::traverse;
+
+pub(super) const FILTERS: &[(&str, Filter)] = &[
+    ("yaml", yaml::dump),
+    ("yaml_encode", yaml::encode),
+    ("yaml_dquote", yaml::quote),
+    ("yaml_squote", yaml::quote),
+    ("json", json::salt_filter),
+    ("load_yaml", load),
+    ("load_json", load),
+    ("load_text", |value, args| match (args.bind([], 0)?, view(value)) {
+        (_, Py::Other(Obj::Module(module))) => Ok(module.text.clone()),
+        _ => Ok(value.clone()),
+    }),
+    ("regex_search", regex::search),
+    ("regex_match", regex::search),
+    ("regex_replace", regex::replace),
+    ("to_bool", to_bool),
+    ("traverse", |value, args| {
+        let [path, default, delimiter] = args.bind(["key", "default", "delimiter"], 1)?;
+        Ok(traverse(value, path.value(), &delimiter.or(":"))?.unwrap_or_else(|| default.or(())))
+    }),
+    ("base64_encode", |value, args| Ok(BASE64_STANDARD.encode(bytes(value, args)?).into())),
+    ("base64_decode", base64_decode),
+    ("sha256", |value, args| Ok(format!("{:x}", Sha256::digest(bytes(value, args)?)).into())),
+    ("sha512", |value, args| Ok(format!("{:x}", Sha512::digest(bytes(value, args)?)).into())),
+];
+
+fn bytes<'a>(value: &'a Jinja, args: &Args<'_>) -> Result<&'a [u8]> {
+    args.bind([], 0)?;
+    let bytes =
+        if let Py::Bytes(bytes) = view(value) { bytes } else { python::text(value)?.as_bytes() };
+    spend(8 + bytes.len() / 8).map(|()| bytes)
+}
+
+fn base64_decode(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
+    let digits: Vec<u8> =
+        bytes(value, args)?.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    let decoded = BASE64_STANDARD.decode(digits).map_err(|_| error("the text is not base64"))?;
+    Ok(String::from_utf8(decoded)
+        .map_or_else(|binary| Jinja::from_bytes(binary.into_bytes()), Jinja::from))
+}
+
+fn load(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
+    args.bind([], 0)?;
+    let (text, file) = match view(value) {
+        Py::Other(Obj::Module(module)) => (python::text(&module.text)?, Some(module.file)),
+        _ => (python::text(value)?, None),
+    };
+    spend(32 + text.len() / 4)?;
+    // What an imported file's own tags print has no lines of its own.
+    let is_as_saved = |file| {
+        let has_no_tags = |run: &mut Run| {
+            run.units.iter().any(|unit| unit.source.file == file && !has_syntax(&unit.source.text))
+        };
+        Run::with(has_no_tags)
+    };
+    let lines = file
+        .filter(|file| is_as_saved(*file))
+        .map(|file| LineMap::of(text, file))
+        .unwrap_or_default();
+    let load = if args.callee == "load_yaml" { crate::yaml::load } else { crate::json::load };
+    let data = load(text, &lines, &limits()).map_err(|error| match file {
+        Some(file) if !error.origin().is_known() => {
+            error.context(format!("the output of {}", file.name()))
+        }
+        _ => error,
+    })?;
+    limits().check_size(data.summary())?;
+    to_jinja(&data)
+}
+
+fn to_bool(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
+    args.bind([], 0)?;
+    Ok(Jinja::from(match view(value) {
+        Py::Str(text) => ["yes", "1", "true"].iter().any(|word| text.eq_ignore_ascii_case(word)),
+        Py::Int(number) => number > 0,
+        Py::Bool(_) | Py::Dict(_) => value.is_true(),
+        Py::Seq(seq) => seq.kind == SeqKind::List && seq.len() > 0,
+        Py::None | Py::Float(_) | Py::Undefined(_) | Py::Bytes(_) => false,
+        _ => return Err(python::wrong(value, "plain data")),
+    }))
+}

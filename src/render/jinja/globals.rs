@@ -1,0 +1,110 @@
+//! The names that every template sees.
+
+use std::sync::Arc;
+
+use minijinja::Value as Jinja;
+use minijinja::value::Object;
+
+use super::convert::to_jinja;
+use super::python::{self, Args, Cursor, Dict, Obj, SeqKind, Undefined, error};
+use super::run::{self, Run};
+use crate::error::Result;
+use crate::render::{Input, Namespace};
+
+pub(super) const NAMES: [&str; 14] = [
+    "minion_id",
+    "grains",
+    "pillar",
+    "opts",
+    "salt",
+    "__grains__",
+    "__pillar__",
+    "__opts__",
+    "__salt__",
+    "range",
+    "dict",
+    "namespace",
+    "cycler",
+    "joiner",
+];
+
+pub(super) fn context() -> Jinja {
+    Jinja::from_object(Context)
+}
+
+#[derive(Debug)]
+struct Context;
+
+impl Object for Context {
+    fn get_value(self: &Arc<Self>, name: &Jinja) -> Option<Jinja> {
+        self.get_value_by_str(name.as_str()?)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Jinja> {
+        Some(global(name).unwrap_or_else(|error| run::fail(error).into()))
+    }
+}
+
+fn global(name: &str) -> Result<Jinja> {
+    let function = |name, function| Ok(Jinja::from_object(Obj::Function(name, function)));
+    match name {
+        "minion_id" => to_jinja(&run::read(Input::NodeId)?.unwrap_or_default()),
+        "__grains__" | "grains" => tracked(Namespace::Grains),
+        "__pillar__" | "pillar" => tracked(Namespace::Pillar),
+        "__opts__" | "opts" => tracked(Namespace::Opts),
+        "__salt__" | "salt" => Ok(Jinja::from_object(Obj::Salt(String::new()))),
+        "range" => function("range", range),
+        "dict" => {
+            function("dict", |args| python::container(Obj::Dict(Dict::from_arguments(args)?)))
+        }
+        "namespace" => function("namespace", |args| {
+            python::container(Obj::Namespace(Dict::from_arguments(args)?))
+        }),
+        "cycler" => function("cycler", |args| match args.all_plain()? {
+            [] => Err(error("`cycler` needs items to cycle through")),
+            items => python::container(Obj::Cycler(Cursor::new(items.to_vec()))),
+        }),
+        "joiner" => function("joiner", |args| {
+            let [separator] = args.bind(["sep"], 0)?;
+            python::container(Obj::Joiner(Cursor::new(vec!["".into(), separator.or(", ")])))
+        }),
+        "lipsum" => function("lipsum", |_| Err(python::unsupported("`lipsum`, which is random,"))),
+        "_sc_nothing" => Ok(Undefined::silent()),
+        _ => Ok(Undefined::variable(name)),
+    }
+}
+
+/// A dict whose entries are fetched, and noted, as the template asks for them.
+pub(super) fn tracked(namespace: Namespace) -> Result<Jinja> {
+    if let Some(known) = Run::with(|run| run.namespaces[namespace as usize].clone()) {
+        return Ok(known);
+    }
+    let dict = python::container(Obj::Dict(Dict::unread(namespace)))?;
+    Run::with(|run| run.namespaces[namespace as usize] = Some(dict.clone()));
+    Ok(dict)
+}
+
+fn range(args: &Args<'_>) -> Result<Jinja> {
+    let [first, second, step] = args.bind(["", "", ""], 1)?;
+    let (start, stop) = if second.is_absent() {
+        (0, first.int_or(0)?)
+    } else {
+        (first.int_or(0)?, second.int_or(0)?)
+    };
+    let (start, stop, step) = (i128::from(start), i128::from(stop), i128::from(step.int_or(1)?));
+    if step == 0 {
+        return Err(error("the step of `range` cannot be zero"));
+    }
+    let count = ((stop - start + step - step.signum()) / step).max(0);
+    run::spend(usize::try_from(count).unwrap_or(usize::MAX))?;
+    let numbers = (0..count).map(|index| python::int(start + index * step));
+    python::container(Obj::Seq(python::Seq::new(SeqKind::Range, numbers.collect())))
+}
+
+/// Nothing the first time, and the separator after that.
+pub(super) fn join(joiner: &Cursor, args: &Args<'_>) -> Result<Jinja> {
+    args.bind([], 0)?;
+    let text = joiner.current();
+    joiner.move_to(1);
+    Ok(text)
+}

@@ -1,0 +1,263 @@
+//! The filters that rewritten templates are made of. Each is given its line as the first argument.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use minijinja::value::{Kwargs, Rest};
+use minijinja::{AutoEscape, Environment, ErrorKind, State, Value as Jinja};
+
+use super::library::{Unit, not_found};
+use super::python::{self, Args, Dict, Module, Obj, Py, SeqKind, Undefined, error, view};
+use super::run::{self, Run};
+use super::{filters, salt};
+use crate::error::{Code, Error, Result};
+use crate::stack::with_stack;
+use crate::value::Limits;
+
+type Hook = fn(&mut State<'_, '_>, &Jinja, &[Jinja]) -> Result<Jinja>;
+
+const HOOKS: &[(&str, Hook)] = &[
+    ("print", |_, value, _| {
+        let text = python::to_text(value)?;
+        run::grow(text.as_str().map_or(0, str::len)).map(|()| text)
+    }),
+    ("grow", |_, bytes, _| run::grow(bytes.as_usize().unwrap_or(0)).map(|()| "".into())),
+    ("op", |_, left, args| python::operate(word(&args[0]), left, &args[1])),
+    ("sign", |_, value, args| python::sign(word(&args[0]), value)),
+    ("attr", |_, value, args| python::attribute(value, word(&args[0]))),
+    ("item", |_, value, args| python::item(value, &args[0])),
+    ("slice", |_, value, args| python::slice(value, &args[0], &args[1], &args[2])),
+    ("call", |state, callee, args| {
+        call(state, callee, Args::new("the call", &args[0], &args[1..])?)
+    }),
+    ("filter", |_, value, args| {
+        filters::apply(value, &Args::new(word(&args[0]), &args[1], &args[2..])?)
+    }),
+    ("test", |_, value, args| {
+        let args = Args::new(word(&args[0]), &args[1], &args[2..])?;
+        filters::test(args.callee)?(value, &args).map(Jinja::from)
+    }),
+    ("list", |_, items, _| python::list(literal(items))),
+    ("tuple", |_, items, _| python::sequence(SeqKind::Tuple, literal(items))),
+    ("dict", |_, items, _| {
+        python::dict(literal(items).chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())))
+    }),
+    ("iterate", |_, value, _| python::iterate(value)),
+    ("store", |_, value, args| match view(&args[0]) {
+        Py::Other(Obj::Namespace(entries)) => {
+            entries.insert(args[1].clone(), value.clone()).map(|()| ().into())
+        }
+        _ => Err(python::wrong(&args[0], "a `namespace()` to set an attribute of")),
+    }),
+    ("undefined", |_, name, _| Ok(Undefined::variable(word(name)))),
+    ("keep", |_, value, _| {
+        Ok(Run::with(|run| {
+            run.kept = value.clone();
+            value.clone()
+        }))
+    }),
+    ("kept", |_, _, _| Ok(Run::with(|run| std::mem::take(&mut run.kept)))),
+    ("block", |state, name, _| {
+        with_stack(|| state.render_block(word(name))).map(Jinja::from).map_err(from_engine)
+    }),
+    ("locate", |state, names, args| locate(state, names, args[0].is_true())),
+    ("module", |_, exports, args| module(exports, word(&args[0]))),
+    ("remember", |_, module, args| {
+        Run::with(|run| run.modules.insert(word(&args[0]).to_owned(), module.clone()));
+        Ok(().into())
+    }),
+    ("loaded", |_, unit, _| Ok(Run::with(|run| run.modules.get(word(unit)).cloned()).into())),
+];
+
+pub(super) fn environment(limits: &Limits) -> Environment<'static> {
+    let mut environment = Environment::empty();
+    environment.set_debug(false);
+    environment.set_fuel(Some(limits.template_steps));
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_loader(|name| {
+        Ok(Run::with(|run| {
+            let text = run.unit(name)?.code.text.clone();
+            run.library.code_kept.fetch_add(text.len(), Relaxed);
+            Some(text)
+        }))
+    });
+    environment.add_test("absent", |value: &Jinja| value.is_undefined());
+    for &(name, hook) in HOOKS {
+        environment.add_filter(
+            name,
+            move |state: &mut State<'_, '_>, value: &Jinja, line: u32, args: Rest<Jinja>| {
+                let bytes = args.iter().filter_map(Jinja::as_str).map(str::len).sum();
+                let result = run::spend_on_bytes(bytes).and_then(|()| hook(state, value, &args));
+                conclude(result, state.name(), line)
+            },
+        );
+    }
+    environment
+}
+
+/// Gives an operation's error and warnings their place.
+fn conclude(result: Result<Jinja>, unit: &str, line: u32) -> Result<Jinja, minijinja::Error> {
+    Run::with(|run| {
+        let origin = |run: &Run| run.origin(unit, line as usize, None);
+        for undefined in std::mem::take(&mut run.printed_undefined) {
+            let warning = undefined.warning().at(origin(run));
+            let is_new = |run: &Run| {
+                run.warnings.iter().all(|known| {
+                    known.origin() != warning.origin() || known.message() != warning.message()
+                })
+            };
+            if run.has_room_for_warning() && is_new(run) {
+                run.warnings.push(warning.with_hint(undefined.hint(run)));
+            }
+        }
+        let checked = result.and_then(|value| {
+            let bytes = value.as_str().map_or(0, str::len);
+            run.limits.check_file_bytes("a text in the template", bytes as u64).map(|()| value)
+        });
+        match run.failure.take().map_or(checked, Err) {
+            Ok(value) => Ok(value),
+            Err(error) => {
+                run.failure = Some(error.at(origin(run)));
+                Err(ErrorKind::InvalidOperation.into())
+            }
+        }
+    })
+}
+
+/// An argument that the rewriter wrote as a string.
+fn word(value: &Jinja) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn literal(items: &Jinja) -> Vec<Jinja> {
+    items.try_iter().into_iter().flatten().collect()
+}
+
+fn call(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Result<Jinja> {
+    match view(callee) {
+        Py::Other(Obj::Method(receiver, name)) => {
+            let args = Args { callee: name, ..args };
+            match view(receiver) {
+                Py::Loop => loop_method(state, receiver, &args),
+                _ => python::call_method(receiver, &args),
+            }
+        }
+        Py::Other(Obj::Function(name, function)) => function(&Args { callee: name, ..args }),
+        Py::Other(Obj::Joiner(joiner)) => super::globals::join(joiner, &args),
+        Py::Other(Obj::Salt(name)) => salt::call(&Args { callee: name, ..args }),
+        Py::Macro => call_macro(state, callee, args),
+        _ => Err(python::wrong(callee, "a macro or function to call")),
+    }
+}
+
+fn loop_method(state: &mut State<'_, '_>, receiver: &Jinja, args: &Args<'_>) -> Result<Jinja> {
+    let values = args.all_plain()?;
+    let values = match args.callee {
+        "changed" => vec![python::sequence(SeqKind::Tuple, values.to_vec())?],
+        _ if values.is_empty() => return Err(error("`loop.cycle` needs items to cycle through")),
+        _ => values.to_vec(),
+    };
+    receiver.call_method(state, args.callee, &values).map_err(from_engine)
+}
+
+/// A macro that uses `varargs` or `kwargs` was given a parameter for each by the rewriter.
+fn call_macro(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Result<Jinja> {
+    let parameters = literal(&callee.get_attr("arguments").unwrap_or_default());
+    let has = |name: &str| parameters.iter().any(|parameter| word(parameter) == name);
+    let (mut plain, mut named) = (args.plain.into_owned(), args.named);
+    let declared =
+        parameters.len() - usize::from(has("_sc_varargs")) - usize::from(has("_sc_kwargs"));
+    let surplus = plain.split_off(declared.min(plain.len()));
+    if has("_sc_kwargs") {
+        let takes_caller = callee.get_attr("caller").is_ok_and(|flag| flag.is_true());
+        let unknown =
+            named.extract_if(.., |(name, _)| !(has(name) || takes_caller && name == "caller"));
+        let extra = python::dict(unknown.map(|(name, value)| (name.into(), value)))?;
+        named.push(("_sc_kwargs".into(), extra));
+    }
+    if has("_sc_varargs") {
+        named.push(("_sc_varargs".into(), python::sequence(SeqKind::Tuple, surplus)?));
+    } else if !surplus.is_empty() {
+        return Err(error(format!("the macro takes at most {declared} arguments")));
+    }
+    if !named.is_empty() {
+        plain.push(Kwargs::from_iter(named).into());
+    }
+    run::spend(8)?;
+    with_stack(|| callee.call(state, &plain)).map_err(from_engine)
+}
+
+/// The unit's name of the first of `names` that exists. None, if that is allowed.
+fn locate(state: &mut State<'_, '_>, names: &Jinja, is_optional: bool) -> Result<Jinja> {
+    let names =
+        if let Py::Seq(_) = view(names) { python::items(names)? } else { vec![names.clone()] };
+    let names = names
+        .iter()
+        .map(|name| python::text(name).map(str::to_owned))
+        .collect::<Result<Vec<_>>>()?;
+    for name in &names {
+        if let Some(unit) = Run::with(|run| find(run, name))? {
+            run::grow(unit.source.text.len())?;
+            unit.with_stack(|| state.env().get_template(&unit.name)).map_err(from_engine)?;
+            return Ok(unit.name.as_str().into());
+        }
+    }
+    if is_optional { Ok(().into()) } else { Err(Run::with(|run| not_found(&names, &run.folder))) }
+}
+
+fn find(run: &mut Run, name: &str) -> Result<Option<Arc<Unit>>> {
+    /// A look at the disk, compared with an instruction.
+    const STEPS: usize = 500;
+    if let Some(known) = run.located.get(name).cloned() {
+        return run.spend(16).map(|()| known);
+    }
+    run.spend(STEPS + name.len())?;
+    let found = run.library.find(name, &run.folder, &mut run.basis)?;
+    if let Some(unit) = found.as_ref().filter(|unit| run.unit(&unit.name).is_none()) {
+        run.units.push(unit.clone());
+    }
+    run.located.insert(name.to_owned(), found.clone());
+    Ok(found)
+}
+
+fn module(exports: &Jinja, unit: &str) -> Result<Jinja> {
+    let unit = Run::with(|run| run.unit(unit).cloned()).expect("it was located first");
+    let entries = Dict::default();
+    for name in literal(exports).into_iter().filter(|name| !unit.code.imported.contains(word(name)))
+    {
+        entries.insert(name.clone(), exports.get_item(&name).unwrap_or_default())?;
+    }
+    let text = exports.to_string();
+    run::spend_on_bytes(text.len())?;
+    python::container(Obj::Module(Module { entries, text: text.into(), file: unit.source.file }))
+}
+
+fn from_engine(error: minijinja::Error) -> Error {
+    Run::with(|run| explain(&error, run))
+}
+
+/// The innermost cause, at its own file and line.
+pub(super) fn explain(error: &minijinja::Error, run: &Run) -> Error {
+    let causes = std::iter::successors(Some(error), |error| {
+        std::error::Error::source(*error)?.downcast_ref()
+    });
+    let cause = causes.last().unwrap_or(error);
+    let problem = run.failure.clone().unwrap_or_else(|| match (cause.kind(), cause.detail()) {
+        (ErrorKind::OutOfFuel, _) => run::out_of_steps(&run.limits),
+        (_, Some("template exceeds maximum recursion limits")) => super::rewrite::too_deep(),
+        (_, Some(detail))
+            if detail == "recursion limit exceeded" || detail.starts_with("cycle in template") =>
+        {
+            Error::new(Code::Limit, "macros and includes are nested beyond the limit on recursion")
+                .help("does a macro call itself, or a file include itself, without end?")
+        }
+        (kind, Some(detail)) => python::error(format!("{kind}: {detail}")),
+        (kind, None) => python::error(kind.to_string()),
+    });
+    let offset = cause.range().map(|range| range.start);
+    problem.at(run.origin(
+        cause.name().unwrap_or_default(),
+        cause.line().unwrap_or_default(),
+        offset,
+    ))
+}

@@ -1,0 +1,306 @@
+//! Lists, tuples and dicts: shared and mutable, as Python's are.
+//!
+//! No lock is held while another value is looked at, since a container may contain itself.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use indexmap::IndexMap;
+use minijinja::Value as Jinja;
+
+use super::{Args, Key, Module, Obj, Py, error, items, view};
+use crate::error::Result;
+use crate::render::jinja::convert::{from_jinja, to_jinja};
+use crate::render::jinja::run::{self, Run};
+use crate::render::{Input, Namespace};
+
+/// The memory of a container and of a dict's entry, in steps.
+const CONTAINER_STEPS: usize = 6;
+const ENTRY_STEPS: usize = 4;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Every object that can hold others is made here, so that [`release`] finds it.
+pub(in crate::render::jinja) fn container(object: Obj) -> Result<Jinja> {
+    let value = Jinja::from_object(object);
+    Run::with(|run| {
+        run.containers.push(value.clone());
+        run.spend(CONTAINER_STEPS).map(|()| value)
+    })
+}
+
+/// Empties a container at the end of a render.
+pub(in crate::render::jinja) fn release(value: &Jinja) {
+    match value.downcast_object_ref() {
+        Some(Obj::Seq(seq) | Obj::Cycler(Cursor(seq)) | Obj::Joiner(Cursor(seq))) => {
+            seq.change(Vec::clear)
+        }
+        Some(
+            Obj::Dict(dict) | Obj::Namespace(dict) | Obj::Module(Module { entries: dict, .. }),
+        ) => {
+            lock(&dict.state).map.clear();
+        }
+        _ => {}
+    }
+}
+
+pub(in crate::render::jinja) fn sequence(kind: SeqKind, items: Vec<Jinja>) -> Result<Jinja> {
+    run::spend(items.len())?;
+    container(Obj::Seq(Seq::new(kind, items)))
+}
+
+pub(in crate::render::jinja) fn list(items: Vec<Jinja>) -> Result<Jinja> {
+    sequence(SeqKind::List, items)
+}
+
+pub(in crate::render::jinja) fn dict(
+    entries: impl IntoIterator<Item = (Jinja, Jinja)>,
+) -> Result<Jinja> {
+    let dict = Dict::default();
+    entries.into_iter().try_for_each(|(key, value)| dict.insert(key, value))?;
+    container(Obj::Dict(dict))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::render::jinja) enum SeqKind {
+    List,
+    Tuple,
+    /// A tuple from `groupby`, whose items have names.
+    Group,
+    Range,
+    /// What `map` and `select` give: always true, without a length, and used up by reading it.
+    Generator,
+}
+
+pub(in crate::render::jinja) struct Seq {
+    pub kind: SeqKind,
+    items: Mutex<Vec<Jinja>>,
+    /// How far a generator or cursor has come.
+    position: AtomicUsize,
+}
+
+impl Seq {
+    pub fn new(kind: SeqKind, items: Vec<Jinja>) -> Seq {
+        Seq { kind, items: Mutex::new(items), position: AtomicUsize::new(0) }
+    }
+
+    pub fn is_tuple(&self) -> bool {
+        matches!(self.kind, SeqKind::Tuple | SeqKind::Group)
+    }
+
+    pub fn len(&self) -> usize {
+        lock(&self.items).len().saturating_sub(self.position.load(Relaxed))
+    }
+
+    /// A negative index counts from the end.
+    pub fn at(&self, index: i128) -> Option<Jinja> {
+        let items = lock(&self.items);
+        let index = if index < 0 { index + items.len() as i128 } else { index };
+        items.get(usize::try_from(index).ok()?).cloned()
+    }
+
+    /// The item for round `index` of an iteration.
+    pub fn next(&self, index: usize) -> Option<Jinja> {
+        let is_generator = self.kind == SeqKind::Generator;
+        self.at(if is_generator { self.position.fetch_add(1, Relaxed) } else { index } as i128)
+    }
+
+    pub(super) fn to_vec(&self) -> Result<Vec<Jinja>> {
+        run::spend(self.len())?;
+        let items = lock(&self.items);
+        let start = if self.kind == SeqKind::Generator {
+            self.position.swap(items.len(), Relaxed)
+        } else {
+            0
+        };
+        Ok(items.get(start..).unwrap_or_default().to_vec())
+    }
+
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut Vec<Jinja>) -> T) -> T {
+        change(&mut lock(&self.items))
+    }
+}
+
+/// Items, and a place among them.
+pub(in crate::render::jinja) struct Cursor(Seq);
+
+impl Cursor {
+    pub fn new(items: Vec<Jinja>) -> Cursor {
+        Cursor(Seq::new(SeqKind::Tuple, items))
+    }
+
+    pub fn current(&self) -> Jinja {
+        let items = lock(&self.0.items);
+        items[self.0.position.load(Relaxed) % items.len()].clone()
+    }
+
+    pub fn move_to(&self, position: usize) {
+        self.0.position.store(position, Relaxed);
+    }
+
+    pub(super) fn advance(&self) {
+        self.0.position.fetch_add(1, Relaxed);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::render::jinja) enum Part {
+    Keys,
+    Values,
+    Items,
+}
+
+#[derive(Default)]
+pub(in crate::render::jinja) struct Dict {
+    source: Option<Namespace>,
+    state: Mutex<Entries>,
+}
+
+#[derive(Default)]
+struct Entries {
+    map: IndexMap<Key, (Jinja, Jinja), foldhash::fast::RandomState>,
+    /// So far `map` has only those entries of the source that were asked for.
+    is_partial: bool,
+}
+
+impl Dict {
+    pub fn unread(source: Namespace) -> Dict {
+        Dict {
+            source: Some(source),
+            state: Mutex::new(Entries { is_partial: true, ..Entries::default() }),
+        }
+    }
+
+    /// As `dict(…)` reads them.
+    pub fn from_arguments(args: &Args<'_>) -> Result<Dict> {
+        let dict = Dict::default();
+        dict.update(args).map(|()| dict)
+    }
+
+    pub(super) fn update(&self, args: &Args<'_>) -> Result<()> {
+        match &*args.plain {
+            [] => {}
+            [other] => match view(other) {
+                Py::Dict(other) => other
+                    .entries()?
+                    .into_iter()
+                    .try_for_each(|(key, value)| self.insert(key, value))?,
+                Py::Undefined(undefined) => return Err(undefined.error()),
+                _ => {
+                    for pair in items(other)? {
+                        let pair = <[Jinja; 2]>::try_from(items(&pair)?);
+                        let [key, value] =
+                            pair.map_err(|_| error("expected pairs of a key and a value"))?;
+                        self.insert(key, value)?;
+                    }
+                }
+            },
+            _ => {
+                return Err(error(format!(
+                    "`{}` takes at most one argument without a name",
+                    args.callee
+                )));
+            }
+        }
+        args.named
+            .iter()
+            .try_for_each(|(name, value)| self.insert(name.as_str().into(), value.clone()))
+    }
+
+    pub(super) fn label(&self) -> Option<&'static str> {
+        self.source.map(|source| match source {
+            Namespace::Grains => "grains",
+            Namespace::Pillar => "pillar",
+            Namespace::Opts => "opts",
+        })
+    }
+
+    fn unread_source(&self) -> Option<Namespace> {
+        self.source.filter(|_| lock(&self.state).is_partial)
+    }
+
+    pub fn get(&self, key: &Jinja) -> Result<Option<Jinja>> {
+        let hashed = Key::of(key)?;
+        if let Some((_, value)) = lock(&self.state).map.get(&hashed) {
+            return Ok(Some(value.clone()));
+        }
+        let input = match (self.unread_source(), view(key)) {
+            (None, _) | (_, Py::Undefined(_) | Py::Seq(_)) => return Ok(None),
+            (Some(Namespace::Grains), Py::Str("id")) => Input::NodeId,
+            (Some(source), _) => Input::Entry(source, crate::value::Key(from_jinja(key, 0)?)),
+        };
+        let value = run::read(input)?.as_ref().map(to_jinja).transpose()?;
+        Ok(value.inspect(|value| {
+            _ = lock(&self.state).map.insert(hashed, (key.clone(), value.clone()))
+        }))
+    }
+
+    /// All entries. Those that the template has already seen, and may have changed, are kept.
+    fn whole(&self) -> Result<MutexGuard<'_, Entries>> {
+        if let Some(source) = self.unread_source() {
+            let whole = run::read(Input::Whole(source))?.unwrap_or_default();
+            let mut complete = Entries::default();
+            for (key, value) in whole.as_map().into_iter().flat_map(|map| map.iter()) {
+                let key = to_jinja(key)?;
+                let hashed = Key::of(&key)?;
+                let seen = lock(&self.state).map.get(&hashed).map(|(_, value)| value.clone());
+                complete.map.insert(hashed, (key, seen.map_or_else(|| to_jinja(value), Ok)?));
+            }
+            *lock(&self.state) = complete;
+        }
+        Ok(lock(&self.state))
+    }
+
+    pub fn len(&self) -> Result<usize> {
+        Ok(self.whole()?.map.len())
+    }
+
+    pub(super) fn has_entries(&self) -> Result<bool> {
+        // There is always the grain `id`.
+        Ok(self.unread_source() == Some(Namespace::Grains) || self.len()? > 0)
+    }
+
+    pub fn entries(&self) -> Result<Vec<(Jinja, Jinja)>> {
+        run::spend(self.len()? * 2)?;
+        Ok(self.whole()?.map.values().cloned().collect())
+    }
+
+    pub(super) fn entry_at(&self, index: usize) -> Result<Option<(Jinja, Jinja)>> {
+        Ok(self.whole()?.map.get_index(index).map(|(_, entry)| entry.clone()))
+    }
+
+    /// The keys that are strings, for "did you mean".
+    pub(super) fn names(&self) -> Vec<String> {
+        lock(&self.state)
+            .map
+            .values()
+            .filter_map(|(key, _)| Some(key.as_str()?.to_owned()))
+            .take(1000)
+            .collect()
+    }
+
+    pub fn insert(&self, key: Jinja, value: Jinja) -> Result<()> {
+        let hashed = Key::of(&key)?;
+        let mut entries = self.whole()?;
+        match entries.map.get_mut(&hashed) {
+            Some(entry) => entry.1 = value,
+            None => {
+                run::spend(ENTRY_STEPS)?;
+                entries.map.insert(hashed, (key, value));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove(&self, key: &Jinja) -> Result<Option<Jinja>> {
+        let hashed = Key::of(key)?;
+        run::spend(self.len()? / 8)?;
+        Ok(self.whole()?.map.shift_remove(&hashed).map(|(_, value)| value))
+    }
+
+    pub(super) fn clear(&self) -> Result<()> {
+        self.whole().map(|mut entries| entries.map = IndexMap::default())
+    }
+}

@@ -1,0 +1,131 @@
+//! Python's `str` and `repr`, and `Markup`.
+
+use std::fmt::Write;
+
+use minijinja::Value as Jinja;
+
+use super::{Obj, Part, Py, SeqKind, items, secret, text, view, wrong};
+use crate::error::Result;
+use crate::render::jinja::run::{descend, fits, spend, spend_on_characters};
+use crate::value::python_float;
+
+/// `str(value)`, except that markup stays markup.
+pub(in crate::render::jinja) fn to_text(value: &Jinja) -> Result<Jinja> {
+    match view(value) {
+        Py::Str(_) => Ok(value.clone()),
+        Py::Undefined(undefined) => {
+            undefined.note_printed();
+            spend(4).map(|()| "".into())
+        }
+        Py::Other(Obj::Module(module)) => Ok(module.text.clone()),
+        _ => repr(value).map(Jinja::from),
+    }
+}
+
+pub(in crate::render::jinja) fn to_string(value: &Jinja) -> Result<String> {
+    text(&to_text(value)?).map(str::to_owned)
+}
+
+/// `text`, as markup if `original` is.
+pub(in crate::render::jinja) fn keep_markup(original: &Jinja, text: String) -> Jinja {
+    if original.is_safe() { Jinja::from_safe_string(text) } else { text.into() }
+}
+
+pub(in crate::render::jinja) fn escape(value: &Jinja) -> Result<Jinja> {
+    if let Py::Other(Obj::Module(module)) = view(value) {
+        return to_string(&module.text).map(Jinja::from_safe_string);
+    }
+    if value.is_safe() {
+        return Ok(value.clone());
+    }
+    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('\'', "&#39;"), ('"', "&#34;")];
+    let escaped =
+        entities.iter().fold(to_string(value)?, |text, (sign, entity)| text.replace(*sign, entity));
+    spend_on_characters(&escaped).map(|()| Jinja::from_safe_string(escaped))
+}
+
+pub(in crate::render::jinja) fn repr(value: &Jinja) -> Result<String> {
+    let mut out = String::new();
+    write_repr(&mut out, value, 0).map(|()| out)
+}
+
+fn write_repr(out: &mut String, value: &Jinja, depth: usize) -> Result<()> {
+    let write_items = |out: &mut String, opening: &str, closing: &str| {
+        out.push_str(opening);
+        for (index, item) in items(value)?.iter().enumerate() {
+            out.push_str(if index > 0 { ", " } else { "" });
+            descend(depth, |depth| write_repr(out, item, depth))?;
+        }
+        out.push_str(closing);
+        fits(out.len())
+    };
+    match view(value) {
+        Py::None => out.push_str("None"),
+        Py::Bool(flag) => out.push_str(if flag { "True" } else { "False" }),
+        Py::Int(number) => out.push_str(itoa::Buffer::new().format(number)),
+        Py::Other(Obj::Huge(digits)) => {
+            spend_on_characters(digits).map(|()| out.push_str(digits))?
+        }
+        Py::Float(number) => spend(2).map(|()| out.push_str(&python_float(number)))?,
+        Py::Str(text) => {
+            spend_on_characters(text)?;
+            out.push_str(if value.is_safe() { "Markup(" } else { "" });
+            write_quoted(out, text, is_printable);
+            out.push_str(if value.is_safe() { ")" } else { "" });
+        }
+        Py::Bytes(bytes) => {
+            spend(bytes.len() / 4)?;
+            out.push('b');
+            write_quoted(out, &bytes.iter().copied().map(char::from).collect::<String>(), |_| {
+                false
+            });
+        }
+        Py::Undefined(undefined) => {
+            undefined.note_printed();
+            out.push_str("Undefined");
+        }
+        Py::Seq(seq) if seq.kind == SeqKind::List => write_items(out, "[", "]")?,
+        Py::Seq(seq) if seq.is_tuple() => {
+            write_items(out, "(", if seq.len() == 1 { ",)" } else { ")" })?
+        }
+        Py::Other(Obj::View(_, Part::Keys)) => write_items(out, "dict_keys([", "])")?,
+        Py::Other(Obj::View(_, Part::Values)) => write_items(out, "dict_values([", "])")?,
+        Py::Other(Obj::View(_, Part::Items)) => write_items(out, "dict_items([", "])")?,
+        Py::Dict(dict) => {
+            out.push('{');
+            for (index, (key, value)) in dict.entries()?.iter().enumerate() {
+                out.push_str(if index > 0 { ", " } else { "" });
+                descend(depth, |depth| write_repr(out, key, depth))?;
+                out.push_str(": ");
+                descend(depth, |depth| write_repr(out, value, depth))?;
+            }
+            out.push('}');
+        }
+        Py::Secret => return Err(secret("print a secret")),
+        _ => return Err(wrong(value, "data to print")),
+    }
+    fits(out.len())
+}
+
+/// Rust's debug output escapes the same characters as Python, when they do not come first.
+pub(super) fn is_printable(character: char) -> bool {
+    matches!(character, ' '..='~')
+        || !character.is_ascii() && format!("a{character}").escape_debug().count() == 2
+}
+
+fn write_quoted(out: &mut String, text: &str, keeps: fn(char) -> bool) {
+    let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    out.push(quote);
+    for character in text.chars() {
+        match character {
+            '\n' | '\r' | '\t' | '\\' => out.extend(character.escape_default()),
+            _ if character == quote => out.extend(['\\', quote]),
+            ' '..='~' => out.push(character),
+            _ if keeps(character) => out.push(character),
+            '\0'..='\u{ff}' => _ = write!(out, "\\x{:02x}", character as u32),
+            '\u{100}'..='\u{ffff}' => _ = write!(out, "\\u{:04x}", character as u32),
+            _ => _ = write!(out, "\\U{:08x}", character as u32),
+        }
+    }
+    out.push(quote);
+}

@@ -1,0 +1,100 @@
+//! Jinja2's `Undefined`, which remembers what was asked for so that a message can name it.
+
+use minijinja::Value as Jinja;
+use smol_str::SmolStr;
+
+use super::{Obj, Py, error, view};
+use crate::error::{Code, Error, did_you_mean, quoted};
+use crate::render::jinja::run::Run;
+use crate::render::jinja::{globals, salt};
+
+pub(super) static CALLER: Undefined =
+    Undefined { name: SmolStr::new_inline("caller"), kind: Kind::Member(None) };
+
+#[derive(Clone)]
+pub(in crate::render::jinja) struct Undefined {
+    name: SmolStr,
+    kind: Kind,
+}
+
+#[derive(Clone)]
+enum Kind {
+    Variable,
+    /// With the dict that lacks it, if it is one.
+    Member(Option<Jinja>),
+    SaltFunction,
+    /// The result of `x if false`, which is meant to print nothing.
+    Silent,
+}
+
+impl Undefined {
+    fn of(name: &str, kind: Kind) -> Jinja {
+        let name = &name[..name.floor_char_boundary(200)];
+        Jinja::from_object(Obj::Undefined(Undefined { name: name.into(), kind }))
+    }
+
+    pub fn variable(name: &str) -> Jinja {
+        Undefined::of(name, Kind::Variable)
+    }
+
+    pub fn member(owner: &Jinja, name: &str) -> Jinja {
+        match view(owner) {
+            Py::Dict(dict) => match dict.label() {
+                Some(label) => Undefined::of(&format!("{label}.{name}"), Kind::Member(None)),
+                None => Undefined::of(name, Kind::Member(Some(owner.clone()))),
+            },
+            _ => Undefined::of(name, Kind::Member(None)),
+        }
+    }
+
+    pub fn salt_function(name: &str) -> Jinja {
+        Undefined::of(name, Kind::SaltFunction)
+    }
+
+    pub fn silent() -> Jinja {
+        Undefined::of("… if …", Kind::Silent)
+    }
+
+    pub(super) fn note_printed(&self) {
+        if !matches!(self.kind, Kind::Silent) {
+            Run::with(|run| {
+                if run.printed_undefined.len() < 8 {
+                    run.printed_undefined.push(self.clone());
+                }
+            });
+        }
+    }
+
+    pub fn warning(&self) -> Error {
+        Error::warning(
+            Code::UndefinedName,
+            format!("{} is undefined, and prints nothing", quoted(&self.name)),
+        )
+    }
+
+    pub(super) fn error(&self) -> Error {
+        match self.kind {
+            Kind::SaltFunction => salt::missing(&self.name),
+            _ => error(format!("{} is undefined", quoted(&self.name)))
+                .with_hint(Run::with(|run| self.hint(run))),
+        }
+    }
+
+    pub fn hint(&self, run: &Run) -> String {
+        let name = self.name.as_str();
+        let suggestion = match &self.kind {
+            Kind::Variable => {
+                let assigned =
+                    run.units.iter().flat_map(|unit| &unit.code.names).map(String::as_str);
+                did_you_mean(name, assigned.chain(globals::NAMES).filter(|known| *known != name))
+            }
+            Kind::Member(Some(owner)) => {
+                super::mapping(owner).ok().and_then(|dict| did_you_mean(name, dict.names()))
+            }
+            _ => None,
+        };
+        suggestion.unwrap_or_else(|| {
+            "if it may be missing, use `|default(…)` or test it with `is defined`".into()
+        })
+    }
+}

@@ -1,0 +1,257 @@
+//! Jinja2's language, rewritten into the part of minijinja's that behaves the same.
+//!
+//! minijinja has no hook for operators, literals or attributes, and its own follow Rust's habits.
+//! So each becomes a filter of ours that is given its line: `a % b` turns into `a|op(7,"%",b)`. What
+//! is left to minijinja is lexing, control flow, variables, macros and output. Text and tags stay on
+//! the lines where they were written. `hooks.rs` has the filters.
+
+mod expression;
+mod imports;
+mod literal;
+mod scopes;
+mod statement;
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use minijinja::machinery::{Token, tokenize};
+
+use crate::error::{Code, Error, FileId, Result};
+use crate::value::Limits;
+
+/// Starts the names of the variables that the rewritten text uses for itself.
+const OWN_PREFIX: &str = "_sc_";
+/// Of brackets and blocks together. minijinja's parser gives up not far above.
+const MOST_NESTING: usize = 48;
+/// What a token costs to compile, in template steps.
+const STEPS_PER_TOKEN: u64 = 8;
+
+pub(crate) struct Rewritten {
+    pub text: String,
+    /// The variables that the template sets.
+    pub names: BTreeSet<String>,
+    /// Those it only imported, which Jinja2 does not pass on to whoever imports it in turn.
+    pub imported: BTreeSet<String>,
+    /// The bytes of stack that minijinja needs to compile it.
+    pub stack: usize,
+}
+
+/// Checks a template's syntax and rewrites it. This touches no file and no state.
+pub(crate) fn rewrite(source: &str, file: FileId, limits: &Limits) -> Result<Rewritten> {
+    let mut rewriter = Rewriter {
+        tokens: lex(source, file, limits)?,
+        file,
+        limits: *limits,
+        out: String::with_capacity(source.len() * 2),
+        out_line: 1,
+        at: 0,
+        nesting: 0,
+        links: 0,
+        stack: 0,
+        place: Place::default(),
+        seen: Seen::default(),
+        names: BTreeSet::new(),
+        imported: BTreeSet::new(),
+        unknown: None,
+    };
+    crate::stack::with_stack(|| rewriter.body(None, &[]))?;
+    let Rewriter { mut out, names, imported, stack, .. } = rewriter;
+    // The lexer dropped the last newline, and will do so again.
+    out.push('\n');
+    Ok(Rewritten { text: out, names, imported, stack })
+}
+
+pub(super) fn too_deep() -> Error {
+    let message =
+        format!("the template is over the limit of {MOST_NESTING} nested brackets and blocks");
+    Error::new(Code::Limit, message).help("give the inner parts names with `set` or `macro`")
+}
+
+struct Lexeme<'a> {
+    token: Token<'a>,
+    text: &'a str,
+    line: u32,
+}
+
+fn lex<'a>(source: &'a str, file: FileId, limits: &Limits) -> Result<Vec<Lexeme<'a>>> {
+    let (mut tokens, mut line, mut counted) = (Vec::<Lexeme<'_>>::new(), 1, 0);
+    for token in tokenize(source, false, Default::default()) {
+        let (token, span) = token.map_err(|error| {
+            let cause = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+            // What is never closed is noticed at the end of the file, far from the mistake.
+            let rest = &source[counted..];
+            let opening = match &*cause {
+                "unexpected end of comment" => rest.find("{#"),
+                "unexpected end of raw block" => rest.rfind("raw"),
+                _ => None,
+            };
+            let line = line + newlines(&rest[..opening.unwrap_or(0)]);
+            Error::new(Code::Template, format!("syntax error: {cause}")).at(file.line(line))
+        })?;
+        let (start, end) = (span.start_offset as usize, span.end_offset as usize);
+        line += newlines(&source[counted..start]);
+        counted = start;
+        tokens.push(Lexeme { token, text: &source[start..end], line });
+        if tokens.len() as u64 * STEPS_PER_TOKEN > limits.template_steps.max(1 << 16) {
+            return Err(super::run::out_of_steps(limits).at(file.line(line)));
+        }
+    }
+    Ok(tokens)
+}
+
+fn newlines(text: &str) -> u32 {
+    text.bytes().filter(|byte| *byte == b'\n').count() as u32
+}
+
+/// What surrounds the statement at hand.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// It may run more than once.
+    repeats: bool,
+    /// It may not run at all, so Jinja2 lets it name a filter that does not exist.
+    conditional: bool,
+    /// It has variables of its own around it.
+    scoped: bool,
+    /// Only `if` lies between it and a loop.
+    can_break: bool,
+}
+
+/// What the rewriter has passed. A block looks at the part that lies inside it.
+#[derive(Default)]
+struct Seen<'a> {
+    variables: Vec<&'a str>,
+    includes: usize,
+    macros: usize,
+    /// `break` and `continue` of the loop at hand.
+    jumps: Vec<&'a str>,
+    mutations: Vec<&'a str>,
+}
+
+struct Rewriter<'a> {
+    tokens: Vec<Lexeme<'a>>,
+    at: usize,
+    file: FileId,
+    limits: Limits,
+    out: String,
+    out_line: u32,
+    nesting: usize,
+    /// Operators, filters and `elif`s on the way here, as minijinja recurses once for each.
+    links: usize,
+    stack: usize,
+    place: Place,
+    seen: Seen<'a>,
+    names: BTreeSet<String>,
+    imported: BTreeSet<String>,
+    /// A filter or test in this tag that does not exist.
+    unknown: Option<Error>,
+}
+
+impl<'a> Rewriter<'a> {
+    fn token(&self) -> Option<&Token<'a>> {
+        self.tokens.get(self.at).map(|lexeme| &lexeme.token)
+    }
+
+    /// The spelling of a token within a tag. That of a string has its quotes.
+    fn ahead(&self, distance: usize) -> &'a str {
+        match self.tokens.get(self.at + distance) {
+            Some(Lexeme { token: Token::BlockEnd, .. }) => "%}",
+            Some(Lexeme { token: Token::VariableEnd, .. }) => "}}",
+            Some(Lexeme { token: Token::TemplateData(_), .. }) | None => "",
+            Some(lexeme) => lexeme.text,
+        }
+    }
+
+    fn line(&self) -> u32 {
+        self.tokens.get(self.at).or(self.tokens.last()).map_or(1, |lexeme| lexeme.line)
+    }
+
+    fn is(&self, spelling: &str) -> bool {
+        self.ahead(0) == spelling
+    }
+
+    fn skip(&mut self, spelling: &str) -> bool {
+        let found = self.is(spelling);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn skip_any(&mut self, spellings: &[&'static str]) -> Option<&'static str> {
+        spellings.iter().copied().find(|spelling| self.skip(spelling))
+    }
+
+    fn expect(&mut self, spelling: &str) -> Result<()> {
+        if self.skip(spelling) { Ok(()) } else { Err(self.unexpected(&format!("`{spelling}`"))) }
+    }
+
+    fn name(&mut self) -> Result<&'a str> {
+        let Some(&Token::Ident(name)) = self.token() else {
+            return Err(self.unexpected("a name"));
+        };
+        if name.starts_with(OWN_PREFIX) {
+            return Err(self.error(format!("names that start with `{OWN_PREFIX}` are reserved")));
+        }
+        self.at += 1;
+        Ok(name)
+    }
+
+    fn error(&self, message: impl Into<String>) -> Error {
+        Error::new(Code::Template, message).at(self.file.line(self.line()))
+    }
+
+    fn unexpected(&self, wanted: &str) -> Error {
+        let found = match self.token() {
+            None => "the end of the file".into(),
+            Some(Token::Str(_) | Token::String(_)) => "a string".into(),
+            Some(_) => crate::error::quoted(self.ahead(0)),
+        };
+        self.error(format!("syntax error: expected {wanted}, but found {found}"))
+    }
+
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.nesting += 1;
+        if self.nesting > MOST_NESTING {
+            return Err(too_deep().at(self.file.line(self.line())));
+        }
+        self.note_stack();
+        let parsed = crate::stack::with_stack(|| parse(self));
+        self.nesting -= 1;
+        parsed
+    }
+
+    fn link(&mut self) -> Result<()> {
+        self.links += 1;
+        self.note_stack();
+        let checked =
+            self.limits.check_chain("the chain of operators, filters or `elif`s", self.links);
+        checked.map_err(|error| error.at(self.file.line(self.line())))
+    }
+
+    fn note_stack(&mut self) {
+        self.stack = self.stack.max((128 + self.nesting * 64 + self.links * 8) << 10);
+    }
+
+    fn emit(&mut self, code: std::fmt::Arguments<'_>) {
+        self.out.write_fmt(code).expect("a String takes any text");
+    }
+
+    /// Tags are written on one line, and comments are gone, so the output may lag behind.
+    fn catch_up(&mut self, line: u32) {
+        if line > self.out_line {
+            let gap = "\n".repeat((line - self.out_line) as usize);
+            self.emit(format_args!("{{#{gap}#}}"));
+            self.out_line = line;
+        }
+    }
+
+    fn text(&mut self, text: &str, line: u32) {
+        if self.place.repeats {
+            self.emit(format_args!("{{{{ {}|grow({line}) }}}}", text.len()));
+        }
+        if text.contains('{') {
+            self.emit(format_args!("{{% raw %}}{text}{{% endraw %}}"));
+        } else {
+            self.out.push_str(text);
+        }
+        self.out_line += newlines(text);
+    }
+}

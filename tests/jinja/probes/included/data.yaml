@@ -1,0 +1,3 @@
+b: 0755
+a: [yes, {{ grains.cpus }}]
+1: one

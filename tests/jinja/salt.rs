@@ -1,0 +1,99 @@
+//! `__salt__`, with a Salt process and without.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use saltclass::{Map, Request, Salt, Value};
+
+use crate::common::Tree;
+use crate::support::{assert_says, open, render, resolve, text_of};
+
+/// Renders a template of its own in each call, as a function of Salt's may.
+#[derive(Default)]
+pub struct FakeSalt(AtomicI64);
+
+impl Salt for FakeSalt {
+    fn has_function(&self, name: &str) -> Result<bool, String> {
+        Ok(name.starts_with("test.") || name == "grains.get")
+    }
+
+    fn call(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
+        assert_eq!(render("{{ [minion_id] }}", &[]).unwrap(), "['n']");
+        match name {
+            "test.arg" => Ok(vec![args.to_vec().into(), Value::from(kwargs.clone())].into()),
+            "test.fail" => Err("KeyError: 'x'".into()),
+            _ => Ok(self.0.fetch_add(1, Relaxed).into()),
+        }
+    }
+
+    fn option(&self, _: &str) -> Result<Option<Value>, String> {
+        Ok(Some(render("{{ 1 + 1 }}", &[]).unwrap().into()))
+    }
+
+    fn options(&self) -> Result<Map, String> {
+        Ok(Map::default())
+    }
+
+    fn grain(&self, _: &str) -> Result<Option<Value>, String> {
+        Ok(None)
+    }
+
+    fn grains(&self) -> Result<Map, String> {
+        Ok(Map::default())
+    }
+}
+
+fn inside_salt() -> Request {
+    Request::new().salt(Arc::new(FakeSalt::default()))
+}
+
+#[test]
+fn calls_reach_salt_by_subscript_and_attribute() {
+    let template = "{{ __salt__['test.arg'](1, (2.0, none), a={'b': true}) }} {{ salt.test.arg() }} \
+        {{ 'test.arg' in salt, 'no.such' in salt, salt['no.such'] is defined, opts.x }}";
+    let text = text_of(&resolve(template, &[], &inside_salt()).unwrap());
+    assert_eq!(text, "[[1, [2.0, None]], {'a': {'b': True}}] [[], {}] (True, False, False, '2')");
+    for (template, phrase) in [
+        ("\n{{ salt.test.fail() }}", "`test.fail` failed: KeyError: 'x'"),
+        ("\n{{ salt.no.such() }}", "no function `no.such`"),
+        ("\n{{ salt.test.arg(typo) }}", "`typo` is undefined"),
+    ] {
+        assert_says(
+            &resolve(template, &[], &inside_salt()).unwrap_err(),
+            &["nodes/n.yml:2:", phrase],
+        );
+    }
+}
+
+#[test]
+fn a_class_that_uses_salt_is_never_cached() {
+    let tree = Tree::new(&[
+        ("nodes/n.yml", "#!yaml\nclasses: [c]"),
+        ("classes/c.yml", "{{ salt.grains.get('x', 'offline') }}"),
+    ]);
+    let (inventory, inside) = (open(&tree), inside_salt());
+    let texts = [&Request::new(), &inside, &inside]
+        .map(|request| text_of(&inventory.node("n", request).unwrap()));
+    assert_eq!(texts, ["offline", "0", "1"]);
+}
+
+#[test]
+fn stubs_stand_in_outside_salt_only() {
+    let files = [(
+        "saltclass.yml",
+        "salt_stubs:\n  test.x: [1]\n  test.x(a b): two\n  dig.A(db): 10.0.0.1\n",
+    )];
+    let template = "{{ salt.test.x(), salt['test.x']('a b', c=1), salt.test.x('c'), salt.dig.A('db'), 'dig.A' in salt }}";
+    assert_eq!(render(template, &files).unwrap(), "([1], 'two', [1], '10.0.0.1', True)");
+    assert_eq!(text_of(&resolve("{{ salt.test.x() }}", &files, &inside_salt()).unwrap()), "0");
+    assert_says(
+        &render("{{ salt.dig.A('web') }}", &files).unwrap_err(),
+        &["nodes/n.yml:1:", "`dig.A(web)`"],
+    );
+    assert_says(
+        &render("{{ salt['cmd.run']('id') }}", &files).unwrap_err(),
+        &["`cmd.run`", "salt_stubs"],
+    );
+    let error = render("{{ salt.test.x() }}", &[("saltclass.yml", "salt_stubs: [a]")]).unwrap_err();
+    assert_says(&error, &["saltclass.yml:1:", "must be a map"]);
+}

@@ -1,0 +1,88 @@
+//! A template can tell that a secret is there, and nothing more.
+
+use std::sync::Arc;
+
+use saltclass::{Error, Map, Request, Value};
+
+use crate::salt::FakeSalt;
+use crate::support::{assert_says, resolve, text_of};
+
+fn with_secret(expression: &str) -> Result<String, Error> {
+    let db =
+        Map::from_iter([("password", Value::from("hunter2").to_secret()), ("user", "app".into())]);
+    let request =
+        Request::new().pillar(Map::from_iter([("db", db)])).salt(Arc::new(FakeSalt::default()));
+    let template = format!("{{% set s = pillar.db.password %}}\n{{{{ {expression} }}}}");
+    resolve(&template, &[], &request).map(|node| text_of(&node))
+}
+
+#[test]
+fn its_presence_can_be_tested() {
+    let tests = "s is defined, s is none, 'password' in pillar.db, 1 if s else 0, pillar.db|list, pillar.db.user";
+    assert_eq!(
+        with_secret(tests).unwrap(),
+        "\n(True, False, True, 1, ['password', 'user'], 'app')"
+    );
+}
+
+#[test]
+fn every_other_use_is_an_error() {
+    for expression in [
+        "s",
+        "pillar",
+        "[s]",
+        "s ~ ''",
+        "'' + s",
+        "s * 1",
+        "'%s' % s",
+        "'%r' % (s,)",
+        "'%(password)s' % pillar.db",
+        "'{}'.format(s)",
+        "'{:>9}'.format(s)",
+        "s|string",
+        "s|upper",
+        "s|default('')",
+        "s|length",
+        "s|list",
+        "s|int",
+        "s|tojson",
+        "pillar|json",
+        "pillar|yaml",
+        "s|yaml_encode",
+        "s|yaml_dquote",
+        "s|sha256",
+        "s|base64_encode",
+        "s|regex_search('h')",
+        "s|to_bool",
+        "s|urlencode",
+        "s|e",
+        "s|first",
+        "s|reverse",
+        "s|indent",
+        "s|load_yaml",
+        "pillar.db.values()|join",
+        "pillar.db|dictsort(by='value')",
+        "s == 'hunter2'",
+        "s == s",
+        "[s] != ['x']",
+        "s < 'i'",
+        "'h' in s",
+        "s in 'hunter2'",
+        "s in ['x']",
+        "'x' in pillar.db.values()",
+        "s[0]",
+        "s[:1]",
+        "s.upper()",
+        "{s: 1}",
+        "{'a': 1}[s]",
+        "s is string",
+        "s is lower",
+        "s is sameas 1",
+        "salt.test.arg(s)",
+        "salt.test.arg(a=[pillar.db])",
+    ] {
+        let error = with_secret(expression).expect_err(expression);
+        assert_says(&error, &["nodes/n.yml:2:", "secret", "${"]);
+        assert!(!format!("{error:#}").contains("hunter2"));
+    }
+}
