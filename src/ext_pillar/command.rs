@@ -20,7 +20,7 @@ use crate::{json, process};
 
 const ID: &str = "%s";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-const SHELL_OPERATORS: [&str; 9] = ["|", "||", "&&", ";", "<", ">", ">>", "2>&1", "2>/dev/null"];
+const SHELL_OPERATORS: [&str; 6] = ["|", "&&", ";", "<", ">", "2>"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,11 +43,10 @@ impl Program {
         let Options { command, timeout } = entry.parse(&["command"])?;
         let words = shlex::split(&command)
             .ok_or_else(|| bad_option("a quote in the command is not closed"))?;
-        let is_operator = |word: &&String| {
-            SHELL_OPERATORS.contains(&word.as_str())
-                && command.split_whitespace().any(|unquoted| unquoted == *word)
-        };
-        if let Some(operator) = words.iter().find(is_operator) {
+        let operator = (words.iter())
+            .filter(|word| command.split_whitespace().any(|unquoted| unquoted == *word))
+            .find_map(|word| SHELL_OPERATORS.iter().find(|operator| word.starts_with(*operator)));
+        if let Some(operator) = operator {
             return Err(bad_option(format!(
                 "`{operator}` needs a shell, and the command gets none"
             ))

@@ -119,6 +119,8 @@ fn mistakes_in_the_list_are_found_when_the_tree_is_opened() {
         ("[http_json: {url: 'http://localhost/', username: a}]", "both `username` and `password`"),
         ("[http_json: {url: 'http://localhost/', username: a, password: 0123}]", "in quotes"),
         ("[http_json: {url: 'http://localhost/', retries: 99}]", "at most 10"),
+        ("[cmd_yaml: 'cat %s 2>errors']", "`2>` needs a shell"),
+        ("[vault: {conf: path=a/b, veriyf: x}]", "did you mean `verify`?"),
         ("[vault: secret/x]", "expected one path"),
         ("[vault: 'path=secret/{grains[os]}']", "placeholder"),
         ("[vault: {conf: path=a/b, merge_strategy: aggregate}]", "`smart` or `recurse`"),

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::merge::merge;
 use super::{Entry, Plugin, PluginCall, bad_option, failure};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, nearest};
 use crate::http::StatusCode;
 use crate::tree::{Tree, deserialize};
 use crate::value::{Map, Value};
@@ -50,8 +50,10 @@ pub(super) struct Vault {
 impl Vault {
     pub(super) fn new(entry: &Entry, tree: &Tree, sessions: &mut Sessions) -> Result<Self> {
         let given = entry.named(&["conf", "nesting_key"])?.as_map().cloned().unwrap_or_default();
+        // A misspelt option goes with those that can suggest the right one.
+        let is_for_connection = |name: &str| nearest(name, CONNECTION_OPTIONS).is_some();
         let options: Options =
-            deserialize(&given.filtered(|name| !CONNECTION_OPTIONS.contains(&name)).into())?;
+            deserialize(&given.filtered(|name| !is_for_connection(name)).into())?;
         let mut connection = match tree.settings.section("vault") {
             None => Map::default(),
             Some(shared) => shared
@@ -59,7 +61,7 @@ impl Vault {
                 .cloned()
                 .ok_or_else(|| bad_option("the setting `vault` must be a map").at(shared.origin))?,
         };
-        for (key, value) in given.filtered(|name| CONNECTION_OPTIONS.contains(&name)).entries() {
+        for (key, value) in given.filtered(is_for_connection).entries() {
             connection.insert(key.clone(), value.clone());
         }
         let session = match sessions.iter().find(|(known, _)| *known == connection) {
