@@ -18,7 +18,7 @@ fn encrypt_to(keys: impl AsRef<[u8]>, plaintext: &[u8]) -> Run {
 fn the_block_can_be_pasted_as_it_is() {
     let tree = Tree::example();
     let mut command = tree.command(&["secret", "encrypt", "--gpg-keydir", "nowhere"]);
-    let block = run_with_input(command.env("PATH", ""), b"hunter2\n").is_quiet().stdout;
+    let block = run_with_input(command.env("PATH", ""), b"hunter2\n").quietly().stdout;
     tree.write("nodes/n.yml", format!("#!yaml|gpg\npillars:\n  db:\n    pw: |\n{block}"));
     assert_eq!(tree.show("n").json()["db"]["pw"], "hunter2");
     keyed("", &[]).run(&["secret", "encrypt"]).refuses(&["--recipient", "gpg_recipients"]);

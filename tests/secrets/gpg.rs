@@ -8,7 +8,7 @@ use crate::common::{run, run_with_input};
 use crate::support::*;
 
 fn opened(message: &str) -> serde_json::Value {
-    keyed("", &[("nodes/n.yml", &with_pw(message))]).show("n").is_quiet().json()["pw"].take()
+    keyed("", &[("nodes/n.yml", &with_pw(message))]).show("n").quietly().json()["pw"].take()
 }
 
 fn foreign_message() -> (String, String) {
@@ -125,7 +125,7 @@ fn armor_may_be_spelled_in_many_ways() {
         values.iter().enumerate().map(|(i, it)| format!("  v{i}: {it}")).collect();
     let file = format!("#!jinja|yaml|gpg\npillars:\n  id: {{{{ grains.id }}}}\n{pillars}");
     for file in [file.clone(), format!("\u{feff}{}", file.replace('\n', "\r\n"))] {
-        let pillar = keyed("", &[("nodes/n.yml", &file)]).show("n").is_quiet().json();
+        let pillar = keyed("", &[("nodes/n.yml", &file)]).show("n").quietly().json();
         (0..values.len())
             .for_each(|i| assert_eq!(pillar[format!("v{i}")], "hunter2", "{}", values[i]));
     }
@@ -145,7 +145,7 @@ fn plaintext_is_data() {
         format!("${{host}} {{{{ 1 + 1 }}}} [a]: NACL[x] {}", encrypt("inner").trim_end());
     let file = with_pw(&encrypt(&plaintext)).replace("yaml|gpg", "jinja|yaml|gpg|nacl|gpg");
     let tree = keyed("", &[("nodes/n.yml", &(file + "  host: db\n  url: <${pw}>\n"))]);
-    let pillar = tree.show("n").is_quiet().json();
+    let pillar = tree.show("n").quietly().json();
     assert_eq!(
         (&pillar["pw"], &pillar["url"]),
         (&json!(plaintext), &json!(format!("<{plaintext}>")))
@@ -166,10 +166,10 @@ fn only_secrets_that_reach_the_pillar_are_opened() {
             ("nodes/m.yml", "classes: [c]\nstates: [s]"),
         ],
     );
-    assert_eq!(tree.show("n").is_quiet().json()["pw"], "plain");
+    assert_eq!(tree.show("n").quietly().json()["pw"], "plain");
     tree.show("m").refuses(&["classes/c.yml:3"]);
-    assert!(tree.run(&["top", "m", "-o", "json"]).is_quiet().stdout.contains("\"s\""));
-    assert!(tree.run(&["show", "node", "m", "--redact"]).is_quiet().stdout.contains("<secret>"));
+    assert!(tree.run(&["top", "m", "-o", "json"]).quietly().stdout.contains("\"s\""));
+    assert!(tree.run(&["show", "node", "m", "--redact"]).quietly().stdout.contains("<secret>"));
 }
 
 #[test]

@@ -99,7 +99,9 @@ fn a_removed_key_is_seen_after_a_refresh() {
     inventories.iter_mut().for_each(|it| assert_eq!(fresh(it, "pw").unwrap(), "hunter2"));
     let fingerprint = &gpg.fields(KEY_ID, "fpr", 9)[0];
     run(&mut gpg.command(&["--yes", "--delete-secret-keys", fingerprint])).succeeds();
-    [&exported, &whole].map(|it| std::fs::remove_file(it.join("keys/secret.asc")).unwrap());
+    for tree in [&exported, &whole] {
+        std::fs::remove_file(tree.join("keys/secret.asc")).unwrap();
+    }
     inventories
         .iter_mut()
         .for_each(|it| assert_eq!(fresh(it, "pw").unwrap_err().code(), "unopened-secret"));

@@ -124,7 +124,7 @@ fn tokens_open_with_a_data_key_from_moto() {
     let (key, blob) = made.trim().split_once(' ').unwrap();
     let tree = tree(key, &format!("data_key: !!binary '{blob}'"));
     let shown = || run(&mut on_loopback(show(&tree), moto.1));
-    let pillar = shown().is_quiet().json();
+    let pillar = shown().quietly().json();
     assert_eq!(
         json!([pillar["a"], pillar["b"], pillar["c"]]),
         json!(["hünter2\n", {"$binary": "/wA="}, "gAAAAA"])
@@ -144,7 +144,7 @@ fn tokens_open_with_a_data_key_from_moto() {
 fn a_fleet_makes_one_call_and_top_data_none() {
     let (mock, tree) = (Mock::start(&[(200, &granted())]), tree(KEY, "data_key: AAAA"));
     (0..40).for_each(|i| tree.write(&format!("nodes/n{i}.yml"), "classes: [c]"));
-    let command = |arguments| run(&mut on_loopback(tree.command(arguments), mock.0)).is_quiet();
+    let command = |arguments| run(&mut on_loopback(tree.command(arguments), mock.0)).quietly();
     command(&["top"]);
     command(&["inventory", "--redact"]);
     assert_eq!(mock.requests().len(), 0);

@@ -35,7 +35,7 @@ fn every_kind_is_listed_and_no_plaintext() {
 
     let listed = run(&mut on_loopback(tree.command(&["secret", "list", "-o", "json"]), mock.0))
         .never_says("hunter2")
-        .is_quiet()
+        .quietly()
         .json();
     let brief = |it: &serde_json::Value| {
         json!(
@@ -60,10 +60,17 @@ fn every_kind_is_listed_and_no_plaintext() {
     let table =
         run(&mut tree.command(&["secret", "list", "--exclude", "classes", "--exclude", "*.sls"]));
     assert_eq!(
-        table.is_quiet().stdout,
+        table.quietly().stdout,
         format!(
             "WHERE          PATH  KIND                    RECIPIENTS        READABLE\n\
          nodes/n.yml:3  a     pass infra/db/password  {KEY_ID}  yes\n"
         )
     );
+}
+
+#[test]
+fn entries_that_cannot_be_known_are_warned_of() {
+    let store = Store::new("", &["a: hosts/{{ minion_id }}/root", "b: {{ broken.x }}"]);
+    let listed = store.tree.run(&["secret", "list", "-o", "json"]);
+    assert_eq!(listed.warns(&["nodes/n.yml:4", "pass entries"]).json(), json!([]));
 }

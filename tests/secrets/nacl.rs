@@ -29,7 +29,7 @@ pub fn tree(box_type: &str) -> (Tree, String) {
 fn both_boxes_open_with_their_key_only() {
     for (box_type, other) in [("sealedbox", "secretbox"), ("secretbox", "sealedbox")] {
         let (tree, key) = tree(box_type);
-        let pillar = tree.show("n").is_quiet().json();
+        let pillar = tree.show("n").quietly().json();
         assert_eq!(
             json!([pillar["a"], pillar["b"], pillar["c"]]),
             json!(["hünter2\n", {"$binary": "/wA="}, ["", "NACL[x] is text"]])
@@ -48,7 +48,7 @@ fn both_boxes_open_with_their_key_only() {
         with("sk_file: gone".into()).refuses(&["gone"]);
         with("sk_flie: x".into()).refuses(&["did you mean `sk_file`"]);
         with(String::new()).refuses(&["no NaCl key"]);
-        tree.run(&["top"]).is_quiet();
+        tree.run(&["top"]).quietly();
     }
 }
 

@@ -60,7 +60,7 @@ fn entries_replace_their_names() {
     store.insert("hosts/n/root", "root of n");
     store.insert("binary", b"\xff\x00\n");
     store.insert("empty", "");
-    let pillar = store.tree.show("n").is_quiet().json();
+    let pillar = store.tree.show("n").quietly().json();
     assert_eq!(pillar["b"], json!(["hunter2", {"c": "${a} one\r\ntwo "}]));
     assert_eq!([&pillar["a"], &pillar["d"], &pillar["f"]], ["hunter2", "root of n", ""]);
     assert_eq!(pillar["e"], json!({"$binary": "/wA="}));
@@ -100,12 +100,12 @@ fn with_a_prefix_a_missing_entry_is_an_error() {
         "pass_variable_prefix: 'pass:'",
         &["a: pass:infra/db/password", "b: infra/db/password"],
     );
-    let pillar = store.tree.show("n").is_quiet().json();
+    let pillar = store.tree.show("n").quietly().json();
     assert_eq!([&pillar["a"], &pillar["b"]], ["hunter2", "infra/db/password"]);
     for name in ["infra/db/nothing", "infra/db", "infra/${x}"] {
         store.set(&[&format!("a: pass:{name}")]);
         store.tree.show("n").refuses(&["nodes/n.yml:3", name, "not in the store"]);
-        store.tree.run(&["top"]).is_quiet();
+        store.tree.run(&["top"]).quietly();
     }
     keyed("pass_strict_fetch: true", &[]).run(&["top"]).refuses(&["pass_variable_prefix"]);
 }
@@ -204,6 +204,6 @@ fn one_stage_opens_data_for_the_salt_package() {
 
 #[test]
 fn the_example_gives_each_database_its_own_entry() {
-    let pillar = Tree::example().show("db2.ams").is_quiet().json();
+    let pillar = Tree::example().show("db2.ams").quietly().json();
     assert_eq!(pillar["backup"]["passphrase"], "backup-of-db2.ams-7Kq2");
 }

@@ -54,7 +54,11 @@ fn only_the_ciphertext_changes() {
     );
     assert_eq!(snapshot(tree.path()), before);
 
-    rekey(&tree, &[]).warns(&["6 messages in 3 files", "no secret key at hand"]);
+    rekey(&tree, &[]).warns(&[
+        "6 messages in 3 files",
+        "no secret key at hand",
+        &format!("among the recipients: {KEY_ID}\n"),
+    ]);
     let after = snapshot(tree.path());
     assert!(after.keys().eq(before.keys()) && tree.join("classes/link.yml").is_symlink());
     for ((path, old), new) in before.iter().zip(after.values()) {

@@ -56,5 +56,5 @@ fn the_tree_above_the_file_gives_settings_grains_and_includes() {
     assert_eq!(rendered, json!({"pw": "hunter2", "id": "n", "os": "Debian"}));
     tree.run(&["render", "sls/a.sls"]).refuses(&["--node"]);
     let outside = run(elsewhere.command(&["render", "b.sls", "--path"]).arg(tree.path()));
-    assert_eq!(outside.is_quiet().stdout, "pw: hunter2\n");
+    assert_eq!(outside.quietly().stdout, "pw: hunter2\n");
 }

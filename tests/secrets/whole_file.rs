@@ -21,7 +21,7 @@ fn tree(stack: &str, plaintext: impl AsRef<[u8]>) -> Tree {
 fn it_is_read_like_any_other_and_its_values_are_secret() {
     let plaintext = "\u{feff}classes: [d]\r\nstates: [s]\r\npillars:\r\n  port: 5432\r\n  url: hunter2@${host}\r\n";
     let tree = tree("gpg|yaml", plaintext);
-    let pillar = tree.show("n").is_quiet().json();
+    let pillar = tree.show("n").quietly().json();
     assert_eq!((&pillar["port"], &pillar["url"]), (&json!(5432), &json!("hunter2@db")));
     assert_eq!(pillar["__saltclass__"]["classes"], json!(["d", "c"]));
     let redacted = run(show(&tree).arg("--redact")).json();
@@ -35,7 +35,7 @@ fn it_is_read_like_any_other_and_its_values_are_secret() {
 fn it_may_be_a_template_with_secrets_of_its_own() {
     let plaintext =
         format!("pillars:\n  id: {{{{ grains.id }}}}\n  pw: '{}'", one_line(&encrypt("hunter2")));
-    let pillar = tree("gpg|jinja|yaml|gpg", plaintext).show("n").is_quiet().json();
+    let pillar = tree("gpg|jinja|yaml|gpg", plaintext).show("n").quietly().json();
     assert_eq!([&pillar["id"], &pillar["pw"]], ["n", "hunter2"]);
 }
 

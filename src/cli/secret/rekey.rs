@@ -53,6 +53,10 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         Vec::from_iter(recipients.ids()).join(", "),
         plan.done_before,
     ));
+    if !plan.dropped.is_empty() {
+        let ids = Vec::from_iter(plan.dropped.iter().cloned()).join(", ");
+        console.note(&format!("note: no longer among the recipients: {ids}"));
+    }
     if !plan.stays_readable {
         console.note(
             "note: no secret key at hand is among them; give the masters one before you deploy",

@@ -65,7 +65,7 @@ struct Candidate {
     uses_pass: bool,
 }
 
-/// The secrets by file and line, and a warning for each file whose pass entries are unknown.
+/// The secrets by file and line, and a warning for each node or file whose pass entries are unknown.
 pub(crate) fn list(
     inventory: &Inventory,
     request: &Request,
@@ -170,7 +170,7 @@ fn in_rendered_data(
                 .filter(has_any)
                 .for_each(|it| gather(it, &mut Vec::new(), &mut found));
         }
-        (files, found)
+        (files, found, resolved.err())
     };
     let mut distinct = IndexMap::new();
     let mut keep = |found: Vec<Sighting>| {
@@ -181,7 +181,11 @@ fn in_rendered_data(
         }
     };
     let mut seen = HashSet::default();
-    for (files, found) in map_in_order(inventory.node_ids()?, of_node) {
+    let uses_pass = candidates.iter().any(|file| file.uses_pass);
+    for (files, found, failure) in map_in_order(inventory.node_ids()?, of_node) {
+        if let Some(error) = failure.filter(|_| uses_pass) {
+            warnings.push(error.context("a node's pass entries may be missing").as_warning(true));
+        }
         seen.extend(files);
         keep(found);
     }

@@ -3,6 +3,7 @@
 //! All is decrypted and encrypted in memory before any file is touched. No journal is kept: a
 //! message that already has the new recipients is done, which is how a second run finishes the first.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::files::{self, TextFile};
@@ -19,6 +20,8 @@ pub(crate) struct Rekey {
     leftovers: Vec<PathBuf>,
     /// Messages that have the new recipients already.
     pub done_before: usize,
+    /// The ids of keys that open some message now, and will open none.
+    pub dropped: BTreeSet<String>,
     /// One for each file or message that could not be opened.
     pub problems: Vec<Error>,
     /// Whether some file has the `pass` stage.
@@ -75,6 +78,7 @@ impl Rekey {
             all.changes.extend(plan.changes);
             all.problems.extend(plan.problems);
             all.done_before += plan.done_before;
+            all.dropped.extend(plan.dropped.difference(&recipients.ids()).cloned());
             all.uses_pass |= plan.uses_pass;
         }
         Ok(all)
@@ -140,6 +144,7 @@ impl Rewriter<'_> {
         if is_done && self.messages == before {
             return Ok(None);
         }
+        self.plan.dropped.extend(block.recipients());
         let armor = secrets.armor(&plaintext, self.recipients);
         Ok(Some(block.respelled(text, &armor.map_err(|it| it.at(self.file.line(block.line)))?)))
     }
