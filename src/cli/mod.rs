@@ -6,6 +6,7 @@ pub mod embed;
 mod fleet;
 mod inventory;
 mod list;
+mod manual;
 mod options;
 mod report;
 mod salt_config;
@@ -50,6 +51,9 @@ enum Command {
     /// Answer Salt's cmd_json and ext_nodes, on a master without the Salt package
     #[command(subcommand)]
     Adapter(adapter::Adapter),
+    /// Print shell completions, the man page or the command reference
+    #[command(subcommand)]
+    Generate(manual::Generate),
 }
 
 /// Runs the command and returns its exit status. The first argument is the program's name.
@@ -77,5 +81,6 @@ fn dispatch(Cli { command, options }: Cli, console: &mut Console) -> Outcome {
         Command::Report(command) => report::run(command, &options, console),
         Command::Secret(command) => secret::run(command, &options, console),
         Command::Adapter(adapter) => adapter::run(adapter, &options, console),
+        Command::Generate(what) => manual::run(what, console),
     }
 }

@@ -1,0 +1,75 @@
+//! Shell completions, the man page and the command reference, all from the one definition.
+
+use std::io::{self, Write};
+
+use clap::{Command, CommandFactory, Subcommand};
+use clap_mangen::Man;
+
+use super::{Cli, Console, Failure, Outcome};
+
+#[derive(Subcommand)]
+pub(super) enum Generate {
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
+    /// Print the command reference as Markdown
+    Reference,
+}
+
+pub(super) fn run(what: Generate, console: &mut Console) -> Outcome {
+    let mut out = Vec::new();
+    match what {
+        Generate::Completions { shell } => {
+            clap_complete::generate(shell, &mut Cli::command(), "saltclass", &mut out)
+        }
+        Generate::Man => man_page(&mut out).map_err(Failure::Stdout)?,
+        Generate::Reference => reference(&mut out).map_err(Failure::Stdout)?,
+    }
+    console.print(out)
+}
+
+/// Each command that takes no further one, named in full and without the common options.
+fn leaves(command: &Command, name: &str) -> Vec<Command> {
+    if !command.has_subcommands() {
+        return vec![command.clone().bin_name(name).disable_help_flag(true).term_width(100)];
+    }
+    command
+        .get_subcommands()
+        .flat_map(|inner| leaves(inner, &format!("{name} {}", inner.get_name())))
+        .collect()
+}
+
+fn man_page(out: &mut Vec<u8>) -> io::Result<()> {
+    let whole = Man::new(Cli::command());
+    whole.render_title(out)?;
+    whole.render_name_section(out)?;
+    whole.render_synopsis_section(out)?;
+    whole.render_options_section(out)?;
+    for command in leaves(&Cli::command(), "saltclass") {
+        writeln!(out, ".SH \"{}\"", command.get_bin_name().unwrap_or_default().to_uppercase())?;
+        let (page, mut sections) = (Man::new(command), Vec::new());
+        page.render_synopsis_section(&mut sections)?;
+        page.render_description_section(&mut sections)?;
+        page.render_options_section(&mut sections)?;
+        out.write_all(String::from_utf8_lossy(&sections).replace(".SH ", ".SS ").as_bytes())?;
+    }
+    whole.render_extra_section(out)
+}
+
+fn reference(out: &mut Vec<u8>) -> io::Result<()> {
+    let block = |help: String| {
+        let lines: Vec<&str> = help.trim_end().lines().map(str::trim_end).collect();
+        format!("```text\n{}\n```", lines.join("\n"))
+    };
+    writeln!(out, "# Commands\n\nThis page is the output of `saltclass generate reference`.\n")?;
+    writeln!(out, "{}", block(Cli::command().term_width(100).render_help().to_string()))?;
+    for mut command in leaves(&Cli::command(), "saltclass") {
+        let name = command.get_bin_name().unwrap_or_default().to_owned();
+        writeln!(out, "\n## {name}\n\n{}", block(command.render_long_help().to_string()))?;
+    }
+    Ok(())
+}
