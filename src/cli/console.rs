@@ -9,6 +9,8 @@ use miette::{GraphicalReportHandler, GraphicalTheme, ThemeCharacters, ThemeStyle
 
 use crate::error::{Code, Error, Origin};
 
+const MOST_WARNINGS_AT_ONCE: usize = 100;
+
 /// Why a command did not end with status 0.
 pub(super) enum Failure {
     /// Still to be printed. Status 1.
@@ -82,10 +84,11 @@ impl Console {
 
     /// Reports the warnings that have not been reported before.
     pub(super) fn warn<'a>(&mut self, warnings: impl IntoIterator<Item = &'a Error>) {
-        for warning in warnings {
-            if self.warned.insert(warning.identity()) {
-                self.report(warning);
-            }
+        let new: Vec<&Error> =
+            warnings.into_iter().filter(|it| self.warned.insert(it.identity())).collect();
+        new.iter().take(MOST_WARNINGS_AT_ONCE).for_each(|warning| self.report(warning));
+        if let Some(more @ 1..) = new.len().checked_sub(MOST_WARNINGS_AT_ONCE) {
+            self.note(&format!("… and {more} more warnings, which `saltclass check` lists\n"));
         }
     }
 

@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use crate::error::{Code, Error, FileId, Origin, Result, nearest, quoted};
 use crate::render::{Reads, Rendered};
 use crate::tree::{class_name, is_glob};
-use crate::value::{Kind, Limits, List, Map, Secret, Unexpanded, Value};
+use crate::value::{Kind, Limits, List, Map, Rewritten, Secret, Unexpanded, Value};
 
 pub(crate) const OWN_KEY: &str = "__saltclass__";
 const KEYS: [&str; 4] = ["classes", "states", "pillars", "environment"];
@@ -94,8 +94,7 @@ impl Document {
                     .at(own.origin)
                     .help("use another key"));
             }
-            document.pillars =
-                Some(Parser { limits, conceal: was_encrypted }.value(pillars, true)?);
+            document.pillars = Some(Parser::new(limits, was_encrypted).value(pillars, true)?);
         }
         // Unlike an empty key, `''` is a value, and overrides.
         if let Some(environment) =
@@ -104,8 +103,7 @@ impl Document {
             if environment.to_text().is_none() {
                 return Err(bad_shape("`environment`", "a name", environment));
             }
-            document.environment =
-                Some(Parser { limits, conceal: false }.value(environment, false)?);
+            document.environment = Some(Parser::new(limits, false).value(environment, false)?);
         }
         Ok(document)
     }
@@ -169,11 +167,26 @@ struct Parser<'a> {
     limits: &'a Limits,
     /// Whether every value is secret.
     conceal: bool,
+    /// By `merges`.
+    done: [Rewritten; 2],
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    fn new(limits: &'a Limits, conceal: bool) -> Self {
+        Parser { limits, conceal, done: Default::default() }
+    }
+
     /// `merges` is false inside a list's items, where `^` is data.
-    fn value(&self, value: &Value, merges: bool) -> Result<Value> {
+    fn value(&mut self, value: &Value, merges: bool) -> Result<Value> {
+        if let Some(parsed) = self.done[usize::from(merges)].get(value) {
+            return Ok(parsed);
+        }
+        let parsed = self.parse(value, merges)?;
+        self.done[usize::from(merges)].insert(value, &parsed);
+        Ok(parsed)
+    }
+
+    fn parse(&mut self, value: &Value, merges: bool) -> Result<Value> {
         let kind = match &value.kind {
             Kind::List(items)
                 if merges && items.first().and_then(Value::as_str) == Some(REPLACE) =>

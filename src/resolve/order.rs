@@ -15,7 +15,7 @@ use super::recorder::Recorder;
 use crate::error::{Code, Error, Origin, Result, abridge, quoted};
 use crate::render::Inputs;
 use crate::stack::with_stack;
-use crate::value::Limits;
+use crate::value::{Limits, Summary};
 
 /// A node or one of its classes.
 pub(crate) struct Layer {
@@ -71,6 +71,8 @@ pub(super) struct Loader<'a, R> {
     seen: HashMap<SmolStr, Option<usize>>,
     /// The layers whose classes are being loaded, outermost first.
     open: Vec<usize>,
+    /// Of all pillars loaded so far.
+    size: Summary,
 }
 
 impl<'a, R: Recorder> Loader<'a, R> {
@@ -81,8 +83,19 @@ impl<'a, R: Recorder> Loader<'a, R> {
         recorder: &'a mut R,
         warnings: &'a mut Vec<Error>,
     ) -> Self {
-        let (layers, seen, open) = Default::default();
-        Loader { cache, recorder, inputs: node.clone(), node, limits, warnings, layers, seen, open }
+        let (layers, seen, open, size) = Default::default();
+        Loader {
+            cache,
+            recorder,
+            inputs: node.clone(),
+            node,
+            limits,
+            warnings,
+            layers,
+            seen,
+            open,
+            size,
+        }
     }
 
     pub(super) fn load(mut self, id: &str, document: Arc<Document>) -> Result<Layers> {
@@ -96,6 +109,12 @@ impl<'a, R: Recorder> Loader<'a, R> {
         self.open.push(index);
         document.warnings.iter().for_each(|warning| self.warn(index, warning.clone()));
         if let Some(pillars) = &document.pillars {
+            // Counted before merging, or many files that are each within the limits would all be read.
+            self.size.add_child(pillars.summary());
+            let size = Summary { depth: 0, ..self.size };
+            self.limits
+                .check_size(size)
+                .map_err(|error| error.at(pillars.origin).with_chain(self.layers.chain(index)))?;
             self.node.add_pillars(pillars);
         }
         for entry in &document.classes {

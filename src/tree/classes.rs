@@ -90,8 +90,7 @@ impl Tree {
             let listing = self.listing(&folder, basis)?;
             let [yml, yaml] = [".yml", ".yaml"].map(|extension| {
                 let file = [stem, extension].concat();
-                matches!(listing.get(OsStr::new(&file)), Some(Entry::File))
-                    .then(|| folder.join(file))
+                listing.contains_key(OsStr::new(&file)).then(|| folder.join(file))
             });
             match (yml, yaml) {
                 (Some(yml), Some(yaml)) => {

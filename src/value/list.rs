@@ -26,6 +26,10 @@ impl List {
         self.0.summary
     }
 
+    pub(super) fn shared_address(&self) -> Option<usize> {
+        (Arc::strong_count(&self.0) > 1).then(|| Arc::as_ptr(&self.0).addr())
+    }
+
     /// Whether the list was written with `^` first.
     pub(crate) fn replaces(&self) -> bool {
         self.0.replaces

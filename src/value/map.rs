@@ -86,6 +86,10 @@ impl Map {
         Summary { bytes: self.0.summary.bytes.saturating_add(self.0.keys.bytes), ..self.0.summary }
     }
 
+    pub(super) fn shared_address(&self) -> Option<usize> {
+        (Arc::strong_count(&self.0) > 1).then(|| Arc::as_ptr(&self.0).addr())
+    }
+
     /// Whether the map was written with the key `^`.
     pub(crate) fn replaces(&self) -> bool {
         self.0.replaces

@@ -14,6 +14,7 @@ mod map;
 mod print;
 mod reference;
 mod secret;
+mod walk;
 
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ pub use map::Map;
 pub(crate) use print::python_float;
 pub(crate) use reference::{Part, Reference, Step, Unexpanded};
 pub(crate) use secret::{Joined, Plaintext, REDACTED, Scheme, Sealed, Secret};
+pub(crate) use walk::Rewritten;
 
 /// A piece of pillar data, cheap to clone.
 ///
@@ -106,7 +108,7 @@ impl Summary {
     }
 
     #[inline]
-    fn add_child(&mut self, child: Summary) {
+    pub(crate) fn add_child(&mut self, child: Summary) {
         self.values = self.values.saturating_add(child.values);
         self.bytes = self.bytes.saturating_add(child.bytes);
         self.depth = self.depth.max(child.depth + 1);
@@ -195,23 +197,6 @@ impl Value {
         }
     }
 
-    /// The path to `inner`, which is borrowed from within `self`. Walks keep no path, as only an
-    /// error needs one.
-    pub(crate) fn path_to(&self, inner: &Value) -> Option<String> {
-        self.children().iter().enumerate().find_map(|(index, child)| {
-            let rest = if std::ptr::eq(child, inner) {
-                String::new()
-            } else {
-                format!(":{}", child.path_to(inner)?)
-            };
-            let key = self.as_map().and_then(|map| map.iter().nth(index));
-            Some(
-                key.map_or_else(|| index.to_string(), |(key, _)| key.to_step().into_owned())
-                    + &rest,
-            )
-        })
-    }
-
     #[inline]
     pub(crate) fn summary(&self) -> Summary {
         match &self.kind {
@@ -230,19 +215,6 @@ impl Value {
         }
     }
 
-    /// A list or map with `change` applied to each child; any other value as it is.
-    pub(crate) fn map_children<'a, E>(
-        &'a self,
-        change: impl FnMut(&'a Value) -> Result<Value, E>,
-    ) -> Result<Value, E> {
-        let kind = match &self.kind {
-            Kind::List(list) => Kind::List(list.map_items(change)?),
-            Kind::Map(map) => Kind::Map(map.map_values(change)?),
-            other => other.clone(),
-        };
-        Ok(Value::new(kind, self.origin))
-    }
-
     /// The items of a list or the values of a map.
     pub(crate) fn children(&self) -> &[Value] {
         match &self.kind {
@@ -250,40 +222,6 @@ impl Value {
             Kind::Map(map) => map.values(),
             _ => &[],
         }
-    }
-
-    /// The same structure with `change` applied to everything that is no list or map.
-    pub(crate) fn map_leaves(&self, change: &mut impl FnMut(&Value) -> Value) -> Value {
-        let Ok(changed) =
-            self.try_map_leaves(&mut |leaf| Ok::<_, std::convert::Infallible>(change(leaf)));
-        changed
-    }
-
-    pub(crate) fn try_map_leaves<E>(
-        &self,
-        change: &mut impl FnMut(&Value) -> Result<Value, E>,
-    ) -> Result<Value, E> {
-        match self.kind {
-            Kind::List(_) | Kind::Map(_) => self.map_children(|child| child.try_map_leaves(change)),
-            _ => change(self),
-        }
-    }
-
-    pub(crate) fn visit_leaves<'a>(&'a self, visit: &mut impl FnMut(&'a Value)) {
-        match self.kind {
-            Kind::List(_) | Kind::Map(_) => {
-                self.children().iter().for_each(|child| child.visit_leaves(visit))
-            }
-            _ => visit(self),
-        }
-    }
-
-    /// The same data with `origin` wherever there was none.
-    pub(crate) fn with_default_origin(&self, origin: Origin) -> Value {
-        let Ok(value) = self.map_children(|child| {
-            Ok::<_, std::convert::Infallible>(child.with_default_origin(origin))
-        });
-        if value.origin.is_known() { value } else { value.at(origin) }
     }
 
     /// Null, or an empty string, list or map.

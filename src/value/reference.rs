@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smol_str::SmolStr;
 
-use super::{Limits, REDACTED};
+use super::{Limits, REDACTED, Summary};
 use crate::error::Result;
 
 /// A string that holds references or escapes.
@@ -89,7 +89,11 @@ fn scan(text: &str, limits: &Limits) -> Result<Vec<Mark>> {
             },
             _ => {}
         }
-        limits.check_depth(open.len())?;
+        limits.check_size(Summary {
+            depth: open.len() as u32,
+            values: marks.len() as u64,
+            ..Summary::default()
+        })?;
     }
     marks.sort_unstable_by_key(|mark| mark.start);
     Ok(marks)

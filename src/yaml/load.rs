@@ -106,6 +106,11 @@ impl Builder {
                 "this looks like a number, but has no digits or too many",
             )
             .help("put it in quotes")),
+            // To YAML it is a letter, so a line indented with it would silently lose its place.
+            None if text.starts_with('\u{a0}') => {
+                Err(Error::new(Code::Syntax, "this starts with a no-break space")
+                    .help("replace it with an ordinary space, or put the text in quotes"))
+            }
             None => Ok(text.into()),
         }
     }
@@ -225,7 +230,9 @@ fn syntax_error(error: SyntaxError, text: &str, lines: &LineMap) -> Error {
     }
     let (before, after) = text.split_at_checked(offset).unwrap_or((text, ""));
     let line = [before.rsplit('\n').next(), after.split('\n').next()];
-    let hint = if line.iter().flatten().any(|part| part.contains('\t')) {
+    let hint = if text.starts_with("<<<<<<< ") || text.contains("\n<<<<<<< ") {
+        "the file has an unresolved merge conflict"
+    } else if line.iter().flatten().any(|part| part.contains('\t')) {
         "this line has a tab; YAML is indented with spaces"
     } else if line.iter().flatten().any(|part| part.contains('\u{a0}')) {
         "this line has a no-break space; replace it with an ordinary one"

@@ -1,0 +1,164 @@
+//! Each limit holds under a 1 GiB cap on memory, with a short error that names file and limit.
+//! Those of templates and of PGP messages are tested with their stages.
+
+use std::process::Command;
+
+use crate::common::{Run, Tree, run};
+
+fn capped(tree: &Tree, arguments: &[&str]) -> Run {
+    let mut command = Command::new("sh");
+    command.args(["-c", "ulimit -v 1048576; exec \"$@\"", "sh", env!("CARGO_BIN_EXE_saltclass")]);
+    run(command.args(arguments).current_dir(tree.path()))
+}
+
+#[track_caller]
+fn assert_stopped(tree: &Tree, file: &str, limit: &str) {
+    let refused = capped(tree, &["show", "node", "n"]).refuses(&["error[limit]", file, limit]);
+    assert!(refused.stderr.len() < 2000, "{}", refused.stderr);
+}
+
+#[track_caller]
+fn assert_node_stopped(text: &str, limit: &str) {
+    assert_stopped(&Tree::new(&[("nodes/n.yml", text)]), "nodes/n.yml", limit);
+}
+
+/// `pillars` with the keys `k0` to `k<count>`, where `next` spells each from the number before it.
+fn ladder(first: &str, count: usize, next: impl Fn(usize) -> String) -> String {
+    let rungs: String =
+        (0..count).map(|below| format!("  k{}: {}\n", below + 1, next(below))).collect();
+    format!("pillars:\n  k0: {first}\n{rungs}")
+}
+
+#[test]
+fn aliases() {
+    let list = |below| format!("&a{} [{}]", below + 1, format!("*a{below},").repeat(9));
+    assert_node_stopped(&ladder("&a0 x", 30, list), "max_values");
+    assert_node_stopped(
+        &ladder(&format!("&a0 {}", "x".repeat(1 << 20)), 4, list),
+        "max_node_bytes",
+    );
+    assert_node_stopped(
+        &ladder("&a0 x", 300, |below| format!("&a{} [*a{below}]", below + 1)),
+        "max_depth",
+    );
+    let wide: String = (0..2000).map(|key| format!("k{key}: 1,")).collect();
+    assert_node_stopped(
+        &ladder(&format!("&a {{{wide}}}"), 100_000, |_| "{<<: *a}".into()),
+        "max_values",
+    );
+    Tree::new(&[("nodes/n.yml", "pillars: &a {b: *a}")]).show("n").refuses(&["no finished anchor"]);
+}
+
+#[test]
+fn many_classes_that_are_each_within_the_limits() {
+    let tree = Tree::new(&[("nodes/n.yml", "classes: ['*']")]);
+    let list = |below| format!("&a{} [{}]", below + 1, format!("*a{below},").repeat(10));
+    (0..200)
+        .for_each(|index| tree.write(&format!("classes/c{index}.yml"), ladder("&a0 x", 6, list)));
+    assert_stopped(&tree, "classes/c", "max_values");
+}
+
+#[test]
+fn references() {
+    assert_node_stopped(
+        &ladder("xxxxxxxx", 60, |below| format!("${{k{below}}}").repeat(2)),
+        "max_node_bytes",
+    );
+    assert_node_stopped(
+        &ladder("x", 60, |below| format!("[{}]", format!("'${{k{below}}}',").repeat(9))),
+        "max_values",
+    );
+    assert_node_stopped(&ladder("x", 300, |below| format!("['${{k{below}}}']")), "max_depth");
+}
+
+#[test]
+fn secrets_joined_again_and_again() {
+    let tree = Tree::example();
+    let doubling = ladder("${db:password}", 60, |below| format!("${{k{below}}}").repeat(2));
+    tree.write("nodes/n.yml", format!("classes: [env.prod]\n{doubling}"));
+    assert_stopped(&tree, "nodes/n.yml", "max_");
+}
+
+#[test]
+fn nesting() {
+    for (open, close) in [("[", "]"), ("{a: ", "}"), ("${", "}"), ("- ", "")] {
+        for closed in [0, 100_000] {
+            assert_node_stopped(
+                &format!("pillars:\n  a:\n    {}x{}", open.repeat(100_000), close.repeat(closed)),
+                "max_depth",
+            );
+        }
+    }
+    assert_node_stopped(
+        &format!("#!json\n{}{}", "[".repeat(100_000), "]".repeat(100_000)),
+        "max_depth",
+    );
+}
+
+#[test]
+fn chains_in_either_direction() {
+    assert_node_stopped(&ladder("x", 100_000, |below| format!("${{k{below}}}")), "max_chain");
+    assert_node_stopped(&ladder("x", 100_000, |below| format!("${{k{}}}", below + 2)), "max_chain");
+    assert_node_stopped(
+        &ladder("${k1:a}", 100_000, |below| format!("${{k{}}}", below + 2)),
+        "max_chain",
+    );
+
+    let tree = Tree::new(&[("nodes/n.yml", "classes: [c0]")]);
+    (0..1100).for_each(|index| {
+        tree.write(&format!("classes/c{index}.yml"), format!("classes: [c{}]", index + 1))
+    });
+    assert_stopped(&tree, "classes/c999.yml", "max_chain");
+    tree.write("saltclass.yml", "max_chain: 2000");
+    capped(&tree, &["show", "node", "n"]).succeeds();
+}
+
+#[test]
+fn a_long_chain_through_deep_data_does_not_overflow_the_stack() {
+    let deep =
+        |below: usize| format!("{}'${{k{}}}'{}", "[".repeat(150), below + 2, "]".repeat(150));
+    assert_node_stopped(&ladder("x", 900, deep), "max_depth");
+}
+
+#[test]
+fn a_huge_file() {
+    for name in ["classes/a.yml", "saltclass.yml", "grains/n.yml", "part.j2"] {
+        let tree = Tree::new(&[
+            ("nodes/n.yml", "classes: [a]\n{{ grains.x }}{% include 'part.j2' %}"),
+            ("part.j2", ""),
+            (name, ""),
+        ]);
+        std::fs::File::options()
+            .write(true)
+            .open(tree.join(name))
+            .unwrap()
+            .set_len(8 << 30)
+            .unwrap();
+        assert_stopped(&tree, name, "max_file_bytes");
+    }
+}
+
+#[test]
+fn honest_large_input_resolves() {
+    let tree =
+        Tree::new(&[("nodes/n.yml", &ladder("x", 200_000, |below| format!("${{k0}}-{below}")))]);
+    assert_eq!(
+        capped(&tree, &["show", "node", "n", "--key", "k200000"]).succeeds().stdout,
+        "x-199999\n"
+    );
+    tree.write("nodes/n.yml", ladder("x", 1, |_| "${k0}".repeat(200_000)));
+    assert_eq!(
+        capped(&tree, &["show", "node", "n", "--key", "k1"]).succeeds().stdout.len(),
+        200_001
+    );
+}
+
+#[test]
+fn a_flood_of_warnings_is_cut_short() {
+    let tree = Tree::new(&[(
+        "nodes/n.yml",
+        &ladder("x", 200_000, |below| format!("${{nowhere{below}}}")),
+    )]);
+    let stderr = capped(&tree, &["show", "node", "n"]).succeeds().stderr;
+    assert!(stderr.contains("199900 more warnings") && stderr.len() < 100_000);
+}

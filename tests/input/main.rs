@@ -1,0 +1,8 @@
+//! Hostile input, and files as people really save them.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bombs;
+mod filesystem;
+mod saved;
