@@ -124,3 +124,15 @@ fn the_key_report_names_the_folder_and_its_keys() {
     }
     assert_eq!(report(&tree.join("nowhere"))["readable"], false);
 }
+
+#[test]
+fn exported_keys_reach_the_program_only_if_they_need_it() {
+    let message = encrypt("hunter2");
+    let session_key = &message.lines().nth(3).unwrap()[..40];
+    let damaged = message.replace(session_key, &session_key.to_lowercase());
+    let hidden = Gpg::with_key("other").encrypt("x", &["-R", "other"]);
+    for (message, phrase) in [(damaged, "damaged"), (hidden, "no key there is a recipient")] {
+        let tree = keyed("", &[("nodes/n.yml", &with_pw(&message))]);
+        run(show(&tree).env("PATH", "")).refuses(&[phrase]).never_says("not installed");
+    }
+}

@@ -168,6 +168,8 @@ fn a_grain_cannot_choose_an_entry() {
     ]);
     assert_eq!(with_grain("harmless").json()["a"], "read only");
     with_grain("infra/db/password").refuses(&["untrusted-secret", "nodes/n.yml:5"]);
+    store.set(&["a: {{ salt['grains.get']('x') }}"]);
+    with_grain("infra/db/password").refuses(&["untrusted-secret"]);
     store.set(&["a: infra/{{ grains.x }}/password"]);
     with_grain("db").refuses(&["trust_grains"]);
     let trusting =

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use pgp::composed::{Deserializable, SignedSecretKey};
-use pgp::types::SecretParams;
+use pgp::types::{EcdhPublicParams, KeyDetails, PublicParams, SecretParams};
 use zeroize::Zeroizing;
 
 use super::{key_id, native, program};
@@ -100,23 +100,14 @@ impl Keyring {
         if self.is_home() {
             return program::secret_key_ids(&self.folder);
         }
-        Ok(self.secret_parts().map(|(id, _)| id).collect())
+        Ok(self.parts().map(|part| part.id).collect())
     }
 
-    fn secret_parts(&self) -> impl Iterator<Item = (String, &SecretParams)> {
+    fn parts(&self) -> impl Iterator<Item = Part> {
         self.keys.iter().flat_map(|key| {
-            let subkeys = key.secret_subkeys.iter().map(|it| (key_id(&it.key), it.secret_params()));
-            [(key_id(&key.primary_key), key.secret_params())].into_iter().chain(subkeys)
+            let subkeys = key.secret_subkeys.iter().map(|it| Part::of(&it.key, it.secret_params()));
+            [Part::of(&key.primary_key, key.secret_params())].into_iter().chain(subkeys)
         })
-    }
-
-    /// Whether each of our keys among `recipients` has a passphrase.
-    fn matching_keys(&self, recipients: &[String]) -> Vec<bool> {
-        let is_hidden = |id: &String| id.bytes().all(|digit| digit == b'0');
-        self.secret_parts()
-            .filter(|(id, _)| recipients.iter().any(|it| is_hidden(it) || it == id))
-            .map(|(_, secret)| secret.is_encrypted())
-            .collect()
     }
 
     /// Opens a message given as packets. The error names the recipients, but no file.
@@ -176,16 +167,50 @@ impl Keyring {
         let Some(key_files) = &self.key_files else {
             return program::decrypt(&self.folder, packets, limits.file_bytes);
         };
-        match self.matching_keys(recipients).as_slice() {
-            _ if key_files.is_empty() => Err(io::Error::other("the folder holds no secret key")),
-            [] if !self.has_unparsed_keys => Err(io::Error::other("no key there is a recipient")),
-            locked @ [_, ..] if !locked.contains(&false) => Err(io::Error::other(
-                "the key has a passphrase; keep it in a GnuPG home with an unlocked agent",
-            )),
-            _ => program::decrypt(
-                program::scratch_home(key_files)?.path(),
-                packets,
-                limits.file_bytes,
+        let is_hidden = |id: &String| id.bytes().all(|digit| digit == b'0');
+        let is_named = |part: &Part| recipients.iter().any(|id| is_hidden(id) || *id == part.id);
+        let named = Vec::from_iter(self.parts().filter(|part| part.encrypts && is_named(part)));
+        // This puts the keys into a temporary folder, so it is only for those that need it.
+        if named.iter().any(|part| !part.is_native && !part.has_passphrase)
+            || named.is_empty() && self.has_unparsed_keys
+        {
+            let home = program::scratch_home(key_files)?;
+            return program::decrypt(home.path(), packets, limits.file_bytes);
+        }
+        Err(io::Error::other(if key_files.is_empty() {
+            "the folder holds no secret key"
+        } else if named.iter().any(|part| part.has_passphrase) {
+            "the key has a passphrase; keep it in a GnuPG home with an unlocked agent"
+        } else if named.iter().any(|part| recipients.contains(&part.id)) {
+            "the key is there, so the message is damaged"
+        } else {
+            "no key there is a recipient"
+        }))
+    }
+}
+
+/// A primary key or a subkey.
+struct Part {
+    id: String,
+    encrypts: bool,
+    has_passphrase: bool,
+    /// Whether the pgp crate can decrypt with it.
+    is_native: bool,
+}
+
+impl Part {
+    fn of(key: &impl KeyDetails, secret: &SecretParams) -> Part {
+        use EcdhPublicParams::{Curve25519Legacy, P256, P384, P521};
+        Part {
+            id: key_id(key),
+            encrypts: key.algorithm().can_encrypt(),
+            has_passphrase: secret.is_encrypted(),
+            is_native: matches!(
+                key.public_params(),
+                PublicParams::RSA(_)
+                    | PublicParams::ECDH(
+                        Curve25519Legacy { .. } | P256 { .. } | P384 { .. } | P521 { .. }
+                    )
             ),
         }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::draft::{Marked, Marks, Plain};
-use super::files::TextFile;
+use super::files::{self, TextFile};
 use super::{Block, Recipients, blocks, no_recipients};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};
@@ -100,9 +100,7 @@ impl<'a> Edit<'a> {
             return Ok(None);
         }
         self.inventory.tree().limits().check_file_bytes("the new file", content.len() as u64)?;
-        let replacement = self.file.prepare(&content)?;
-        self.file.check_unchanged()?;
-        replacement.commit()?;
+        files::replace(vec![self.file.prepare(&content)?])?;
         self.file.bytes = content;
         self.warnings.extend(warnings);
         self.warnings.extend(self.missing_stage().filter(|_| encrypted > 0));

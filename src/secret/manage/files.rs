@@ -132,7 +132,7 @@ impl TextFile {
         self.real.parent().unwrap_or(&self.real)
     }
 
-    pub(super) fn check_unchanged(&self) -> Result<()> {
+    fn check_unchanged(&self) -> Result<()> {
         if fs::read(&self.real).is_ok_and(|now| now == self.bytes) {
             return Ok(());
         }
@@ -146,12 +146,16 @@ pub(super) struct Replacement<'a> {
     new: TempPath,
 }
 
-impl Replacement<'_> {
-    pub(super) fn commit(self) -> Result<()> {
-        let Replacement { file, new } = self;
+/// Moves the new files into place, unless something else has changed one of the old.
+pub(super) fn replace(all: Vec<Replacement<'_>>) -> Result<()> {
+    all.iter().try_for_each(|it| it.file.check_unchanged())?;
+    let folders: HashSet<&Path> = all.iter().map(|it| it.file.folder()).collect();
+    for Replacement { file, new } in all {
         new.persist(&file.real).map_err(|error| file.unwritable(error.error))?;
-        // Some file systems cannot sync a folder, and the file is in place either way.
-        File::open(file.folder()).and_then(|folder| folder.sync_all()).ok();
-        Ok(())
     }
+    for folder in folders {
+        // Some file systems cannot sync a folder, and the files are in place either way.
+        File::open(folder).and_then(|folder| folder.sync_all()).ok();
+    }
+    Ok(())
 }

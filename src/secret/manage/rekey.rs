@@ -99,10 +99,9 @@ impl Rekey {
             // They hold ciphertext only, and nothing reads them.
             std::fs::remove_file(leftover).ok();
         }
-        let prepared = self.changes.iter().map(|change| change.file.prepare(&change.content));
-        let prepared = prepared.collect::<Result<Vec<_>>>()?;
-        self.changes.iter().try_for_each(|change| change.file.check_unchanged())?;
-        prepared.into_iter().try_for_each(files::Replacement::commit)
+        let prepared =
+            map_in_order(self.changes.iter().collect(), |it| it.file.prepare(&it.content));
+        files::replace(prepared.collect::<Result<_>>()?)
     }
 }
 

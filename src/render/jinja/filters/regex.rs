@@ -168,7 +168,9 @@ fn translate(pattern: &str, ends_with_newline: bool) -> Result<String> {
                     out.extend(['\\', letter])
                 }
                 _ => {
-                    return Err(error("the regular expression has a `\\` escape that is not known"));
+                    return Err(error(
+                        "the regular expression has a `\\` escape that is not known",
+                    ));
                 }
             },
             ('[', None) => {
