@@ -1,1 +1,27 @@
-//! Reports on a tree, as clients of the resolver.
+//! What `explain`, `check`, `diff` and `graph` find out. `cli::report` puts it into words.
+//!
+//! Each is a client of the one resolver and watches it through a `Recorder`, so a report cannot
+//! disagree with what Salt gets. Secrets stay sealed unless the user asks otherwise.
+
+pub(crate) mod check;
+pub(crate) mod diff;
+pub(crate) mod explain;
+pub(crate) mod graph;
+mod node_set;
+
+use crate::parallel::map_in_order;
+pub(crate) use node_set::NodeSet;
+
+/// Told how many nodes are done, and of how many.
+pub(crate) type OnProgress<'a> = &'a mut dyn FnMut(usize, usize);
+
+/// `work` for each node on all cores, in order and with the node's index.
+fn for_each_node<'a, T: Send + 'a>(
+    ids: &'a [String],
+    progress: OnProgress<'a>,
+    work: impl Fn(&str) -> T + Sync + 'a,
+) -> impl Iterator<Item = (usize, T)> + 'a {
+    map_in_order(ids.iter().collect(), move |id: &String| work(id))
+        .enumerate()
+        .inspect(move |(index, _)| progress(*index, ids.len()))
+}

@@ -1,10 +1,81 @@
-//! The report commands.
+//! The report commands: their options, and their words. `crate::report` finds out what they say.
 
+mod check;
+mod diff;
+mod diff_text;
+mod explain;
+mod graph;
+mod svg;
+mod text;
+
+use super::fleet::Progress;
 use super::{Console, Options, Outcome};
+use crate::Inventory;
+use crate::error::Error;
+use crate::report::OnProgress;
+use crate::value::{Map, Value};
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {}
+pub(super) enum Command {
+    /// Show why a node has a value, a state or a class
+    Explain(explain::Args),
+    /// Find everything that is wrong with the tree
+    Check(check::Args),
+    /// Show what a change does to every node
+    Diff(diff::Args),
+    /// Draw which class includes which
+    Graph(graph::Args),
+}
 
-pub(super) fn run(command: Command, _: &Options, _: &mut Console) -> Outcome {
-    match command {}
+pub(super) fn run(command: Command, options: &Options, console: &mut Console) -> Outcome {
+    match command {
+        Command::Explain(args) => explain::run(args, options, console),
+        Command::Check(args) => check::run(args, options, console),
+        Command::Diff(args) => diff::run(args, options, console),
+        Command::Graph(args) => graph::run(args, options, console),
+    }
+}
+
+/// Runs `work` with a progress bar to report to.
+fn with_progress<T>(work: impl FnOnce(OnProgress<'_>) -> T) -> T {
+    let mut progress = None;
+    let result =
+        work(&mut |done, total| progress.get_or_insert_with(|| Progress::new(total)).show(done));
+    progress.iter().for_each(|progress| progress.bar.finish_and_clear());
+    result
+}
+
+/// Tells of one node's warnings, or with `strict` fails on the first.
+fn warn(inventory: &Inventory, warnings: Vec<Error>, console: &mut Console) -> Outcome {
+    let tree = inventory.tree();
+    let warnings: Vec<_> = warnings.into_iter().map(|it| it.in_tree(&tree.root)).collect();
+    match warnings.first() {
+        Some(warning) if tree.settings.strict => {
+            return Err(warning.clone().as_warning(false).into());
+        }
+        _ => console.warn(&warnings),
+    }
+    Ok(())
+}
+
+/// A JSON object.
+fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    Map::from_iter(fields).into()
+}
+
+fn or_null(value: Option<impl Into<Value>>) -> Value {
+    value.map(Into::into).unwrap_or_default()
+}
+
+fn count(number: usize) -> Value {
+    (number as i64).into()
+}
+
+/// The fields `file` and `line`, null where they are not known.
+fn place(origin: crate::error::Origin) -> [(&'static str, Value); 2] {
+    let file = origin.is_known().then(|| Value::from(&*origin.file.name()));
+    [
+        ("file", or_null(file)),
+        ("line", or_null((origin.line > 0).then_some(i64::from(origin.line)))),
+    ]
 }

@@ -1,0 +1,166 @@
+//! `check`.
+
+use std::path::PathBuf;
+
+use super::text::{BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, printable, some_ids};
+use super::{count, object, or_null, place, with_progress};
+use crate::cli::options::Format;
+use crate::cli::{Console, Failure, Options, Outcome};
+use crate::report::check::{Finding, Report, Wishes, check};
+use crate::value::Value;
+
+const NODES_NAMED: usize = 3;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    /// Also open every secret with the keys at hand; none is printed
+    #[arg(long)]
+    secrets: bool,
+    /// Check that each state has its SLS file in DIR or DIR/<environment>; may be repeated
+    #[arg(long, value_name = "DIR")]
+    state_root: Vec<PathBuf>,
+}
+
+pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
+    let format = options.format(&[Format::Text, Format::Json, Format::Yaml, Format::Github])?;
+    if let Some(root) = args.state_root.iter().find(|root| !root.is_dir()) {
+        return Err(Failure::Usage(format!("--state-root: there is no folder {}", root.display())));
+    }
+    // `--strict` holds for this run only, where the setting would fail nodes in Salt too.
+    let builder = options.builder(&options.path())?;
+    let is_strict = builder.location.overrides.get("strict").is_some();
+    let wishes = Wishes { opens_secrets: args.secrets, state_roots: &args.state_root, is_strict };
+    let report = match builder.setting("strict", Value::default()).open() {
+        Ok(inventory) => with_progress(|progress| {
+            check(&inventory, &options.request().context, &wishes, progress)
+        }),
+        Err(error) => Report { findings: vec![error.into()], ..Report::default() },
+    };
+    let printed = console.print(match format {
+        Format::Text => text(&report),
+        Format::Github => annotations(&report, &options.path()),
+        _ => format.document(&report.findings.iter().map(|it| data(it, &report)).collect()),
+    });
+    if errors(&report) > 0 { Err(Failure::Reported) } else { printed }
+}
+
+fn errors(report: &Report) -> usize {
+    report.findings.iter().filter(|finding| !finding.problem.is_warning()).count()
+}
+
+fn severity(finding: &Finding) -> &'static str {
+    if finding.problem.is_warning() { "warning" } else { "error" }
+}
+
+fn message(finding: &Finding) -> String {
+    let more = if finding.has_variants { ", and more like it" } else { "" };
+    format!("{}{more}", finding.problem.message())
+}
+
+/// The lines below a message.
+fn notes(finding: &Finding, report: &Report) -> Vec<String> {
+    let nodes = &finding.nodes;
+    let touched = (nodes.len() > 0).then(|| {
+        format!(
+            "on {}: {}",
+            counted(nodes.len(), "node"),
+            some_ids(nodes, &report.ids, NODES_NAMED)
+        )
+    });
+    finding
+        .problem
+        .hint()
+        .into_iter()
+        .flat_map(str::lines)
+        .map(|hint| format!("help: {hint}"))
+        .chain(touched)
+        .collect()
+}
+
+fn data(finding: &Finding, report: &Report) -> Value {
+    let problem = &finding.problem;
+    let kind = [("code", problem.code().into()), ("severity", severity(finding).into())];
+    object(kind.into_iter().chain(place(problem.origin())).chain([
+        ("message", message(finding).into()),
+        ("hint", or_null(problem.hint())),
+        ("node_count", count(finding.nodes.len())),
+        ("first_nodes", finding.nodes.ids(&report.ids).take(NODES_NAMED).collect()),
+    ]))
+}
+
+/// Errors come last, where a terminal leaves them in sight.
+fn text(report: &Report) -> String {
+    let mut page = Page::new();
+    let (warnings, errors): (Vec<_>, Vec<_>) =
+        report.findings.iter().partition(|it| it.problem.is_warning());
+    for finding in warnings.iter().chain(&errors) {
+        let problem = &finding.problem;
+        if problem.origin().is_known() {
+            page.put(CYAN, problem.origin()).put(PLAIN, ": ");
+        }
+        let colour = if problem.is_warning() { YELLOW } else { RED };
+        page.put(colour.bold(), format_args!("{}[{}]", severity(finding), problem.code()));
+        page.put(PLAIN, ": ").put(BOLD, message(finding)).end();
+        notes(finding, report)
+            .iter()
+            .for_each(|note| _ = page.put(DIM, format_args!("  {note}")).end());
+        page.end();
+    }
+    let colour = match (errors.len(), warnings.len()) {
+        (0, 0) => GREEN,
+        (0, _) => YELLOW,
+        _ => RED,
+    };
+    page.put(colour.bold(), summary(report)).end();
+    page.text
+}
+
+fn summary(report: &Report) -> String {
+    let mut summary = match (errors(report), report.findings.len()) {
+        (_, 0) => "No problems".to_owned(),
+        (errors, all) => {
+            format!("{} and {}", counted(errors, "error"), counted(all - errors, "warning"))
+        }
+    };
+    if report.ids.len() + report.classes > 0 {
+        summary += &format!(
+            " in {} and {}",
+            counted(report.ids.len(), "node"),
+            counted(report.classes, "class")
+        );
+    }
+    if report.silenced > 0 {
+        summary += &format!(" ({} silenced)", report.silenced);
+    }
+    summary + "."
+}
+
+/// GitHub's workflow commands. Their paths start at the repository, not at the tree.
+fn annotations(report: &Report, tree: &std::path::Path) -> String {
+    let tree = tree.canonicalize().unwrap_or_default();
+    let repository = tree.ancestors().find(|folder| folder.join(".git").exists());
+    let start = repository.map(PathBuf::from).or_else(|| std::env::current_dir().ok());
+    let prefix = start.and_then(|start| tree.strip_prefix(start).ok()).unwrap_or("".as_ref());
+    let escape = |text: &str| printable(text).replace('%', "%25");
+    let property = |text: &str| escape(text).replace(':', "%3A").replace(',', "%2C");
+    let annotation = |finding: &Finding| {
+        let problem = &finding.problem;
+        let file = problem
+            .file()
+            .map(|file| format!("file={},", property(&prefix.join(file).to_string_lossy())));
+        let line = problem.line().map(|line| format!("line={line},"));
+        let lines: Vec<_> = [message(finding)]
+            .into_iter()
+            .chain(notes(finding, report))
+            .map(|line| escape(&line))
+            .collect();
+        let (file, line) = (file.unwrap_or_default(), line.unwrap_or_default());
+        format!(
+            "::{} {file}{line}title={}::{}\n",
+            severity(finding),
+            problem.code(),
+            lines.join("%0A")
+        )
+    };
+    report.findings.iter().map(annotation).collect()
+}

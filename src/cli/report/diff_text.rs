@@ -1,0 +1,285 @@
+//! A diff for people. It is first put into blocks, which are then printed for a terminal or as
+//! Markdown, so both say the same.
+
+use foldhash::HashMap;
+
+use super::text::{
+    BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, counted, inline, printable, shorten, some_ids,
+};
+use crate::error::Error;
+use crate::report::NodeSet;
+use crate::report::diff::{Change, Diff, Difference, Items};
+use crate::value::Value;
+use crate::yaml;
+
+/// GitHub takes 65,536 characters. The rest is left for whatever a workflow adds.
+const LONGEST_COMMENT: usize = 60_000;
+/// Longer values get a line for each side.
+const LONGEST_ARROW: usize = 72;
+
+/// How much of each thing is shown.
+#[derive(Clone, Copy)]
+struct Most {
+    variants: usize,
+    nodes: usize,
+    lines: usize,
+    characters: usize,
+}
+
+const USUAL: Most = Most { variants: 5, nodes: 6, lines: 24, characters: 240 };
+const ALL: Most =
+    Most { variants: usize::MAX, nodes: usize::MAX, lines: usize::MAX, characters: usize::MAX };
+
+#[derive(Default)]
+struct Block {
+    /// A path, or nothing. With `sources`, `lines` and `ids`, it is the tree's text.
+    subject: String,
+    /// Our own words.
+    words: String,
+    is_failure: bool,
+    sources: Vec<String>,
+    lines: Vec<Line>,
+    ids: String,
+}
+
+enum Line {
+    Arrow(String, String),
+    Removed(String),
+    Added(String),
+    Note(String),
+}
+
+fn blocks(diff: &Diff, most: Most) -> Vec<Block> {
+    let about = |nodes: &NodeSet, words: String| Block {
+        words,
+        ids: some_ids(nodes, &diff.ids, most.nodes),
+        ..Block::default()
+    };
+    let mut blocks = Vec::new();
+    for (causes, words) in [
+        (&diff.failed, "newly failing"),
+        (&diff.still_failing, "failing as before, so not compared"),
+    ] {
+        blocks.extend(causes.iter().map(|(error, nodes)| Block {
+            is_failure: true,
+            lines: error_lines(error),
+            ..about(nodes, format!("{} {words}", counted(nodes.len(), "node")))
+        }));
+    }
+    for (nodes, words) in
+        [(&diff.added, "added"), (&diff.removed, "removed"), (&diff.fixed, "no longer failing")]
+    {
+        blocks.extend(
+            (nodes.len() > 0)
+                .then(|| about(nodes, format!("{} {words}", counted(nodes.len(), "node")))),
+        );
+    }
+
+    // A value built from the node's id changes in another way on every node.
+    let mut variants: HashMap<&str, Vec<&Change>> = HashMap::default();
+    diff.changes
+        .iter()
+        .for_each(|change| variants.entry(&change.difference.path).or_default().push(change));
+    let mut changes: Vec<(usize, Block)> = Vec::new();
+    for change in &diff.changes {
+        let variants = &variants[change.difference.path.as_str()];
+        let is_folded = variants.len() > most.variants;
+        if is_folded && !std::ptr::eq(variants[0], change) {
+            continue;
+        }
+        let shown = if is_folded { &variants[..] } else { &[change][..] };
+        let nodes = NodeSet::union(shown.iter().map(|change| &change.nodes));
+        let mut block = about(&nodes, format!("on {}", counted(nodes.len(), "node")));
+        block.subject = change.difference.path.clone();
+        block.sources = (change.sources.iter())
+            .map(|source| format!("{}{}", source.origin, if source.is_old { " (old)" } else { "" }))
+            .collect();
+        for variant in shown.iter().take(most.variants) {
+            if is_folded {
+                block
+                    .lines
+                    .push(Line::Note(format!("{}:", some_ids(&variant.nodes, &diff.ids, 2))));
+            }
+            block.lines.extend(lines(&variant.difference, most));
+        }
+        if is_folded {
+            let more = counted(shown.len() - most.variants, "more variant");
+            block.lines.push(Line::Note(format!("… and {more}; --all shows them")));
+            block.ids.clear();
+        }
+        changes.push((nodes.len(), block));
+    }
+    changes.sort_by_key(|(nodes, _)| std::cmp::Reverse(*nodes));
+    blocks.extend(changes.into_iter().map(|(_, block)| block));
+    blocks
+}
+
+fn error_lines(error: &Error) -> Vec<Line> {
+    let hint = error.hint().into_iter().flat_map(str::lines).map(|hint| format!("help: {hint}"));
+    [error.to_string()].into_iter().chain(hint).map(Line::Note).collect()
+}
+
+fn lines(difference: &Difference, most: Most) -> Vec<Line> {
+    let short = |value: &Value| shorten(inline(value), most.characters);
+    let mut lines = match (&difference.items, &difference.old, &difference.new) {
+        _ if difference.is_secret => vec![Line::Note("a secret has changed".into())],
+        (Some(Items { added, removed }), ..) if added.len() + removed.len() > 0 => removed
+            .iter()
+            .map(short)
+            .map(Line::Removed)
+            .chain(added.iter().map(short).map(Line::Added))
+            .collect(),
+        (Some(_), ..) => vec![Line::Note("the same items, in another order".into())],
+        (None, Some(old), Some(new)) if inline(old).len() + inline(new).len() <= LONGEST_ARROW => {
+            vec![Line::Arrow(inline(old), inline(new))]
+        }
+        (None, old, new) => {
+            let [old, new] = [old, new].map(|side| side.as_ref().map(spread).unwrap_or_default());
+            // Of a long text, only the part that differs.
+            let same_start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+            let (old, new) = (&old[same_start..], &new[same_start..]);
+            let same_end =
+                old.iter().rev().zip(new.iter().rev()).take_while(|(old, new)| old == new).count();
+            let cut = |lines: &[String]| {
+                lines[..lines.len() - same_end]
+                    .iter()
+                    .map(|line| shorten(line.clone(), most.characters))
+                    .collect::<Vec<_>>()
+            };
+            let skipped = (same_start > 1)
+                .then(|| Line::Note(format!("from line {same_start} of the value:")));
+            skipped
+                .into_iter()
+                .chain(cut(old).into_iter().map(Line::Removed))
+                .chain(cut(new).into_iter().map(Line::Added))
+                .collect()
+        }
+    };
+    if lines.len() > most.lines {
+        let more = counted(lines.split_off(most.lines).len(), "more line");
+        lines.push(Line::Note(format!("… and {more}; --all shows them")));
+    }
+    lines
+}
+
+/// A value on one line if it is short, else as YAML.
+fn spread(value: &Value) -> Vec<String> {
+    match inline(value) {
+        line if line.len() <= LONGEST_ARROW && !line.contains("\\n") => vec![line],
+        _ => yaml::to_string(value).lines().map(str::to_owned).collect(),
+    }
+}
+
+fn summary(diff: &Diff) -> String {
+    let total = |causes: &[(Error, NodeSet)]| causes.iter().map(|(_, nodes)| nodes.len()).sum();
+    let (changed, all) = (diff.changed.len(), counted(diff.ids.len(), "node"));
+    let mut parts = vec![match changed {
+        0 if !diff.has_differences() && diff.still_failing.is_empty() => {
+            format!("No changes on {all}")
+        }
+        _ => format!("{} of {all} changed", indicatif::HumanCount(changed as u64)),
+    }];
+    let others = [
+        (diff.added.len(), "added"),
+        (diff.removed.len(), "removed"),
+        (total(&diff.failed), "newly failing"),
+        (total(&diff.still_failing), "still failing"),
+        (diff.fixed.len(), "no longer failing"),
+    ];
+    let others = others.into_iter().filter(|(number, _)| *number > 0);
+    parts.extend(
+        others.map(|(number, words)| format!("{} {words}", indicatif::HumanCount(number as u64))),
+    );
+    parts.join(", ") + "."
+}
+
+pub(super) fn text(diff: &Diff, shows_all: bool) -> String {
+    let mut page = Page::new();
+    for block in blocks(diff, if shows_all { ALL } else { USUAL }) {
+        match (block.subject.is_empty(), block.is_failure) {
+            (_, true) => page.put(RED.bold(), &block.words),
+            (true, _) => page.put(BOLD, &block.words),
+            (false, _) => {
+                page.put(BOLD, &block.subject).put(PLAIN, format_args!(" {}", block.words))
+            }
+        };
+        if !block.sources.is_empty() {
+            page.put(PLAIN, ", from ").put(CYAN, block.sources.join(", "));
+        }
+        page.end();
+        for line in &block.lines {
+            page.put(PLAIN, "  ");
+            match line {
+                Line::Arrow(old, new) => page.put(RED, old).put(PLAIN, " → ").put(GREEN, new),
+                Line::Removed(text) => page.put(RED, format_args!("- {text}")),
+                Line::Added(text) => page.put(GREEN, format_args!("+ {text}")),
+                Line::Note(text) => page.put(PLAIN, text),
+            }
+            .end();
+        }
+        if !block.ids.is_empty() {
+            page.put(DIM, format_args!("  nodes: {}", block.ids)).end();
+        }
+        page.end();
+    }
+    page.put(BOLD, summary(diff)).end();
+    page.text
+}
+
+/// The tree's text stands only in code spans and fences, where no link, mention or HTML is live.
+pub(super) fn markdown(diff: &Diff, shows_all: bool) -> String {
+    let mut out = format!("### saltclass diff\n\n{}\n", summary(diff));
+    let blocks = blocks(diff, if shows_all { ALL } else { USUAL });
+    let mut left_out = 0;
+    for block in blocks.iter().map(markdown_block) {
+        if out.len() + block.len() > LONGEST_COMMENT {
+            left_out += 1;
+        } else {
+            out += &block;
+        }
+    }
+    if left_out > 0 {
+        out += &format!(
+            "\n**Too long for a comment: {} left out.** Run `saltclass diff` to see all.\n",
+            counted(left_out, "change")
+        );
+    }
+    out
+}
+
+fn markdown_block(block: &Block) -> String {
+    let mut out = match block.subject.as_str() {
+        "" => format!("\n**{}**", block.words),
+        path => format!("\n**{}** {}", code(path), block.words),
+    };
+    if !block.sources.is_empty() {
+        out += &format!(", from {}", code(&block.sources.join(", ")));
+    }
+    if !block.ids.is_empty() {
+        out += &format!(": {}", code(&block.ids));
+    }
+    let line = |line: &Line| match line {
+        Line::Arrow(old, new) => format!("- {}\n+ {}\n", printable(old), printable(new)),
+        Line::Removed(text) => format!("- {}\n", printable(text)),
+        Line::Added(text) => format!("+ {}\n", printable(text)),
+        Line::Note(text) => format!("# {}\n", printable(text)),
+    };
+    let lines: String = block.lines.iter().map(line).collect();
+    if !lines.is_empty() {
+        let fence = backticks(&lines, 3);
+        out += &format!("\n\n{fence}diff\n{lines}{fence}");
+    }
+    out + "\n"
+}
+
+fn code(text: &str) -> String {
+    let (text, ticks) = (printable(text), backticks(text, 1));
+    let pad = if text.contains('`') { " " } else { "" };
+    format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+/// More backticks in a row than `text` has.
+fn backticks(text: &str, fewest: usize) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(fewest.max(longest + 1))
+}

@@ -1,0 +1,309 @@
+//! `explain`.
+
+use super::text::{
+    BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, inline, shorten, widest,
+};
+use super::{object, or_null, place, warn};
+use crate::cli::options::Format;
+use crate::cli::{Console, Failure, Options, Outcome};
+use crate::error::{Code, Error, abridge};
+use crate::report::explain::{Deed, Entry, Explainer, Followed, Story, value_at};
+use crate::resolve::{Action, OWN_KEY};
+use crate::value::Value;
+use crate::yaml;
+
+const LONGEST_INLINE: usize = 72;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("question").required(true))]
+pub(in crate::cli) struct Args {
+    /// The minion's id
+    id: String,
+    /// A path in the pillar, such as ntp:servers or ntp:servers:0
+    #[arg(value_name = "a:b", group = "question")]
+    key: Option<String>,
+    /// Explain why the node has this state, or no longer has it
+    #[arg(long, group = "question")]
+    state: Option<String>,
+    /// Explain why the node has this class
+    #[arg(long, group = "question")]
+    class: Option<String>,
+    /// Explain the node's Salt environment
+    #[arg(long, group = "question")]
+    environment: bool,
+    /// Open the secrets in the final value
+    #[arg(long)]
+    reveal: bool,
+    /// Run the ext_pillar plugins too
+    #[arg(long, conflicts_with = "no_ext")]
+    ext: bool,
+}
+
+/// A story whose secrets are redacted, or opened on request.
+struct Answer<'a> {
+    explainer: &'a Explainer,
+    story: Story,
+    references: Vec<Followed>,
+}
+
+pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
+    let format = options.format(&[Format::Text, Format::Json, Format::Yaml])?;
+    let (inventory, request) = (options.open()?, options.request());
+    let in_tree = |error: Error| Failure::from(error.in_tree(&inventory.tree().root));
+    let mut warnings = Vec::new();
+    let explainer = Explainer::new(&inventory, &args.id, &request.context, &mut warnings)?;
+    let plugins = match args.ext {
+        true => inventory
+            .plugins
+            .contributions(&args.id, &explainer.resolved, &mut warnings)
+            .map_err(in_tree)?,
+        false => Vec::new(),
+    };
+    let skips_plugins = !args.ext
+        && inventory.tree().settings.section("ext_pillar").is_some_and(|it| !it.is_empty());
+    let story = match (&args.key, &args.state, &args.class) {
+        (Some(key), ..) => {
+            explainer.key(key, &plugins).map_err(|error| suggest_plugins(error, skips_plugins))
+        }
+        (_, Some(state), _) => explainer.state(state),
+        (.., Some(class)) => explainer.class(class),
+        _ => explainer.key(&format!("{OWN_KEY}:environment"), &[]),
+    };
+    let mut story = story.map_err(in_tree)?;
+    story.value = match story.value {
+        Some(value) if !args.reveal => Some(value.redacted()),
+        // Plugins give their contributions redacted.
+        Some(value) if args.ext => {
+            let node = inventory.node(&args.id, &request)?;
+            Some(value_at(node.pillar(), &story.path).cloned().unwrap_or(value))
+        }
+        Some(value) => {
+            let named = object([(story.path.join(":").as_str(), value)]);
+            inventory
+                .secrets
+                .open_all(&named, &mut warnings)
+                .map_err(in_tree)?
+                .children()
+                .first()
+                .cloned()
+        }
+        None => None,
+    };
+    warn(&inventory, warnings, console)?;
+    let answer =
+        Answer { references: explainer.references(&story.path), story, explainer: &explainer };
+    console.print(if format == Format::Text {
+        answer.text()
+    } else {
+        format.document(&answer.data())
+    })
+}
+
+fn suggest_plugins(error: Error, skips_plugins: bool) -> Error {
+    if !skips_plugins || error.kind() != Code::UnknownKey {
+        return error;
+    }
+    let hint = format!("{}\nif a plugin sets it, add --ext", error.hint().unwrap_or_default());
+    error.with_hint(hint)
+}
+
+fn action(deed: Deed) -> (&'static str, anstyle::Style) {
+    match deed {
+        Deed::Merge(Action::Set) => ("set", GREEN),
+        Deed::Merge(Action::Merge) => ("merge", GREEN),
+        Deed::Merge(Action::Append) => ("append", GREEN),
+        Deed::Merge(Action::Override) => ("override", YELLOW),
+        Deed::Merge(Action::Replace) => ("replace", YELLOW),
+        Deed::Merge(Action::Remove) => ("remove", RED),
+        Deed::Include => ("include", GREEN),
+        Deed::Repeat => ("repeat", DIM),
+        Deed::Miss => ("missing", RED),
+    }
+}
+
+/// Each item of a list, and the entry that brought it.
+fn items<'a>(story: &'a Story, value: &'a Value) -> impl Iterator<Item = (&'a Value, &'a Entry)> {
+    value
+        .as_list()
+        .filter(|items| items.len() == story.items.len())
+        .unwrap_or_default()
+        .iter()
+        .zip(&story.items)
+}
+
+impl Answer<'_> {
+    fn data(&self) -> Value {
+        let reference = |followed: &Followed| {
+            let about = [("reference", followed.typed.as_str().into())]
+                .into_iter()
+                .chain(place(followed.origin));
+            let found = [("found", followed.story.is_some().into())];
+            let story = followed.story.iter().flat_map(|story| {
+                self.story_data(story, or_null(story.value.as_ref().map(Value::redacted)))
+            });
+            object(about.chain(found).chain(story))
+        };
+        let story = self.story_data(&self.story, or_null(self.story.value.clone()));
+        object(
+            story
+                .into_iter()
+                .chain([("references", self.references.iter().map(reference).collect())]),
+        )
+    }
+
+    fn story_data(&self, story: &Story, value: Value) -> Vec<(&'static str, Value)> {
+        let history = story.history.iter().map(|entry| {
+            self.entry_data(entry, or_null(entry.value.as_ref().map(Value::redacted)))
+        });
+        let items = items(story, &value).map(|(item, entry)| self.entry_data(entry, item.clone()));
+        let items = value.as_list().map(|_| ("items", items.collect()));
+        let fields = [
+            ("path", story.path.join(":").into()),
+            ("value", value.clone()),
+            ("history", history.collect()),
+        ];
+        fields.into_iter().chain(items).collect()
+    }
+
+    fn entry_data(&self, entry: &Entry, value: Value) -> Value {
+        let class = entry
+            .layer
+            .filter(|layer| *layer > 0)
+            .map(|layer| self.explainer.layer(layer).name.as_str());
+        let chain = entry
+            .layer
+            .map(|layer| self.explainer.resolved.layers.chain(layer))
+            .unwrap_or_default();
+        let fields = [
+            ("class", or_null(class)),
+            ("action", action(entry.deed).0.into()),
+            ("value", value),
+            ("chain", chain.into_iter().collect()),
+        ];
+        let above = entry.above.as_ref().map(|(path, _)| ("above", path.join(":").into()));
+        let dropped = entry.value.is_none().then(|| ("dropped", true.into()));
+        let reused =
+            entry.reused_at.map(|origin| ("reused_at_line", i64::from(origin.line).into()));
+        object(
+            place(entry.origin).into_iter().chain(fields).chain(above).chain(dropped).chain(reused),
+        )
+    }
+
+    fn text(&self) -> String {
+        let mut page = Page::new();
+        let (id, story) = (&self.explainer.layer(0).name, &self.story);
+        let steps: Vec<&str> = story.path.iter().map(String::as_str).collect();
+        match steps[..] {
+            [OWN_KEY, list @ ("states" | "classes"), name] => {
+                let name = story.value.as_ref().and_then(Value::as_str).unwrap_or(name);
+                let (noun, all) = (
+                    if list == "states" { "state" } else { "class" },
+                    self.explainer.own_names(list).count(),
+                );
+                let position = self.explainer.own_names(list).position(|known| known == name);
+                page.put(
+                    PLAIN,
+                    format_args!(
+                        "{id} {} the {noun} ",
+                        if position.is_some() { "has" } else { "does not have" }
+                    ),
+                );
+                page.put(BOLD, name);
+                if let Some(position) = position {
+                    page.put(
+                        DIM,
+                        format_args!(" (number {} of {})", position + 1, counted(all, noun)),
+                    );
+                }
+                page.end();
+            }
+            _ => self.value(&mut page, story, story.value.as_ref().unwrap_or(&Value::default())),
+        }
+        page.end();
+        self.history(&mut page, story);
+        for followed in &self.references {
+            page.end().put(BOLD, &followed.typed).put(PLAIN, " at ").put(CYAN, followed.origin);
+            let Some(story) = &followed.story else {
+                page.put(RED, " leads nowhere, and stays as typed").end();
+                continue;
+            };
+            page.put(PLAIN, " leads to ");
+            self.value(&mut page, story, &or_null(story.value.as_ref().map(Value::redacted)));
+            page.end();
+            self.history(&mut page, story);
+        }
+        page.text
+    }
+
+    fn value(&self, page: &mut Page, story: &Story, value: &Value) {
+        page.put(BOLD, story.path.join(":"));
+        let (line, items) = (inline(value), items(story, value).collect::<Vec<_>>());
+        let texts: Vec<_> = items.iter().map(|(item, _)| inline(item)).collect();
+        if !items.is_empty() {
+            page.put(PLAIN, " =").end();
+            let width = widest(&texts).min(LONGEST_INLINE);
+            for (text, (_, entry)) in texts.iter().zip(items) {
+                page.put(PLAIN, "  - ")
+                    .cell(PLAIN, text, width)
+                    .put(PLAIN, "  ")
+                    .put(CYAN, entry.origin)
+                    .end();
+            }
+        } else if value.children().is_empty()
+            && !value.as_str().is_some_and(|text| text.contains('\n'))
+        {
+            page.put(PLAIN, format_args!(" = {line}")).end();
+        } else {
+            page.put(PLAIN, " =").end();
+            yaml::to_string(value)
+                .lines()
+                .for_each(|line| _ = page.put(PLAIN, format_args!("  {line}")).end());
+        }
+    }
+
+    fn history(&self, page: &mut Page, story: &Story) {
+        if story.history.is_empty() {
+            page.put(DIM, "  No file sets it.").end();
+        }
+        let places: Vec<String> =
+            story.history.iter().map(|entry| entry.origin.to_string()).collect();
+        let (verbs, width) =
+            (widest(story.history.iter().map(|entry| action(entry.deed).0)), widest(&places));
+        for (entry, place) in story.history.iter().zip(&places) {
+            let (verb, colour) = action(entry.deed);
+            let value = entry.value.as_ref().map_or("(gone)".into(), |value| {
+                shorten(inline(&value.redacted()), LONGEST_INLINE)
+            });
+            page.put(PLAIN, "  ")
+                .cell(colour, verb, verbs + 2)
+                .cell(CYAN, place, width + 2)
+                .put(PLAIN, value)
+                .end();
+            for note in self.notes(entry) {
+                page.cell(PLAIN, "", verbs + 4).put(DIM, note).end();
+            }
+        }
+    }
+
+    /// How the entry came about, and why its class is there.
+    fn notes(&self, entry: &Entry) -> Vec<String> {
+        let above = entry.above.as_ref().map(|(path, value)| {
+            let path = if path.is_empty() { "pillars".into() } else { path.join(":") };
+            match value.as_map() {
+                Some(map) if map.replaces() => format!("`^` replaces all of {path}"),
+                _ if value.summary().has_references && value.children().is_empty() => {
+                    format!("{path} is a reference")
+                }
+                _ => format!("all of {path} becomes {}", value.describe()),
+            }
+        });
+        let reused = entry
+            .reused_at
+            .map(|origin| format!("written there, and used at line {}", origin.line));
+        let chain = entry.layer.map(|layer| match layer {
+            0 => "in the node's own file".into(),
+            _ => format!("via {}", abridge(&self.explainer.resolved.layers.chain(layer))),
+        });
+        [above, reused, chain].into_iter().flatten().collect()
+    }
+}

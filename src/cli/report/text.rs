@@ -1,0 +1,136 @@
+//! What the reports' texts share: colour, counts, and values on one line.
+
+use std::fmt::{Display, Write};
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+use crate::cli::console::wants_colour;
+use crate::report::NodeSet;
+use crate::value::{REDACTED, Value, View};
+use crate::yaml;
+
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
+pub(super) const RED: Style = AnsiColor::Red.on_default();
+pub(super) const GREEN: Style = AnsiColor::Green.on_default();
+pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub(super) const CYAN: Style = AnsiColor::Cyan.on_default();
+pub(super) const PLAIN: Style = Style::new();
+
+/// A report for a terminal or a log.
+pub(super) struct Page {
+    pub text: String,
+    has_colour: bool,
+}
+
+impl Page {
+    pub(super) fn new() -> Page {
+        Page { text: String::new(), has_colour: wants_colour(&std::io::stdout()) }
+    }
+
+    /// Adds to the line. Whatever a tree holds, it cannot steer the terminal or fake a line.
+    pub(super) fn put(&mut self, style: Style, text: impl Display) -> &mut Page {
+        let style = if self.has_colour { style } else { PLAIN };
+        write!(self.text, "{style}{}{style:#}", printable(&text.to_string())).ok();
+        self
+    }
+
+    /// Adds `text`, and spaces up to `width` columns.
+    pub(super) fn cell(&mut self, style: Style, text: &str, width: usize) -> &mut Page {
+        self.put(style, text).put(PLAIN, " ".repeat(width.saturating_sub(text.width())))
+    }
+
+    pub(super) fn end(&mut self) -> &mut Page {
+        self.text.truncate(self.text.trim_end_matches(' ').len());
+        self.text.push('\n');
+        self
+    }
+}
+
+/// Spells out control characters, and those that reverse the direction of text.
+pub(super) fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.chars().fold(String::new(), |mut out, c| {
+        if is_unsafe(c) {
+            out.extend(c.escape_default())
+        } else {
+            out.push(c)
+        }
+        out
+    })
+}
+
+pub(super) fn widest<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> usize {
+    texts.into_iter().map(|text| text.as_ref().width()).max().unwrap_or(0)
+}
+
+/// `1 node`, `1,840 nodes`, `2 classes`.
+pub(super) fn counted(number: usize, noun: &str) -> String {
+    let plural = match number {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{plural}", indicatif::HumanCount(number as u64))
+}
+
+/// The first `most` of some nodes, and how many more there are.
+pub(super) fn some_ids(nodes: &NodeSet, all: &[String], most: usize) -> String {
+    let ids: Vec<&str> = nodes.ids(all).take(most).collect();
+    match nodes.len() - ids.len() {
+        0 => ids.join(", "),
+        more => format!("{} and {} more", ids.join(", "), indicatif::HumanCount(more as u64)),
+    }
+}
+
+pub(super) fn shorten(mut text: String, most: usize) -> String {
+    if let Some((end, _)) = text.char_indices().nth(most) {
+        text.replace_range(end.., "…");
+    }
+    text
+}
+
+/// A value as flow YAML, so that `80` and `"80"` can be told apart. Redact it first.
+pub(super) fn inline(value: &Value) -> String {
+    let mut out = String::new();
+    write_inline(&mut out, value, false);
+    out
+}
+
+fn write_inline(out: &mut String, value: &Value, is_in_flow: bool) {
+    match value.view() {
+        View::List(items) => {
+            out.push('[');
+            for (index, item) in items.iter().enumerate() {
+                out.push_str(if index > 0 { ", " } else { "" });
+                write_inline(out, item, true);
+            }
+            out.push(']');
+        }
+        View::Map(map) => {
+            out.push('{');
+            for (index, (key, item)) in map.iter().enumerate() {
+                out.push_str(if index > 0 { ", " } else { "" });
+                write_inline(out, key, true);
+                out.push_str(": ");
+                write_inline(out, item, true);
+            }
+            out.push('}');
+        }
+        View::Str(text) if text.contains('\n') || is_in_flow && text.contains(',') => {
+            yaml::write_quoted(out, text)
+        }
+        View::Str(text) if reads_as_text(text) => out.push_str(text),
+        _ => out.push_str(yaml::to_string(value).trim_end()),
+    }
+}
+
+/// What YAML output would quote for a parser's sake, but no reader would mistake.
+fn reads_as_text(text: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || "._-/:@${}".contains(c);
+    text == REDACTED || (text.contains("${") || !text.is_ascii()) && text.chars().all(is_word)
+}

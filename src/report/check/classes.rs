@@ -1,0 +1,222 @@
+//! The checks on the classes as a whole, once every node has been seen.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use foldhash::HashSet;
+use petgraph::graph::NodeIndex;
+use smol_str::SmolStr;
+
+use super::source::{self, grain_choices, included_names, words};
+use super::{Checker, Survey};
+use crate::error::{Code, Error, FileId, Origin, Result, quoted};
+use crate::parallel::map_in_order;
+use crate::render::{Input, Inputs, Salt};
+use crate::report::graph::Role;
+use crate::resolve::{NodeInputs, Subject};
+use crate::tree::{Basis, Tree, class_name, name_of_class_file, pattern};
+use crate::value::Value;
+
+/// A line where a grain chooses a class, and the classes that it could choose.
+type Choice = (Origin, Vec<NodeIndex>);
+
+/// The inputs of no node in particular. It notes whether a template asked for any.
+struct Nobody {
+    inputs: NodeInputs,
+    was_asked: AtomicBool,
+}
+
+impl Inputs for Nobody {
+    fn read(&self, input: &Input) -> Result<Option<Value>> {
+        self.was_asked.store(true, Relaxed);
+        self.inputs.read(input)
+    }
+
+    fn salt(&self) -> Option<&Arc<dyn Salt>> {
+        None
+    }
+}
+
+fn file_id(path: &Path) -> FileId {
+    FileId::new(&path.to_string_lossy())
+}
+
+impl Survey<'_> {
+    /// Checks each class file that no node has loaded.
+    pub(super) fn remaining_classes(&mut self, checker: &Checker<'_>, ids: &[String]) {
+        let tree = self.tree;
+        let (files, problems) = tree.class_files(&mut Basis::default());
+        problems.into_iter().for_each(|problem| self.add(problem, None));
+        // A link and its target are one file, under two names.
+        let real = |file: &Path| tree.root.join(file).canonicalize().ok();
+        let used: HashSet<SmolStr> =
+            self.classes.graph.node_weights().map(|it| it.name.clone()).collect();
+        let used_files: HashSet<_> =
+            self.class_in.keys().filter_map(|file| real(Path::new(&*file.name()))).collect();
+        let (mut unused, mut fragments) = (Vec::new(), None);
+        for file in &files {
+            let name = name_of_class_file(file);
+            match tree.class_file(&name, &mut Basis::default()) {
+                Err(error) => self.add(error, None),
+                Ok(Some(winner)) if winner != *file && real(&winner) != real(file) => {
+                    let message = format!(
+                        "this file is never read, as the class {} is {}",
+                        quoted(&name),
+                        winner.display()
+                    );
+                    self.add(
+                        Error::warning(Code::ShadowedClass, message)
+                            .at(file_id(file))
+                            .help("merge the two files, or rename one"),
+                        None,
+                    );
+                }
+                Ok(_)
+                    if used.contains(&name)
+                        || real(file).is_some_and(|it| used_files.contains(&it)) => {}
+                Ok(_) => {
+                    let fragments =
+                        fragments.get_or_insert_with(|| fragments_in(tree, &files, ids));
+                    if !fragments.iter().any(|fragment| file.ends_with(fragment)) {
+                        self.class_alone(checker, &name, file);
+                        unused.push((name, file_id(file)));
+                    }
+                }
+            }
+        }
+        let choices = self.choices();
+        self.warn_of_chosen_secrets(&choices);
+        self.warn_of_unused(&unused, &choices);
+    }
+
+    /// Not of a class that a grain could choose, or that a broken file seems to name.
+    fn warn_of_unused(&mut self, unused: &[(SmolStr, FileId)], choices: &[Choice]) {
+        let texts: Vec<_> = self.broken_files.iter().map(|file| self.sources.text(*file)).collect();
+        let mentioned: HashSet<&str> = texts.iter().flat_map(|text| words(text)).collect();
+        let is_mentioned =
+            |name: &str| words(name).last().is_some_and(|word| mentioned.contains(word));
+        let mentioned = unused
+            .iter()
+            .filter(|(name, _)| is_mentioned(name))
+            .filter_map(|(name, _)| self.classes.class(name));
+        let entries: HashSet<_> = choices
+            .iter()
+            .flat_map(|(_, classes)| classes.iter().copied())
+            .chain(mentioned)
+            .collect();
+        let may_be_used: HashSet<_> =
+            entries.into_iter().flat_map(|class| self.classes.below(class)).collect();
+        for (name, file) in unused {
+            if !self.classes.class(name).is_some_and(|class| may_be_used.contains(&class)) {
+                let warning = Error::warning(
+                    Code::UnusedClass,
+                    format!("no node has the class {}", quoted(name)),
+                );
+                self.add(warning.at(*file), None);
+            }
+        }
+    }
+
+    /// Reports only what would be wrong for any node.
+    fn class_alone(&mut self, checker: &Checker<'_>, name: &SmolStr, file: &Path) {
+        let resolver = &checker.inventory.resolver;
+        let inputs = NodeInputs::new(resolver.tree.clone(), name, checker.context);
+        let nobody = Arc::new(Nobody { inputs, was_asked: AtomicBool::new(false) });
+        if let Err(error) = resolver.cache.uncached(file, &(nobody.clone() as _)) {
+            self.classes.vertex(Role::Class, name);
+            let is_in_text =
+                matches!(error.kind(), Code::Syntax | Code::DuplicateKey | Code::BadShape)
+                    && !self.sources.is_computed(error.origin());
+            let needs_salt =
+                error.kind() == Code::Template && self.sources.calls_salt(error.origin());
+            if is_in_text || !nobody.was_asked.load(Relaxed) && !needs_salt {
+                self.add(error, None);
+            }
+            return;
+        }
+        let visit = checker.visit(Subject::Class(name));
+        self.learn(&visit);
+        let examined = visit.classes.iter().flat_map(|seen| &seen.examined.problems);
+        for problem in visit.problems.iter().chain(&visit.unsure).chain(examined) {
+            let needs_no_node = match problem.kind() {
+                Code::MissingClass
+                | Code::EmptyGlob
+                | Code::ReferenceCycle
+                | Code::MapOverridden => !self.sources.is_computed(problem.origin()),
+                Code::UndefinedName => {
+                    problem.origin().file == file_id(file) && !nobody.was_asked.load(Relaxed)
+                }
+                Code::DanglingReference
+                | Code::ForeignReference
+                | Code::BadReference
+                | Code::MissingState => false,
+                _ => true,
+            };
+            if needs_no_node {
+                self.add(problem.clone(), None);
+            }
+        }
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        let graph = &self.classes.graph;
+        let mut choices = Vec::new();
+        for file in &self.files_reading_grains {
+            let path = PathBuf::from(&*file.name());
+            for (line, typed) in grain_choices(&source::read(self.tree, &path)) {
+                let Ok(glob) = class_name(&typed, &path).map(|name| pattern(&name)) else {
+                    continue;
+                };
+                let classes =
+                    graph.node_indices().filter(|class| glob.matches(&graph[*class].name));
+                choices.push((file.line(line), classes.collect()));
+            }
+        }
+        choices
+    }
+
+    fn warn_of_chosen_secrets(&mut self, choices: &[Choice]) {
+        for (origin, classes) in choices {
+            let graph = &self.classes.graph;
+            let leads = |class: &NodeIndex| {
+                let holder =
+                    self.classes.below(*class).find(|it| self.with_secrets.contains(it))?;
+                Some((&graph[*class].name, &graph[holder].name))
+            };
+            let Some((chosen, holder)) = classes.iter().filter_map(leads).min() else { continue };
+            let secrets = if chosen == holder {
+                "has secrets".into()
+            } else {
+                format!("leads to the secrets in {}", quoted(holder))
+            };
+            let message =
+                format!("a grain can choose the class {}, which {secrets}", quoted(chosen));
+            let hint = "a minion sets its own grains; choose by `minion_id`, or name the class in the node";
+            self.add(Error::warning(Code::GrainChosenSecret, message).at(*origin).help(hint), None);
+        }
+    }
+}
+
+/// The names of the files that templates include or import. Such a file need not be a class.
+fn fragments_in(tree: &Tree, classes: &[PathBuf], ids: &[String]) -> HashSet<String> {
+    let nodes = ids.iter().filter_map(|id| tree.nodes().ok()?.file(id).ok());
+    let mut files: Vec<PathBuf> = classes.iter().cloned().chain(nodes).collect();
+    let (mut names, mut followed) = (HashSet::default(), HashSet::default());
+    while !files.is_empty() {
+        let scan = |file: PathBuf| {
+            (included_names(&source::read(tree, &file)).map(String::from).collect::<Vec<_>>(), file)
+        };
+        for (included, file) in map_in_order(std::mem::take(&mut files), scan) {
+            for name in included.into_iter().filter(|name| !name.is_empty() && !name.contains(".."))
+            {
+                let places = file.ancestors().skip(1).map(|folder| folder.join(&name));
+                files.extend(places.filter(|place| {
+                    tree.root.join(place).canonicalize().is_ok_and(|real| followed.insert(real))
+                }));
+                names.insert(name);
+            }
+        }
+    }
+    names
+}

@@ -1,0 +1,110 @@
+//! The checks that need one rendered file and no node. A class is shared by thousands of nodes, so
+//! each is examined once and the result is remembered by its address.
+
+use std::sync::{Arc, PoisonError, RwLock, Weak};
+
+use foldhash::HashMap;
+
+use crate::Inventory;
+use crate::error::{Code, Error, quoted};
+use crate::render::{Input, Namespace};
+use crate::resolve::Document;
+use crate::secret::gpg::armor;
+use crate::value::{Map, Value};
+
+#[derive(Default)]
+pub(super) struct Examined {
+    pub problems: Vec<Error>,
+    pub has_secrets: bool,
+    pub reads_grains: bool,
+    /// It read a grain that the node does not have here, though the real minion may.
+    pub lacks_grain: bool,
+}
+
+/// The weak pointer keeps the document's address from being used again.
+type Remembered = (Weak<Document>, Arc<Examined>);
+
+pub(super) struct Documents<'a> {
+    inventory: &'a Inventory,
+    opens_secrets: bool,
+    examined: RwLock<HashMap<usize, Remembered>>,
+}
+
+impl<'a> Documents<'a> {
+    pub(super) fn new(inventory: &'a Inventory, opens_secrets: bool) -> Self {
+        Documents { inventory, opens_secrets, examined: RwLock::default() }
+    }
+
+    pub(super) fn examine(&self, document: &Arc<Document>) -> Arc<Examined> {
+        let address = Arc::as_ptr(document).addr();
+        if let Some((_, known)) =
+            self.examined.read().unwrap_or_else(PoisonError::into_inner).get(&address)
+        {
+            return known.clone();
+        }
+        let examined = Arc::new(self.examine_now(document));
+        // What only one node holds will not be seen again.
+        if Arc::strong_count(document) > 1 {
+            let entry = (Arc::downgrade(document), examined.clone());
+            self.examined.write().unwrap_or_else(PoisonError::into_inner).insert(address, entry);
+        }
+        examined
+    }
+
+    fn examine_now(&self, document: &Document) -> Examined {
+        let mut examined = Examined::default();
+        for (input, value) in &document.reads.values {
+            let is_lacking = match input {
+                Input::Entry(Namespace::Grains, _) => value.is_none(),
+                Input::Whole(Namespace::Grains) => {
+                    value.as_ref().is_none_or(|all| all.children().len() <= 1)
+                }
+                _ => continue,
+            };
+            examined.reads_grains = true;
+            examined.lacks_grain |= is_lacking;
+        }
+        let Some(pillars) = &document.pillars else { return examined };
+        examined.has_secrets = pillars.summary().has_secrets || document.loose_messages.is_some();
+        pillars.visit_leaves(&mut |leaf| {
+            let path = || pillars.path_to(leaf).unwrap_or_default();
+            if leaf.is_secret() {
+                return self.try_secret(leaf, path, &mut examined.problems);
+            }
+            let text = leaf.as_str().unwrap_or_default();
+            if is_private_key(text) {
+                let message = format!("{} is a private key in plain text", quoted(&path()));
+                let hint = "encrypt it with `saltclass secret encrypt`, and replace the key if it was ever pushed";
+                examined.problems.push(Error::warning(Code::PlaintextKey, message).at(leaf.origin).help(hint));
+            }
+            if armor::is_mentioned(text) && !self.inventory.plugins.opens_loose_messages() {
+                let message = format!("{} is a PGP message, but nothing decrypts it", quoted(&path()));
+                let hint = "make `#!jinja|yaml|gpg` the first line of this file";
+                examined.problems.push(Error::warning(Code::PgpWithoutStage, message).at(leaf.origin).help(hint));
+            }
+        });
+        examined
+    }
+
+    fn try_secret(&self, secret: &Value, path: impl Fn() -> String, problems: &mut Vec<Error>) {
+        if self.opens_secrets {
+            // One at a time, as opening stops at the first failure.
+            let alone = Map::from_iter([(path(), secret.clone())]).into();
+            let failure = self.inventory.secrets.open_all(&alone, problems).err();
+            problems.extend(failure);
+        }
+    }
+}
+
+/// PEM, OpenSSH, OpenPGP, PuTTY and age. A PKCS #8 key with a passphrase is not plain text.
+fn is_private_key(text: &str) -> bool {
+    let opens_key = |rest: &str| {
+        let label = rest.split("-----").next().unwrap_or_default();
+        label.contains("PRIVATE KEY") && !label.starts_with("ENCRYPTED")
+    };
+    // The shortest of them is longer than this, and most other values are not.
+    text.len() > 26
+        && (text.split("-----BEGIN ").skip(1).any(opens_key)
+            || text.contains("PuTTY-User-Key-File-")
+            || text.contains("AGE-SECRET-KEY-1"))
+}

@@ -1,0 +1,266 @@
+//! Everything that is wrong with a tree, in one run.
+//!
+//! Every node goes through the resolver, which is told to go on past errors. The classes that are
+//! left over then go through it alone. A problem is kept once, with the nodes that it touches.
+
+mod classes;
+mod documents;
+mod policy;
+mod source;
+mod states;
+mod visit;
+
+use std::path::PathBuf;
+
+use foldhash::{HashMap, HashSet};
+use indexmap::{IndexMap, IndexSet};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::NodeIndex;
+
+use super::graph::{ClassGraph, Role};
+use super::{NodeSet, OnProgress, for_each_node};
+use crate::Inventory;
+use crate::error::{Code, Error, FileId, Origin};
+use crate::resolve::{Context, Subject};
+use crate::tree::Tree;
+use documents::Documents;
+use policy::Policy;
+use source::Sources;
+use states::StateRoots;
+use visit::Visit;
+
+/// A line such as `- host.{{ minion_id }}` has another message for every node.
+const MOST_MESSAGES_PER_LINE: usize = 10;
+
+pub(crate) struct Wishes<'a> {
+    pub opens_secrets: bool,
+    pub state_roots: &'a [PathBuf],
+    /// Whether warnings count as errors in this run, though not in Salt.
+    pub is_strict: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Report {
+    /// By file and line.
+    pub findings: Vec<Finding>,
+    pub ids: Vec<String>,
+    pub classes: usize,
+    pub silenced: usize,
+}
+
+pub(crate) struct Finding {
+    /// In a report, with its severity in `check`.
+    pub problem: Error,
+    pub nodes: NodeSet,
+    /// Whether it stands for other messages of its code on its line too.
+    pub has_variants: bool,
+    /// On every node that it touches, it may be due to a grain that is not known here.
+    is_doubtful: bool,
+}
+
+/// What the workers share.
+struct Checker<'a> {
+    inventory: &'a Inventory,
+    context: &'a Context,
+    documents: Documents<'a>,
+    states: StateRoots<'a>,
+}
+
+/// What has been found so far.
+struct Survey<'a> {
+    tree: &'a Tree,
+    sources: Sources<'a>,
+    findings: IndexMap<(Code, Origin), Vec<Finding>>,
+    classes: ClassGraph,
+    class_in: HashMap<FileId, NodeIndex>,
+    with_secrets: HashSet<NodeIndex>,
+    files_reading_grains: IndexSet<FileId>,
+    broken_files: HashSet<FileId>,
+}
+
+impl From<Error> for Finding {
+    fn from(problem: Error) -> Finding {
+        Finding { problem, nodes: NodeSet::default(), has_variants: false, is_doubtful: false }
+    }
+}
+
+pub(crate) fn check(
+    inventory: &Inventory,
+    context: &Context,
+    wishes: &Wishes<'_>,
+    progress: OnProgress<'_>,
+) -> Report {
+    let tree = inventory.tree();
+    let documents = Documents::new(inventory, wishes.opens_secrets);
+    let checker =
+        Checker { inventory, context, documents, states: StateRoots::new(wishes.state_roots) };
+    let mut problems = Vec::new();
+    let policy = Policy::new(&tree.settings, wishes.is_strict, &mut problems);
+    problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.warnings()).cloned());
+    let ids = inventory.node_ids().map_err(|error| problems.push(error));
+
+    let mut survey = Survey::new(tree);
+    problems.into_iter().for_each(|problem| survey.add(problem, None));
+    // Without the nodes, every class would seem unused.
+    if let Ok(ids) = &ids {
+        for (index, visit) in for_each_node(ids, progress, |id| checker.visit(Subject::Node(id))) {
+            survey.node(index, visit);
+        }
+        survey.remaining_classes(&checker, ids);
+    }
+
+    let mut report = Report {
+        ids: ids.unwrap_or_default(),
+        classes: survey.classes.graph.node_count(),
+        ..Report::default()
+    };
+    for finding in survey.into_findings() {
+        match policy.judge(finding.problem, finding.is_doubtful) {
+            Some(problem) => report.findings.push(Finding { problem, ..finding }),
+            None => report.silenced += 1,
+        }
+    }
+    report
+}
+
+impl<'a> Survey<'a> {
+    fn new(tree: &'a Tree) -> Self {
+        let (findings, classes, class_in, with_secrets, files_reading_grains, broken_files) =
+            Default::default();
+        Survey {
+            tree,
+            sources: Sources::new(tree),
+            findings,
+            classes,
+            class_in,
+            with_secrets,
+            files_reading_grains,
+            broken_files,
+        }
+    }
+
+    fn node(&mut self, index: usize, visit: Visit) {
+        self.learn(&visit);
+        let node = Some(index);
+        if visit.classes.is_empty() {
+            self.broken_files.extend(visit.problems.iter().map(|error| error.origin().file));
+        }
+        let mut is_whole = true;
+        for (name, error) in &visit.broken {
+            self.classes.vertex(Role::Class, name);
+            self.broken_files.insert(error.origin().file);
+            if is_whole || !self.may_follow_from_broken_class(error) {
+                self.add(error.clone(), node);
+            }
+            is_whole = false;
+        }
+        let examined = visit.classes.iter().flat_map(|seen| &seen.examined.problems);
+        for problem in visit.problems.iter().chain(examined) {
+            if is_whole || !self.may_follow_from_broken_class(problem) {
+                self.add(problem.clone(), node);
+            }
+        }
+        for problem in visit.unsure {
+            let is_doubtful = self.sources.is_computed(problem.origin());
+            let hint = "its name is built from a grain that is not known here; give the grains with --grains";
+            self.count(if is_doubtful { problem.help(hint) } else { problem }, node, is_doubtful);
+        }
+    }
+
+    /// A template that reads the pillar misses what the broken class would have put there.
+    fn may_follow_from_broken_class(&mut self, problem: &Error) -> bool {
+        let origin = problem.origin();
+        let is_of_template = match problem.kind() {
+            Code::Template | Code::UndefinedName => true,
+            Code::MissingClass | Code::BadShape => self.sources.is_computed(origin),
+            _ => false,
+        };
+        is_of_template && self.sources.reads_pillar(origin.file)
+    }
+
+    /// Adds the visit's classes to the graph.
+    fn learn(&mut self, visit: &Visit) {
+        let reading_grains = visit.classes.iter().filter(|seen| seen.examined.reads_grains);
+        self.files_reading_grains.extend(reading_grains.map(|seen| seen.file));
+        let mut vertices = Vec::with_capacity(visit.classes.len());
+        for seen in visit.classes.iter().skip(1) {
+            let class = *self
+                .class_in
+                .entry(seen.file)
+                .or_insert_with(|| self.classes.vertex(Role::Class, &seen.name));
+            self.with_secrets.extend(seen.examined.has_secrets.then_some(class));
+            vertices.push(class);
+        }
+        for (from, to) in visit.includes.iter().filter(|(from, _)| *from > 0) {
+            self.classes.connect(vertices[from - 1], vertices[to - 1]);
+        }
+    }
+
+    fn add(&mut self, problem: Error, node: Option<usize>) {
+        self.count(problem, node, false);
+    }
+
+    fn count(&mut self, problem: Error, node: Option<usize>, is_doubtful: bool) {
+        let alike = self.findings.entry((problem.kind(), problem.origin())).or_default();
+        let index =
+            match alike.iter().position(|known| known.problem.message() == problem.message()) {
+                Some(index) => index,
+                None if alike.len() < MOST_MESSAGES_PER_LINE => {
+                    alike.push(Finding { is_doubtful, ..problem.clone().into() });
+                    alike.len() - 1
+                }
+                None => {
+                    alike[0].has_variants = true;
+                    0
+                }
+            };
+        let finding = &mut alike[index];
+        if finding.is_doubtful && !is_doubtful
+            || finding.problem.is_warning() && !problem.is_warning()
+        {
+            finding.problem = problem;
+        }
+        finding.is_doubtful &= is_doubtful;
+        node.into_iter().for_each(|node| finding.nodes.push(node));
+    }
+
+    /// Sorted. A cycle is found wherever a node enters it, and is kept at the first of those places.
+    fn into_findings(self) -> Vec<Finding> {
+        let mut findings: Vec<_> = self.findings.into_values().flat_map(fold_variants).collect();
+        findings.sort_by_cached_key(|Finding { problem, .. }| {
+            (
+                problem.file().map(str::to_owned),
+                problem.line(),
+                problem.code(),
+                problem.message().to_owned(),
+            )
+        });
+        let cycles = kosaraju_scc(&self.classes.graph).into_iter().enumerate();
+        let cycle_of: HashMap<_, _> = cycles
+            .flat_map(|(cycle, classes)| classes.into_iter().map(move |class| (class, cycle)))
+            .collect();
+        let (mut kept, mut first_of) = (Vec::<Finding>::new(), HashMap::default());
+        for finding in findings {
+            let class = self
+                .class_in
+                .get(&finding.problem.origin().file)
+                .filter(|_| finding.problem.kind() == Code::ClassCycle);
+            let first = class.map(|class| *first_of.entry(cycle_of[class]).or_insert(kept.len()));
+            match first.and_then(|first| kept.get_mut(first)) {
+                Some(first) => first.nodes = NodeSet::union([&first.nodes, &finding.nodes]),
+                None => kept.push(finding),
+            }
+        }
+        kept
+    }
+}
+
+/// Too many messages on one line become one finding.
+fn fold_variants(mut alike: Vec<Finding>) -> Vec<Finding> {
+    if alike[0].has_variants {
+        alike[0].nodes = NodeSet::union(alike.iter().map(|finding| &finding.nodes));
+        alike[0].is_doubtful = alike.iter().all(|finding| finding.is_doubtful);
+        alike.truncate(1);
+    }
+    alike
+}

@@ -1,0 +1,106 @@
+//! How serious each kind of finding is, and which the user has silenced.
+
+use glob::Pattern;
+
+use crate::error::{Code, Error, Result, did_you_mean, quoted};
+use crate::tree::{Settings, pattern};
+use crate::value::Value;
+
+/// The resolver only warns of these, as Salt carries on. But each means that data is lost.
+const ERRORS_IN_CHECK: [Code; 6] = [
+    Code::MissingClass,
+    Code::MistypedKey,
+    Code::NoKnownKey,
+    Code::MistypedFirstLine,
+    Code::PgpWithoutStage,
+    Code::DanglingReference,
+];
+
+/// Only `check` looks for these, so they fail no node even with `strict`.
+const OWN: [Code; 6] = [
+    Code::UnusedClass,
+    Code::ShadowedClass,
+    Code::MapOverridden,
+    Code::PlaintextKey,
+    Code::GrainChosenSecret,
+    Code::MissingState,
+];
+
+/// The resolver's other warnings.
+const WARNINGS: [Code; 5] = [
+    Code::EmptyGlob,
+    Code::ClassCycle,
+    Code::UndefinedName,
+    Code::ForeignReference,
+    Code::SecretPath,
+];
+
+pub(super) struct Policy {
+    /// Each code, and the files that it is silenced in.
+    silenced: Vec<(Code, Pattern)>,
+    /// With the setting `strict`, a warning fails its node in Salt too.
+    warnings_fail_nodes: bool,
+    is_strict: bool,
+}
+
+impl Policy {
+    /// Mistakes in `silence` are added to `problems`.
+    pub(super) fn new(settings: &Settings, is_strict: bool, problems: &mut Vec<Error>) -> Policy {
+        let mut silenced = Vec::new();
+        let mut add = |name: &Value, files: &Value| match silence(name, files) {
+            Ok(more) => silenced.extend(more),
+            Err(error) => problems.push(error.at(files.origin).at(name.origin)),
+        };
+        for item in settings.section("silence").map(one_or_more).unwrap_or_default() {
+            match item.as_map() {
+                Some(map) => map.iter().for_each(|(name, files)| add(name, files)),
+                None => add(item, &"*".into()),
+            }
+        }
+        Policy {
+            silenced,
+            warnings_fail_nodes: settings.strict,
+            is_strict: is_strict || settings.strict,
+        }
+    }
+
+    /// The problem with its final severity, unless it is silenced. A doubtful one stays a warning.
+    pub(super) fn judge(&self, problem: Error, is_doubtful: bool) -> Option<Error> {
+        let code = problem.kind();
+        let fails_node =
+            !OWN.contains(&code) && (!problem.is_warning() || self.warnings_fail_nodes);
+        let covers = |(silenced, files): &(Code, Pattern)| {
+            *silenced == code && files.matches(problem.file().unwrap_or_default())
+        };
+        if !fails_node && self.silenced.iter().any(covers) {
+            return None;
+        }
+        let is_error = self.is_strict
+            || !problem.is_warning()
+            || ERRORS_IN_CHECK.contains(&code) && !is_doubtful;
+        Some(problem.as_warning(!is_error))
+    }
+}
+
+fn one_or_more(value: &Value) -> &[Value] {
+    value.as_list().unwrap_or(std::slice::from_ref(value))
+}
+
+fn silence(name: &Value, files: &Value) -> Result<Vec<(Code, Pattern)>> {
+    let wrong = |message: String| Error::new(Code::BadSetting, format!("`silence`: {message}"));
+    let name = name.to_step();
+    let code = *Code::ALL.iter().find(|code| code.name() == name).ok_or_else(|| {
+        let hint = did_you_mean(&name, Code::ALL.iter().map(|code| code.name()));
+        wrong(format!("there is no code {}", quoted(&name)))
+            .with_hint(hint.unwrap_or_else(|| "each finding shows its code in brackets".into()))
+    })?;
+    if ![&ERRORS_IN_CHECK[..], &OWN, &WARNINGS].concat().contains(&code) {
+        return Err(wrong(format!("`{name}` can fail a node, so it cannot be silenced")));
+    }
+    let glob = |file: &Value| match file.as_str() {
+        Some(glob) => Ok((code, pattern(glob))),
+        None => Err(wrong(format!("`{name}` takes file patterns, not {}", file.describe()))
+            .with_hint(format!("to silence it everywhere, write `- {name}`"))),
+    };
+    one_or_more(files).iter().map(glob).collect()
+}

@@ -1,0 +1,147 @@
+//! Where two pillars differ.
+//!
+//! Secrets are compared as they are sealed, and redacted before a difference leaves this file.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use foldhash::HashMap;
+
+use crate::error::Origin;
+use crate::secret::gpg::armor;
+use crate::value::{Key, REDACTED, Value};
+
+/// One path of one node. It is the first on its way down that is not a map on both sides.
+pub(crate) struct Difference {
+    pub path: String,
+    pub old: Option<Value>,
+    pub new: Option<Value>,
+    /// If both sides are lists.
+    pub items: Option<Items>,
+    /// Whether the two sides differ in their secrets alone.
+    pub is_secret: bool,
+}
+
+/// Both are empty if only the order has changed.
+#[derive(PartialEq)]
+pub(crate) struct Items {
+    pub added: Vec<Value>,
+    pub removed: Vec<Value>,
+}
+
+/// A line that a difference comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Source {
+    pub origin: Origin,
+    /// Whether the line is in the old tree.
+    pub is_old: bool,
+}
+
+pub(super) fn differences(old: &Value, new: &Value) -> Vec<Difference> {
+    let mut found = Vec::new();
+    compare(old, new, &mut Vec::new(), &mut found);
+    found
+}
+
+fn compare<'a>(
+    old: &'a Value,
+    new: &'a Value,
+    path: &mut Vec<&'a Key>,
+    found: &mut Vec<Difference>,
+) {
+    let (Some(old_map), Some(new_map)) = (old.as_map(), new.as_map()) else {
+        if old != new {
+            found.push(Difference::new(path, Some(old), Some(new)));
+        }
+        return;
+    };
+    let mut kept = 0;
+    let mut in_step = old_map.entries();
+    for (key, value) in new_map.entries() {
+        // Nearly always the keys are in the same order, and need no hashing.
+        let earlier = match in_step.next() {
+            Some((old_key, earlier)) if old_key == key => Some(earlier),
+            _ => old_map.get_key(key),
+        };
+        path.push(key);
+        match earlier {
+            Some(earlier) => {
+                kept += 1;
+                compare(earlier, value, path, found);
+            }
+            None => found.push(Difference::new(path, None, Some(value))),
+        }
+        path.pop();
+    }
+    if kept < old_map.len() {
+        for (key, value) in old_map.entries().filter(|(key, _)| new_map.position(key).is_none()) {
+            found.push(Difference::new(&[path, &[key][..]].concat(), Some(value), None));
+        }
+    }
+}
+
+impl Difference {
+    fn new(path: &[&Key], old: Option<&Value>, new: Option<&Value>) -> Difference {
+        let steps: Vec<_> = path.iter().map(|key| key.0.to_step()).collect();
+        let lists = old.and_then(Value::as_list).zip(new.and_then(Value::as_list));
+        let items =
+            lists.map(|(old, new)| Items { added: surplus(new, old), removed: surplus(old, new) });
+        let (old, new) = (old.map(hidden), new.map(hidden));
+        Difference { path: steps.join(":"), is_secret: old == new, old, new, items }
+    }
+
+    pub(super) fn sources(&self) -> Vec<Source> {
+        let at = |is_old| move |value: &Value| Source { origin: value.origin, is_old };
+        let (new, old): (Vec<_>, Vec<_>) = match &self.items {
+            Some(Items { added, removed }) if added.len() + removed.len() > 0 => {
+                (added.iter().map(at(false)).collect(), removed.iter().map(at(true)).collect())
+            }
+            _ => {
+                (self.new.iter().map(at(false)).collect(), self.old.iter().map(at(true)).collect())
+            }
+        };
+        // Within one file, the new line says it all.
+        let is_elsewhere = |old: &Source| new.iter().all(|new| new.origin.file != old.origin.file);
+        let sources = new.iter().copied().chain(old.into_iter().filter(is_elsewhere));
+        sources.filter(|source| source.origin.is_known()).collect()
+    }
+}
+
+/// Redacted, also of PGP messages that are left for the minion to open.
+fn hidden(value: &Value) -> Value {
+    value.map_leaves(&mut |leaf| match leaf.is_secret()
+        || leaf.as_str().is_some_and(armor::is_mentioned)
+    {
+        true => Value::from(REDACTED).at(leaf.origin),
+        false => leaf.clone(),
+    })
+}
+
+/// The items of `list` that `other` does not have, or has less often.
+fn surplus(list: &[Value], other: &[Value]) -> Vec<Value> {
+    let mut unmatched: HashMap<u64, Vec<&Value>> = HashMap::default();
+    other.iter().for_each(|item| unmatched.entry(fingerprint(item)).or_default().push(item));
+    let is_surplus = |item: &&Value| {
+        let Some(alike) = unmatched.get_mut(&fingerprint(item)) else { return true };
+        alike.iter().position(|it| it == item).map(|index| alike.swap_remove(index)).is_none()
+    };
+    list.iter().filter(is_surplus).map(hidden).collect()
+}
+
+/// The same for equal values. It is for tables in memory, and knows nothing of a secret.
+pub(super) fn fingerprint(value: &Value) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    if let Some(map) = value.as_map() {
+        let entry = |(key, value): (&Key, &Value)| {
+            let mut hasher = DefaultHasher::new();
+            (key, fingerprint(value)).hash(&mut hasher);
+            hasher.finish()
+        };
+        // A sum, as the order of keys does not count.
+        map.entries().map(entry).fold(0, u64::wrapping_add).hash(&mut hasher);
+    } else if let Some(items) = value.as_list() {
+        items.iter().for_each(|item| fingerprint(item).hash(&mut hasher));
+    } else {
+        Key(value.clone()).hash(&mut hasher);
+    }
+    hasher.finish()
+}

@@ -1,0 +1,161 @@
+//! Git's plumbing. None of these commands writes to a repository, or runs a hook or a filter.
+
+use std::ffi::OsStr;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::error::{Code, Error, Result};
+
+/// Set while a hook runs, and then true only of the folder that it was started in.
+const HOOK_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"];
+
+#[derive(Clone)]
+pub(super) struct Git {
+    folder: PathBuf,
+    /// Of a submodule, which must never be mistaken for the repository around it.
+    git_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    File,
+    Link,
+    Submodule,
+}
+
+pub(super) fn failure(message: impl Into<String>) -> Error {
+    Error::new(Code::Revision, message)
+}
+
+fn cannot_run(error: io::Error) -> Error {
+    failure(format!("cannot run git: {error}")).help("install git, or compare two folders")
+}
+
+impl Git {
+    pub(super) fn at(folder: &Path) -> Git {
+        Git { folder: folder.to_owned(), git_dir: None }
+    }
+
+    pub(super) fn with_git_dir(&self, git_dir: PathBuf) -> Git {
+        Git { folder: self.folder.clone(), git_dir: Some(git_dir) }
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        command.current_dir(&self.folder).args([
+            "--literal-pathspecs",
+            "-c",
+            "core.fsmonitor=false",
+        ]);
+        HOOK_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        if let Some(git_dir) = &self.git_dir {
+            // Its configuration may name a working tree that is gone.
+            command.arg("--git-dir").arg(git_dir).args(["--work-tree", "."]);
+        }
+        command
+    }
+
+    /// What the command prints. The error is what it says on stderr.
+    pub(super) fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
+        let output = self.command().args(arguments).output().map_err(cannot_run)?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let said = String::from_utf8_lossy(&output.stderr);
+        Err(failure(format!("git: {}", said.trim().trim_start_matches("fatal: "))))
+    }
+
+    pub(super) fn line(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(arguments)?).trim_end().to_owned())
+    }
+
+    /// The folder that `rev-parse` prints for an option such as `--show-toplevel`.
+    pub(super) fn folder(&self, option: &str) -> Result<PathBuf> {
+        let line = self.output(&["rev-parse", option])?;
+        Ok(self.folder.join(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(&line))))
+    }
+
+    /// The id of the object that a revision names.
+    pub(super) fn object(&self, revision: &str) -> Option<String> {
+        let id =
+            self.line(&["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).ok()?;
+        id.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(id)
+    }
+
+    /// The files of the index at or below a path, relative to this folder.
+    pub(super) fn tracked(&self, path: &Path) -> Result<Vec<PathBuf>> {
+        let listing = self.output(&[
+            "ls-files".as_ref(),
+            "-z".as_ref(),
+            "--".as_ref(),
+            Path::new(".").join(path).as_os_str(),
+        ])?;
+        Ok(records(&listing).map(|name| OsStr::from_bytes(name).into()).collect())
+    }
+
+    /// Every entry of a commit or tree, with its object's id.
+    pub(super) fn entries(&self, id: &str) -> Result<Vec<(PathBuf, Mode, String)>> {
+        let entry = |record: &[u8]| {
+            let (about, name) = record.split_at(memchr::memchr(b'\t', record)?);
+            let (about, path) =
+                (str::from_utf8(about).ok()?, Path::new(OsStr::from_bytes(&name[1..])));
+            let mode = match about.split(' ').next()? {
+                "120000" => Mode::Link,
+                "160000" => Mode::Submodule,
+                _ => Mode::File,
+            };
+            // Git can store a name such as `..`, though it refuses to check one out.
+            let stays_inside = path.components().all(|step| matches!(step, Component::Normal(_)));
+            stays_inside.then_some((path.to_owned(), mode, about.rsplit(' ').next()?.to_owned()))
+        };
+        records(&self.output(&["ls-tree", "-r", "-z", "--full-tree", id])?)
+            .map(|record| {
+                entry(record).ok_or_else(|| {
+                    failure(format!(
+                        "{id} has a path that leaves its folder: {}",
+                        record.escape_ascii()
+                    ))
+                })
+            })
+            .collect()
+    }
+
+    /// Hands the content of each blob to `take`, in order and without holding any in memory.
+    pub(super) fn read_blobs(
+        &self,
+        ids: &[&str],
+        mut take: impl FnMut(usize, &mut dyn Read) -> io::Result<()>,
+    ) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let mut command = self.command();
+        command.args(["cat-file", "--batch", "--buffer"]).stderr(Stdio::null());
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot_run)?;
+        let (mut stdin, stdout) =
+            child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let outcome = std::thread::scope(|scope| {
+            scope.spawn(move || stdin.write_all((ids.join("\n") + "\n").as_bytes()));
+            // Dropped on failure, which ends git and so the thread above.
+            let mut stdout = BufReader::with_capacity(1 << 16, stdout);
+            ids.iter().enumerate().try_for_each(|(index, id)| {
+                let mut header = String::new();
+                stdout.read_line(&mut header)?;
+                let size = header.trim_end().rsplit(' ').next().and_then(|size| size.parse().ok());
+                let missing = || io::Error::other(format!("the repository lacks the object {id}"));
+                take(index, &mut stdout.by_ref().take(size.ok_or_else(missing)?))?;
+                stdout.read_exact(&mut [0])
+            })
+        });
+        child.wait().map_err(cannot_run)?;
+        outcome.map_err(|error| failure(format!("cannot copy the revision's files: {error}")))
+    }
+}
+
+pub(super) fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listing.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}

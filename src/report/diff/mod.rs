@@ -1,0 +1,196 @@
+//! What a change to the tree does to every node.
+//!
+//! Each node is resolved in both trees, compared and dropped. What stays in memory is one record for
+//! each distinct change.
+
+mod compare;
+mod export;
+mod git;
+mod revision;
+
+use std::cmp::Reverse;
+use std::hash::{Hash, Hasher};
+
+use indexmap::IndexMap;
+
+use super::{NodeSet, OnProgress, for_each_node};
+use crate::error::{Error, Result};
+use crate::{Inventory, Request};
+pub(crate) use compare::{Difference, Items, Source};
+use compare::{differences, fingerprint};
+pub(crate) use revision::{Checkout, Repository};
+
+/// More would not help anyone to find the edit.
+const MOST_SOURCES: usize = 3;
+
+/// When two nodes' changes to a list are one change.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lists {
+    /// The lists are the same, before and after.
+    Whole,
+    /// The same items came and went, whatever else is in the lists.
+    ByItems,
+}
+
+#[derive(Default)]
+pub(crate) struct Diff {
+    /// Of both trees, sorted. Every [`NodeSet`] here points into it.
+    pub ids: Vec<String>,
+    /// Widest first.
+    pub changes: Vec<Change>,
+    pub changed: NodeSet,
+    pub added: NodeSet,
+    pub removed: NodeSet,
+    /// They failed in the old tree only.
+    pub fixed: NodeSet,
+    /// They fail in the new tree only, by cause.
+    pub failed: Vec<(Error, NodeSet)>,
+    /// They fail in both, by the cause in the new tree.
+    pub still_failing: Vec<(Error, NodeSet)>,
+}
+
+pub(crate) struct Change {
+    pub difference: Difference,
+    pub sources: Vec<Source>,
+    pub nodes: NodeSet,
+}
+
+/// A difference as the key of its group.
+struct Alike {
+    difference: Difference,
+    lists: Lists,
+    /// Computed by the worker, as grouping runs on one thread.
+    hash: u64,
+}
+
+enum Fate {
+    Compared(Vec<Alike>),
+    Added(Option<Error>),
+    Removed,
+    Fixed,
+    Failed(Error),
+    StillFailing(Error),
+}
+
+/// A side is `None` if the tree does not exist there.
+pub(crate) fn diff(
+    old: Option<&Inventory>,
+    new: Option<&Inventory>,
+    request: &Request,
+    lists: Lists,
+    progress: OnProgress<'_>,
+) -> Result<Diff> {
+    let ids_of = |side: Option<&Inventory>| side.map_or(Ok(Vec::new()), Inventory::node_ids);
+    let (old_ids, new_ids) = (ids_of(old)?, ids_of(new)?);
+    let mut ids = [&old_ids[..], &new_ids].concat();
+    ids.sort();
+    ids.dedup();
+    let resolve = |side: Option<&Inventory>, ids: &[String], id: &str| {
+        ids.binary_search_by(|known| known.as_str().cmp(id)).ok()?;
+        Some(side?.sealed_node(id, request))
+    };
+    let fate = |id: &str| match (resolve(old, &old_ids, id), resolve(new, &new_ids, id)) {
+        (_, None) => Fate::Removed,
+        (None, Some(new)) => Fate::Added(new.err()),
+        (Some(Err(_)), Some(Ok(_))) => Fate::Fixed,
+        (Some(Ok(_)), Some(Err(error))) => Fate::Failed(error),
+        (Some(Err(_)), Some(Err(error))) => Fate::StillFailing(error),
+        (Some(Ok(old)), Some(Ok(new))) => {
+            let found = differences(old.pillar(), new.pillar());
+            Fate::Compared(found.into_iter().map(|it| Alike::new(it, lists)).collect())
+        }
+    };
+
+    let mut diff = Diff::default();
+    let mut groups: IndexMap<Alike, (Vec<Source>, NodeSet)> = IndexMap::new();
+    let (mut failed, mut still_failing) = (IndexMap::new(), IndexMap::new());
+    for (index, fate) in for_each_node(&ids, progress, fate) {
+        let count = |causes: &mut IndexMap<_, (Error, NodeSet)>, error: Error| {
+            causes.entry(error.identity()).or_insert((error, NodeSet::default())).1.push(index)
+        };
+        match fate {
+            Fate::Removed => diff.removed.push(index),
+            Fate::Fixed => diff.fixed.push(index),
+            Fate::Failed(error) => count(&mut failed, error),
+            Fate::StillFailing(error) => count(&mut still_failing, error),
+            Fate::Added(error) => {
+                diff.added.push(index);
+                error.into_iter().for_each(|error| count(&mut failed, error));
+            }
+            Fate::Compared(found) => {
+                for alike in found {
+                    let more = alike.difference.sources();
+                    let (sources, nodes) = groups.entry(alike).or_default();
+                    for source in more {
+                        if sources.len() < MOST_SOURCES && !sources.contains(&source) {
+                            sources.push(source);
+                        }
+                    }
+                    nodes.push(index);
+                    diff.changed.push(index);
+                }
+            }
+        }
+    }
+    let change = |(alike, (sources, nodes)): (Alike, _)| Change {
+        difference: alike.difference,
+        sources,
+        nodes,
+    };
+    diff.changes = groups.into_iter().map(change).collect();
+    diff.changes.sort_by_cached_key(|it| (Reverse(it.nodes.len()), it.difference.path.clone()));
+    let widest_first = |causes: IndexMap<_, (Error, NodeSet)>| {
+        let mut causes: Vec<_> = causes.into_values().collect();
+        causes.sort_by_key(|(_, nodes)| Reverse(nodes.len()));
+        causes
+    };
+    Ok(Diff {
+        ids,
+        failed: widest_first(failed),
+        still_failing: widest_first(still_failing),
+        ..diff
+    })
+}
+
+impl Diff {
+    /// Whether any node is not what it was.
+    pub(crate) fn has_differences(&self) -> bool {
+        let counts = [&self.changed, &self.added, &self.removed, &self.fixed].map(NodeSet::len);
+        counts != [0; 4] || !self.failed.is_empty()
+    }
+}
+
+impl Alike {
+    fn new(difference: Difference, lists: Lists) -> Alike {
+        let mut alike = Alike { difference, lists, hash: 0 };
+        let Difference { old, new, .. } = &alike.difference;
+        let values: Vec<_> = match alike.items() {
+            Some(items) => items.added.iter().chain(&items.removed).collect(),
+            None => old.iter().chain(new).collect(),
+        };
+        alike.hash =
+            values.into_iter().fold(0, |hash: u64, value| hash.rotate_left(1) ^ fingerprint(value));
+        alike
+    }
+
+    fn items(&self) -> Option<&Items> {
+        self.difference.items.as_ref().filter(|_| self.lists == Lists::ByItems)
+    }
+}
+
+impl Hash for Alike {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.difference.path, self.hash).hash(state);
+    }
+}
+
+impl PartialEq for Alike {
+    fn eq(&self, other: &Alike) -> bool {
+        let (a, b) = (&self.difference, &other.difference);
+        a.path == b.path
+            && a.items == b.items
+            && (self.items().is_some() || a.old == b.old && a.new == b.new)
+    }
+}
+
+impl Eq for Alike {}

@@ -1,0 +1,277 @@
+//! Why a node has a value, a state or a class.
+
+mod lookup;
+mod own;
+mod trace;
+
+use foldhash::HashSet;
+
+use crate::Inventory;
+use crate::error::{Error, Origin, Result};
+use crate::ext_pillar::Contribution;
+use crate::resolve::{Action, Context, Layer, OWN_KEY, Resolved, Subject};
+use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
+pub(crate) use lookup::get as value_at;
+use lookup::{Reach, reach};
+use trace::{Steps, Trace, Write};
+
+/// One resolved node, ready for questions.
+pub(crate) struct Explainer {
+    pub resolved: Resolved,
+    trace: Trace,
+}
+
+/// What became of one path, state or class.
+pub(crate) struct Story {
+    pub path: Steps,
+    /// `None` if the node does not have it in the end.
+    pub value: Option<Value>,
+    /// Oldest first.
+    pub history: Vec<Entry>,
+    /// For a list, the entry that brought each item.
+    pub items: Vec<Entry>,
+}
+
+/// One thing that one file did.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub deed: Deed,
+    pub origin: Origin,
+    /// An index into the loaded layers; `None` for a plugin.
+    pub layer: Option<usize>,
+    /// As written. `None` if nothing is left at the path.
+    pub value: Option<Value>,
+    /// The path above the one explained that the file wrote as a whole, and what it wrote there.
+    pub above: Option<(Steps, Value)>,
+    /// Where the value is used, if it is written further up in the file, as an anchor is.
+    pub reused_at: Option<Origin>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Deed {
+    Merge(Action),
+    Include,
+    /// Names a state or class that the node has already.
+    Repeat,
+    /// Names a class that does not exist.
+    Miss,
+}
+
+/// A reference that was followed.
+pub(crate) struct Followed {
+    pub typed: String,
+    /// Where it is written.
+    pub origin: Origin,
+    /// `None` if it leads nowhere.
+    pub story: Option<Story>,
+}
+
+impl Entry {
+    fn new(deed: Deed, layer: usize, value: &Value) -> Entry {
+        let (origin, value) = (value.origin, Some(value.clone()));
+        Entry { deed, origin, layer: Some(layer), value, above: None, reused_at: None }
+    }
+}
+
+impl Story {
+    fn add(&mut self, plugin: &Contribution) {
+        let (given, after) =
+            (lookup::get(&plugin.data, &self.path), lookup::get(&plugin.pillar, &self.path));
+        let action = match (&self.value, given) {
+            (before, None) if before.as_ref().map(Value::redacted).as_ref() == after => return,
+            (None, _) => Action::Set,
+            (_, None) => Action::Replace,
+            (Some(before), Some(given)) => match (&before.kind, &given.kind) {
+                (Kind::Map(_), Kind::Map(_)) => Action::Merge,
+                (Kind::List(_), Kind::List(_)) if plugin.appends_lists => Action::Append,
+                _ => Action::Override,
+            },
+        };
+        let entry = |value: Option<&Value>| Entry {
+            deed: Deed::Merge(action),
+            origin: plugin.source.into(),
+            layer: None,
+            value: value.cloned(),
+            above: None,
+            reused_at: None,
+        };
+        if action != Action::Append {
+            self.items.clear();
+        }
+        let items =
+            after.and_then(Value::as_list).unwrap_or_default().iter().skip(self.items.len());
+        self.items.extend(items.map(|item| entry(Some(item))));
+        self.history.push(entry(given.or(after)));
+        self.value = after.cloned();
+    }
+}
+
+impl Explainer {
+    pub(crate) fn new(
+        inventory: &Inventory,
+        id: &str,
+        context: &Context,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Explainer> {
+        let mut trace = Trace::default();
+        let resolved = (inventory.resolver)
+            .resolve(Subject::Node(id), context, &mut trace, warnings)
+            .map_err(|error| error.in_tree(&inventory.tree().root))?;
+        Ok(Explainer { resolved, trace })
+    }
+
+    pub(crate) fn layer(&self, index: usize) -> &Layer {
+        &self.resolved.layers.loaded[index]
+    }
+
+    /// The story of a path as typed, which goes on through what `plugins` contributed.
+    pub(crate) fn key(&self, typed: &str, plugins: &[Contribution]) -> Result<Story> {
+        if let Some(story) = self.own_member(typed) {
+            return story;
+        }
+        let pillar = plugins.last().map_or(&self.resolved.pillar, |plugin| &plugin.pillar);
+        let mut story = self.story(lookup::steps(pillar, typed));
+        plugins.iter().for_each(|plugin| story.add(plugin));
+        match story.value {
+            Some(_) => Ok(story),
+            None => Err(self.unknown_key(&story, pillar)),
+        }
+    }
+
+    fn story(&self, path: Steps) -> Story {
+        let value = lookup::get(&self.resolved.pillar, &path).cloned();
+        if path.first().is_some_and(|step| step == OWN_KEY) {
+            return self.own_story(path, value);
+        }
+        let (history, items) = self.history(&path);
+        Story { path, value, history, items }
+    }
+
+    /// The entries for a path, and for the items that a list there has in the end.
+    fn history(&self, path: &[String]) -> (Vec<Entry>, Vec<Entry>) {
+        let (mut history, mut items) = (Vec::<Entry>::new(), Vec::new());
+        // A `^` directly under `pillars` does not reach `__saltclass__`.
+        let is_own = path.first().is_some_and(|step| step == OWN_KEY);
+        let reaches =
+            |write: &&Write| path.starts_with(&write.path) && !(is_own && write.path.is_empty());
+        for write in self.trace.writes.iter().filter(reaches) {
+            let Some(entry) = self.entry(write, path, history.last()) else { continue };
+            if entry.deed != Deed::Merge(Action::Append) {
+                items.clear();
+            }
+            let added = entry.value.as_ref().and_then(Value::as_list).unwrap_or_default();
+            let layer = self.resolved.layers.order[write.position];
+            items.extend(added.iter().map(|item| Entry::new(entry.deed, layer, item)));
+            history.push(entry);
+        }
+        (history, items)
+    }
+
+    /// What a write at or above `path` means for it, if anything.
+    fn entry(&self, write: &Write, path: &[String], last: Option<&Entry>) -> Option<Entry> {
+        let layer = self.resolved.layers.order[write.position];
+        let existed = last.is_some_and(|last| last.value.is_some());
+        let mut rest = path[write.path.len()..].to_vec();
+        let action = match write.action {
+            action if rest.is_empty() => action,
+            Action::Merge => return None,
+            Action::Append => {
+                rest[0] =
+                    rest[0].parse::<usize>().ok()?.checked_sub(write.earlier_items)?.to_string();
+                Action::Append
+            }
+            _ if existed => Action::Replace,
+            _ => Action::Set,
+        };
+        let above = |depth: usize, value: &Value| {
+            Some((path[..write.path.len() + depth].to_vec(), value.clone()))
+        };
+        let entry = |value| Entry::new(Deed::Merge(action), layer, value);
+        let entry = match reach(&write.value, &rest) {
+            Reach::Found(value) if action == Action::Replace && !rest.is_empty() => {
+                Entry { above: above(0, &write.value), ..entry(value) }
+            }
+            Reach::Found(value) => entry(value),
+            Reach::Reference(depth, value) => Entry { above: above(depth, value), ..entry(value) },
+            Reach::Nothing if action == Action::Replace => {
+                Entry { value: None, above: above(0, &write.value), ..entry(&write.value) }
+            }
+            Reach::Nothing => return None,
+        };
+        Some(Entry { reused_at: self.reuse(layer, path, entry.origin), ..entry })
+    }
+
+    /// A key above `path` that stands below the value's own line has got it from an anchor.
+    fn reuse(&self, layer: usize, path: &[String], written: Origin) -> Option<Origin> {
+        let mut here = self.layer(layer).document.pillars.as_ref()?;
+        let keys = path.iter().map_while(|step| {
+            here.as_map()?;
+            here = lookup::child(here, step)?;
+            Some(here.origin)
+        });
+        keys.filter(|key| key.file == written.file && key.line > written.line).last()
+    }
+
+    /// Each reference that the value at `path` rests on, depth first and each target once.
+    pub(crate) fn references(&self, path: &[String]) -> Vec<Followed> {
+        let mut followed = Vec::new();
+        let mut seen = HashSet::default();
+        let mut pending = self.references_at(path);
+        while let Some((typed, origin, target)) = pending.pop() {
+            if !seen.insert(target.clone().ok_or_else(|| typed.clone())) {
+                continue;
+            }
+            pending.extend(target.iter().flat_map(|target| self.references_at(target)));
+            followed.push(Followed { typed, origin, story: target.map(|path| self.story(path)) });
+        }
+        followed
+    }
+
+    /// The references at, below or on the way to a path, last first, and where each leads.
+    fn references_at(&self, path: &[String]) -> Vec<(String, Origin, Option<Steps>)> {
+        let (value, rest) = match reach(&self.trace.merged, path) {
+            Reach::Found(value) => (value, &[][..]),
+            Reach::Reference(depth, value) => (value, &path[depth..]),
+            Reach::Nothing => return Vec::new(),
+        };
+        let mut found = Vec::new();
+        visit_texts(value, &mut |text, origin| {
+            visit_references(&text.parts, true, &mut |reference, is_outermost| {
+                let rest = if is_outermost { rest } else { &[] };
+                let route = self.trace.route(reference).filter(|route| route.is_found);
+                let target = route.map(|route| [&route.steps, rest].concat());
+                found.push((text.show(reference).to_owned(), origin, target));
+            })
+        });
+        found.reverse();
+        found
+    }
+}
+
+/// The strings with references in them. Those of an encrypted file are secret, and left out.
+fn visit_texts(value: &Value, visit: &mut impl FnMut(&Unexpanded, Origin)) {
+    value.visit_leaves(&mut |leaf| {
+        let parts = match leaf.as_secret() {
+            Some(Secret::Joined(joined)) => joined.parts.as_slice(),
+            _ => std::slice::from_ref(leaf),
+        };
+        for part in parts {
+            match &part.kind {
+                Kind::Unexpanded(text) if !text.concealed => visit(text, leaf.origin),
+                _ => {}
+            }
+        }
+    });
+}
+
+fn visit_references(parts: &[Part], is_outermost: bool, visit: &mut dyn FnMut(&Reference, bool)) {
+    for part in parts {
+        let Part::Reference(reference) = part else { continue };
+        visit(reference, is_outermost);
+        for step in &reference.steps {
+            if let Step::Built(parts) = step {
+                visit_references(parts, false, visit);
+            }
+        }
+    }
+}

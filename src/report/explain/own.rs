@@ -1,0 +1,119 @@
+//! The stories of what is under `__saltclass__`: states, classes and the environment.
+
+use std::path::Path;
+
+use super::trace::Steps;
+use super::{Deed, Entry, Explainer, Story};
+use crate::error::{Code, Error, Result, did_you_mean, quoted};
+use crate::resolve::{Action, OWN_KEY};
+use crate::tree::class_name;
+use crate::value::Value;
+
+impl Explainer {
+    /// The node's `states` or `classes`.
+    pub(crate) fn own_names(&self, list: &str) -> impl Iterator<Item = &str> {
+        let names = self.resolved.pillar.child(OWN_KEY).and_then(|own| own.child(list));
+        names.into_iter().flat_map(Value::children).filter_map(Value::as_str)
+    }
+
+    /// Why the node has a state, or no longer has it.
+    pub(crate) fn state(&self, name: &str) -> Result<Story> {
+        self.member("states", "state", name, self.state_history(name))
+    }
+
+    /// Each file that names a class. The first of them decides its place in the order.
+    pub(crate) fn class(&self, typed: &str) -> Result<Story> {
+        let name = class_name(typed, Path::new(""))?;
+        self.member("classes", "class", &name, self.class_history(&name))
+    }
+
+    /// `__saltclass__:states:nginx` and `__saltclass__:classes:base`.
+    pub(super) fn own_member(&self, typed: &str) -> Option<Result<Story>> {
+        match typed.strip_prefix(OWN_KEY)?.strip_prefix(':')?.split_once(':')? {
+            (_, name) if name.parse::<usize>().is_ok() => None,
+            ("states", name) => Some(self.state(name)),
+            ("classes", name) => Some(self.class(name)),
+            _ => None,
+        }
+    }
+
+    fn member(&self, list: &str, noun: &str, name: &str, history: Vec<Entry>) -> Result<Story> {
+        if history.is_empty() {
+            let id = &self.layer(0).name;
+            let message = format!("no file of {} names the {noun} {}", quoted(id), quoted(name));
+            let hint = did_you_mean(name, self.own_names(list))
+                .unwrap_or_else(|| format!("to see its {list}, explain `{OWN_KEY}:{list}`"));
+            return Err(Error::new(Code::UnknownKey, message).with_hint(hint));
+        }
+        let value = self.own_names(list).any(|known| known == name).then(|| name.into());
+        let path = [OWN_KEY, list, name].map(str::to_owned).into();
+        Ok(Story { path, value, history, items: Vec::new() })
+    }
+
+    pub(super) fn own_story(&self, path: Steps, value: Option<Value>) -> Story {
+        let name = value.as_ref().and_then(Value::as_str).unwrap_or_default();
+        let steps: Vec<&str> = path[1..].iter().map(String::as_str).collect();
+        let (history, items) = match steps[..] {
+            ["states"] => {
+                let brought = |name| {
+                    let history = self.state_history(name);
+                    history.into_iter().rfind(|entry| entry.deed == Deed::Merge(Action::Append))
+                };
+                (
+                    self.state_entries().collect(),
+                    self.own_names("states").filter_map(brought).collect(),
+                )
+            }
+            ["classes"] => {
+                let first = |name| self.class_history(name).into_iter().next();
+                let items: Vec<_> = self.own_names("classes").filter_map(first).collect();
+                (items.clone(), items)
+            }
+            ["states", _] => (self.state_history(name), Vec::new()),
+            ["classes", _] => (self.class_history(name), Vec::new()),
+            ["environment"] => self.history(&path),
+            _ => {
+                let by_node = |value| Entry::new(Deed::Merge(Action::Set), 0, value);
+                (value.iter().map(by_node).collect(), Vec::new())
+            }
+        };
+        Story { path, value, history, items }
+    }
+
+    fn state_entries(&self) -> impl Iterator<Item = Entry> {
+        self.trace.states.iter().map(|(position, action, state)| {
+            Entry::new(Deed::Merge(*action), self.resolved.layers.order[*position], state)
+        })
+    }
+
+    fn state_history(&self, name: &str) -> Vec<Entry> {
+        let mut is_held = false;
+        let relevant = |entry: Entry| {
+            let typed = entry.value.as_ref()?.as_str()?;
+            let (deed, stays) = match entry.deed {
+                Deed::Merge(Action::Append) if typed == name && is_held => (Deed::Repeat, true),
+                Deed::Merge(Action::Append) if typed == name => (entry.deed, true),
+                Deed::Merge(Action::Remove) if typed.strip_prefix('~') == Some(name) => {
+                    (entry.deed, false)
+                }
+                Deed::Merge(Action::Replace) if is_held => (entry.deed, false),
+                _ => return None,
+            };
+            is_held = stays;
+            Some(Entry { deed, ..entry })
+        };
+        self.state_entries().filter_map(relevant).collect()
+    }
+
+    fn class_history(&self, name: &str) -> Vec<Entry> {
+        let includes = self.resolved.layers.includes.iter();
+        let includes = includes.filter(|(_, to, _)| self.layer(*to).name == name);
+        let present = includes.enumerate().map(|(count, (from, _, origin))| {
+            (if count == 0 { Deed::Include } else { Deed::Repeat }, *from, *origin)
+        });
+        let missing = self.trace.missing.iter().filter(|(_, missing, _)| missing == name);
+        let missing = missing.map(|(from, _, origin)| (Deed::Miss, *from, *origin));
+        let entry = |(deed, from, origin)| Entry::new(deed, from, &Value::from(name).at(origin));
+        present.chain(missing).map(entry).collect()
+    }
+}

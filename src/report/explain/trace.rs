@@ -1,0 +1,103 @@
+//! The record of one resolution, from which any path's history can be read.
+
+use foldhash::HashMap;
+
+use crate::error::Origin;
+use crate::resolve::{Action, Layer, OWN_KEY, Recorder};
+use crate::value::{Key, Reference, Value};
+
+pub(super) type Steps = Vec<String>;
+
+#[derive(Default)]
+pub(super) struct Trace {
+    pub writes: Vec<Write>,
+    /// Each item of a `states`, and its layer's place in the merge order.
+    pub states: Vec<(usize, Action, Value)>,
+    /// Classes that were named but do not exist: by which layer, and where.
+    pub missing: Vec<(usize, String, Origin)>,
+    /// The pillar before its references are expanded.
+    pub merged: Value,
+    layers_begun: usize,
+    has_environment: bool,
+    path: Steps,
+    /// By the reference's address. Paths start at the root, so it has one route wherever it stands.
+    routes: HashMap<usize, Route>,
+    under_way: HashMap<usize, Steps>,
+}
+
+/// A value that was merged.
+pub(super) struct Write {
+    /// The layer's place in the merge order.
+    pub position: usize,
+    pub path: Steps,
+    pub action: Action,
+    pub value: Value,
+    /// How many items the list had before.
+    pub earlier_items: usize,
+}
+
+pub(super) struct Route {
+    pub steps: Steps,
+    pub is_found: bool,
+}
+
+fn address(reference: &Reference) -> usize {
+    std::ptr::from_ref(reference).addr()
+}
+
+impl Trace {
+    pub(super) fn route(&self, reference: &Reference) -> Option<&Route> {
+        self.routes.get(&address(reference))
+    }
+
+    fn write(&mut self, path: Steps, action: Action, value: &Value, earlier_items: usize) {
+        let position = self.layers_begun - 1;
+        self.writes.push(Write { position, path, action, value: value.clone(), earlier_items });
+    }
+}
+
+impl Recorder for Trace {
+    fn missing_class(&mut self, from: usize, name: &str, origin: Origin) {
+        self.missing.push((from, name.to_owned(), origin));
+    }
+
+    fn layer(&mut self, _: &Layer) {
+        self.layers_begun += 1;
+    }
+
+    fn enter(&mut self, key: &Key) {
+        self.path.push(key.0.to_step().into_owned());
+    }
+
+    fn leave(&mut self) {
+        self.path.pop();
+    }
+
+    fn value(&mut self, action: Action, earlier: Option<&Value>, later: &Value) {
+        let earlier_items = earlier.and_then(Value::as_list).map_or(0, <[_]>::len);
+        self.write(self.path.clone(), action, later, earlier_items);
+    }
+
+    fn state(&mut self, action: Action, state: &Value) {
+        self.states.push((self.layers_begun - 1, action, state.clone()));
+    }
+
+    fn environment(&mut self, name: &Value) {
+        let is_first = !std::mem::replace(&mut self.has_environment, true);
+        let action = if is_first { Action::Set } else { Action::Override };
+        self.write(vec![OWN_KEY.into(), "environment".into()], action, name, 0);
+    }
+
+    fn merged(&mut self, pillar: &Value) {
+        self.merged = pillar.clone();
+    }
+
+    fn step(&mut self, reference: &Reference, name: &str) {
+        self.under_way.entry(address(reference)).or_default().push(name.to_owned());
+    }
+
+    fn arrive(&mut self, reference: &Reference, is_found: bool) {
+        let steps = self.under_way.remove(&address(reference)).unwrap_or_default();
+        self.routes.insert(address(reference), Route { steps, is_found });
+    }
+}

@@ -1,0 +1,219 @@
+//! Which class includes which.
+//!
+//! A template may choose its classes, so the graph of a tree is what its nodes really load, together
+//! with what the remaining classes load on their own.
+
+pub(crate) mod layout;
+
+use foldhash::{HashMap, HashSet};
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, EdgeRef, Reversed, Walker};
+use smol_str::SmolStr;
+
+use super::{OnProgress, for_each_node};
+use crate::Inventory;
+use crate::error::{Code, Error, Origin, Result, did_you_mean, quoted};
+use crate::resolve::{Context, Layers, NodeInputs, Recorder, Subject};
+use crate::tree::Basis;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Role {
+    Node,
+    Class,
+    /// A class that is named but does not exist.
+    Missing,
+}
+
+#[derive(Clone)]
+pub(crate) struct Vertex {
+    pub name: SmolStr,
+    pub role: Role,
+    /// In the graph of one node: its place in the merge order, from 1.
+    pub order: Option<usize>,
+    /// In the graph of a tree: how many nodes have this class.
+    pub nodes: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Edge {
+    /// The node has loaded this class already, so this edge does not decide its place.
+    pub is_repeat: bool,
+}
+
+/// An edge leads from a file to a class that it names. Edges are added in the order written.
+#[derive(Default)]
+pub(crate) struct ClassGraph {
+    pub graph: DiGraph<Vertex, Edge>,
+    by_name: HashMap<(Role, SmolStr), NodeIndex>,
+}
+
+/// What one node or class loads.
+struct Loaded {
+    layers: Layers,
+    missing: Vec<(usize, SmolStr)>,
+}
+
+struct Notes {
+    /// Without a node, a template may well fail.
+    is_without_node: bool,
+    missing: Vec<(usize, SmolStr)>,
+}
+
+impl Recorder for Notes {
+    fn missing_class(&mut self, from: usize, name: &str, _: Origin) {
+        self.missing.push((from, name.into()));
+    }
+
+    fn forgives_class(&mut self, _: &str, _: &Error) -> bool {
+        self.is_without_node
+    }
+}
+
+fn load(
+    inventory: &Inventory,
+    subject: Subject<'_>,
+    context: &Context,
+    warnings: &mut Vec<Error>,
+) -> Result<Loaded> {
+    let (Subject::Node(id) | Subject::Class(id)) = subject;
+    let inputs = NodeInputs::new(inventory.tree().clone(), id, context).into();
+    let mut notes =
+        Notes { is_without_node: matches!(subject, Subject::Class(_)), missing: Vec::new() };
+    let layers = inventory.resolver.layers(subject, &inputs, &mut notes, warnings);
+    Ok(Loaded {
+        layers: layers.map_err(|error| error.in_tree(&inventory.tree().root))?,
+        missing: notes.missing,
+    })
+}
+
+impl ClassGraph {
+    pub(crate) fn of_node(
+        inventory: &Inventory,
+        id: &str,
+        context: &Context,
+        warnings: &mut Vec<Error>,
+    ) -> Result<ClassGraph> {
+        let loaded = load(inventory, Subject::Node(id), context, warnings)?;
+        let mut graph = ClassGraph::default();
+        let vertices = graph.add(&loaded, true);
+        for (place, layer) in loaded.layers.order.iter().enumerate() {
+            graph.graph[vertices[*layer]].order = Some(place + 1);
+        }
+        for (from, to, _) in &loaded.layers.includes {
+            let is_repeat =
+                loaded.layers.loaded[*to].included_by.is_some_and(|(first, _)| first != *from);
+            graph.graph.update_edge(vertices[*from], vertices[*to], Edge { is_repeat });
+        }
+        Ok(graph)
+    }
+
+    /// Fails as the first node does whose classes cannot be loaded.
+    pub(crate) fn of_tree(
+        inventory: &Inventory,
+        context: &Context,
+        with_nodes: bool,
+        progress: OnProgress<'_>,
+    ) -> Result<ClassGraph> {
+        let mut graph = ClassGraph::default();
+        let ids = inventory.node_ids()?;
+        let work = |id: &str| load(inventory, Subject::Node(id), context, &mut Vec::new());
+        for (_, loaded) in for_each_node(&ids, progress, work) {
+            for vertex in graph.add(&loaded?, with_nodes).into_iter().skip(with_nodes.into()) {
+                *graph.graph[vertex].nodes.get_or_insert(0) += 1;
+            }
+        }
+        for name in inventory.resolver.cache.class_names(&mut Basis::default())?.iter() {
+            let vertex = graph.vertex(Role::Class, name);
+            if *graph.graph[vertex].nodes.get_or_insert(0) == 0 {
+                let mut loaded = load(inventory, Subject::Class(name), context, &mut Vec::new())?;
+                // A name built from a node's grains means nothing here.
+                let layers = &loaded.layers.loaded;
+                loaded.missing.retain(|(from, _)| layers[*from].document.reads.values.is_empty());
+                graph.add(&loaded, false);
+            }
+        }
+        Ok(graph)
+    }
+
+    pub(super) fn vertex(&mut self, role: Role, name: &SmolStr) -> NodeIndex {
+        *self.by_name.entry((role, name.clone())).or_insert_with(|| {
+            self.graph.add_node(Vertex { name: name.clone(), role, order: None, nodes: None })
+        })
+    }
+
+    pub(super) fn class(&self, name: &SmolStr) -> Option<NodeIndex> {
+        self.by_name.get(&(Role::Class, name.clone())).copied()
+    }
+
+    pub(super) fn connect(&mut self, from: NodeIndex, to: NodeIndex) {
+        self.graph.update_edge(from, to, Edge { is_repeat: false });
+    }
+
+    /// Gives the vertex of each layer, but of the node's own only if that is wanted.
+    fn add(&mut self, loaded: &Loaded, with_node: bool) -> Vec<NodeIndex> {
+        let skipped = usize::from(!with_node);
+        let layers = loaded.layers.loaded.iter().enumerate().skip(skipped);
+        let vertices: Vec<_> = layers
+            .map(|(index, layer)| {
+                self.vertex(if index == 0 { Role::Node } else { Role::Class }, &layer.name)
+            })
+            .collect();
+        let vertex = |layer: usize| Some(vertices[layer.checked_sub(skipped)?]);
+        for (from, to, _) in &loaded.layers.includes {
+            if let (Some(from), Some(to)) = (vertex(*from), vertex(*to)) {
+                self.connect(from, to);
+            }
+        }
+        for (from, name) in &loaded.missing {
+            if let Some(from) = vertex(*from) {
+                let to = self.vertex(Role::Missing, name);
+                self.connect(from, to);
+            }
+        }
+        vertices
+    }
+
+    /// The class and all that it includes, directly or not.
+    pub(super) fn below(&self, class: NodeIndex) -> impl Iterator<Item = NodeIndex> {
+        Dfs::new(&self.graph, class).iter(&self.graph)
+    }
+
+    /// Only one class, what it includes and what includes it.
+    pub(crate) fn around(&self, name: &SmolStr) -> Result<DiGraph<Vertex, Edge>> {
+        let class = self.class(name).ok_or_else(|| {
+            let classes = self.graph.node_weights().filter(|vertex| vertex.role == Role::Class);
+            Error::new(Code::MissingClass, format!("the graph has no class {}", quoted(name)))
+                .with_hint(did_you_mean(name, classes.map(|vertex| &vertex.name)))
+        })?;
+        let reversed = Reversed(&self.graph);
+        let kept: HashSet<_> =
+            Dfs::new(reversed, class).iter(reversed).chain(self.below(class)).collect();
+        Ok(self.graph.filter_map(
+            |index, it| kept.contains(&index).then(|| it.clone()),
+            |_, edge| Some(*edge),
+        ))
+    }
+}
+
+/// Where to start so that every vertex is reached: at those that nothing includes, by name, and then
+/// anywhere in a cycle that nothing leads into.
+pub(crate) fn roots(graph: &DiGraph<Vertex, Edge>) -> Vec<NodeIndex> {
+    let is_included =
+        |vertex| graph.neighbors_directed(vertex, petgraph::Incoming).next().is_some();
+    let mut vertices: Vec<_> = graph.node_indices().collect();
+    vertices.sort_by_key(|it| (is_included(*it), graph[*it].role, graph[*it].name.clone()));
+    let mut walk = Dfs::empty(graph);
+    vertices.retain(|vertex| {
+        walk.move_to(*vertex);
+        std::iter::from_fn(|| walk.next(graph)).count() > 0
+    });
+    vertices
+}
+
+/// The edges that leave a vertex, in the order written.
+pub(crate) fn parents(graph: &DiGraph<Vertex, Edge>, vertex: NodeIndex) -> Vec<(NodeIndex, Edge)> {
+    let mut edges: Vec<_> =
+        graph.edges(vertex).map(|edge| (edge.target(), *edge.weight())).collect();
+    edges.reverse();
+    edges
+}
