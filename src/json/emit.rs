@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::value::{Value, View, python_float};
+use crate::value::{Kind, Value, View, python_float};
 
 impl Value {
     /// JSON on one line, with keys that are not strings spelled as Python spells them and bytes as
@@ -28,7 +28,17 @@ pub(crate) fn write_compact(out: &mut String, value: &Value) {
     write_value::<false>(out, value, 0);
 }
 
+/// Strings and integers are nearly all there is, so they cost no call.
+#[inline(always)]
 fn write_value<const PRETTY: bool>(out: &mut String, value: &Value, depth: usize) {
+    match &value.kind {
+        Kind::Str(text) => write_string(out, text),
+        Kind::Int(value) => out.push_str(itoa::Buffer::new().format(*value)),
+        _ => write_any::<PRETTY>(out, value, depth),
+    }
+}
+
+fn write_any<const PRETTY: bool>(out: &mut String, value: &Value, depth: usize) {
     let new_line = |out: &mut String, depth: usize| {
         if PRETTY {
             out.push('\n');
@@ -64,7 +74,10 @@ fn write_value<const PRETTY: bool>(out: &mut String, value: &Value, depth: usize
             for (index, (key, value)) in map.iter().enumerate() {
                 out.push(if index == 0 { '{' } else { ',' });
                 new_line(out, depth + 1);
-                write_key(out, key);
+                match &key.kind {
+                    Kind::Str(text) => write_string(out, text),
+                    _ => write_key(out, key),
+                }
                 out.push_str(if PRETTY { ": " } else { ":" });
                 write_value::<PRETTY>(out, value, depth + 1);
             }
@@ -86,9 +99,35 @@ fn write_key(out: &mut String, key: &Value) {
     }
 }
 
+#[inline(always)]
 pub(crate) fn write_string(out: &mut String, text: &str) {
-    let needs_escape = |byte: u8| byte < 0x20 || byte == b'"' || byte == b'\\';
     out.push('"');
+    if any_needs_escape(text.as_bytes()) { write_escaped(out, text) } else { out.push_str(text) }
+    out.push('"');
+}
+
+#[inline(always)]
+fn needs_escape(byte: u8) -> bool {
+    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+}
+
+/// Looks at pieces of a fixed size, which may overlap: each is a few vector instructions, where a
+/// loop over a short string ends on a branch that cannot be predicted.
+#[inline(always)]
+fn any_needs_escape(bytes: &[u8]) -> bool {
+    fn check<const N: usize>(piece: Option<&[u8; N]>) -> bool {
+        piece.is_some_and(|piece| piece.iter().fold(false, |any, byte| any | needs_escape(*byte)))
+    }
+    match bytes.len() {
+        16.. => bytes.as_chunks::<16>().0.iter().any(|piece| check(Some(piece))) | check::<16>(bytes.last_chunk()),
+        8.. => check::<8>(bytes.first_chunk()) | check::<8>(bytes.last_chunk()),
+        4.. => check::<4>(bytes.first_chunk()) | check::<4>(bytes.last_chunk()),
+        _ => bytes.iter().copied().any(needs_escape),
+    }
+}
+
+#[cold]
+fn write_escaped(out: &mut String, text: &str) {
     let mut rest = text;
     while let Some(at) = rest.bytes().position(needs_escape) {
         out.push_str(&rest[..at]);
@@ -103,5 +142,4 @@ pub(crate) fn write_string(out: &mut String, text: &str) {
         rest = &rest[at + 1..];
     }
     out.push_str(rest);
-    out.push('"');
 }

@@ -15,6 +15,9 @@ use crate::error::{Code, Error, Origin, Result, abridge, did_you_mean, quoted};
 use crate::stack::with_stack;
 use crate::value::{Kind, Limits, Part, Reference, Secret, Step, Unexpanded, Value, View};
 
+/// Up to this much text, building some of it twice costs less than remembering all of it.
+const CHEAPER_TO_REPEAT: u64 = 1 << 20;
+
 pub(super) fn expand(
     pillar: &Value,
     limits: &Limits,
@@ -31,6 +34,7 @@ pub(super) fn expand(
         following: Vec::new(),
         longest_chain: 0,
         text_bytes: 0,
+        spare: String::new(),
     };
     expander.value(pillar)
 }
@@ -48,6 +52,8 @@ struct Expander<'a, R> {
     longest_chain: usize,
     /// Of all strings built so far.
     text_bytes: u64,
+    /// A buffer to build the next string in.
+    spare: String,
 }
 
 /// By the value's address.
@@ -83,10 +89,14 @@ impl<'a> Link<'a> {
 }
 
 impl<'a, R: Recorder> Expander<'a, R> {
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, value: &'a Value) -> Result<Value> {
-        if !value.summary().has_references {
+        if !value.has_references() {
             return Ok(value.clone());
+        }
+        // The walk from the root meets each value once, and few are also a reference's target.
+        if self.following.is_empty() && self.text_bytes < CHEAPER_TO_REPEAT {
+            return self.expand_now(value);
         }
         self.once(value, |this| &mut this.expanded, |this| this.expand_now(value))
     }
@@ -120,6 +130,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     }
 
     /// Runs `compute` unless its result for `value` is remembered, or is being computed: a cycle.
+    #[inline(never)]
     fn once<T: Clone>(
         &mut self,
         value: &Value,
@@ -152,6 +163,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         self.limits.check_chain("the chain of references", chain).map_err(|error| error.at(origin))
     }
 
+    #[inline]
     fn within<T>(
         &mut self,
         link: Link<'a>,
@@ -165,6 +177,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     }
 
     /// The final value that a reference names.
+    #[inline]
     fn follow(&mut self, link: Link<'a>) -> Result<Option<Value>> {
         self.within(link, |this| this.locate(link)?.map(|target| this.value(target)).transpose())
             .or_else(|error| self.forgive(error).map(|()| None))
@@ -261,7 +274,8 @@ impl<'a, R: Recorder> Expander<'a, R> {
 
     /// A string with its references filled in; a secret, if any of them is one.
     fn text(&mut self, text: &'a Unexpanded, origin: Origin) -> Result<Value> {
-        let mut plain = String::new();
+        let mut plain = std::mem::take(&mut self.spare);
+        plain.clear();
         let mut before = Vec::new();
         for part in &text.parts {
             let reference = match part {
@@ -273,6 +287,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
             };
             let link = Link { reference, text, origin };
             match self.follow(link)? {
+                Some(Value { kind: Kind::Str(text), .. }) => self.append(&mut plain, &text, origin)?,
                 None => self.append(&mut plain, link.typed(), origin)?,
                 Some(value) if value.is_secret() && !matches!(value.view(), View::Null) => {
                     before.extend([std::mem::take(&mut plain).into(), value]);
@@ -283,7 +298,8 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 },
             }
         }
-        let plain = Value::new(Kind::Str(SmolStr::new(plain)), origin);
+        self.spare = plain;
+        let plain = Value::new(Kind::Str(SmolStr::new(&self.spare)), origin);
         if before.is_empty() {
             return Ok(plain);
         }
@@ -291,6 +307,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         Ok(Secret::joined(before, false).at(origin))
     }
 
+    #[inline]
     fn append(&mut self, out: &mut String, text: &str, origin: Origin) -> Result<()> {
         self.text_bytes += text.len() as u64;
         self.limits.check_node_bytes(self.text_bytes).map_err(|error| error.at(origin))?;

@@ -36,7 +36,7 @@ impl PartialEq for Key {
     #[inline]
     fn eq(&self, other: &Key) -> bool {
         if let (Kind::Str(a), Kind::Str(b)) = (&self.0.kind, &other.0.kind) {
-            return a == b;
+            return a.as_str() == b.as_str();
         }
         match (self.as_integer(), other.as_integer()) {
             (Some(a), Some(b)) => a == b,

@@ -43,6 +43,7 @@ impl Limits {
         check(bytes, self.node_bytes, "max_node_bytes", "the expanded data", "bytes")
     }
 
+    #[inline]
     pub(crate) fn check_size(&self, size: Summary) -> Result<()> {
         self.check_depth(size.depth as usize)?;
         check(size.values, self.values, "max_values", "the expanded data", "values")?;

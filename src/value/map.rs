@@ -5,8 +5,7 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexSet;
-
+use super::keys::Keys;
 use super::{Key, Summary, Value};
 use crate::error::{Code, Error, quoted};
 
@@ -20,20 +19,15 @@ struct Entries {
     values: Vec<Value>,
     /// Of the values alone.
     summary: Summary,
+    key_bytes: u64,
     replaces: bool,
-}
-
-#[derive(Clone, Default)]
-struct Keys {
-    set: IndexSet<Key, foldhash::fast::RandomState>,
-    bytes: u64,
 }
 
 impl Map {
     /// The value of a string key.
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.keys.set.get_index_of(key).map(|index| &self.0.values[index])
+        self.0.keys.position(key).map(|index| &self.0.values[index])
     }
 
     /// Keys and values, in order.
@@ -52,9 +46,9 @@ impl Map {
     }
 
     pub(crate) fn with_capacity(capacity: usize) -> Self {
-        let set = IndexSet::with_capacity_and_hasher(capacity, Default::default());
         Map(Arc::new(Entries {
-            keys: Arc::new(Keys { set, bytes: 0 }),
+            keys: Arc::new(Keys::with_capacity(capacity)),
+            key_bytes: 0,
             values: Vec::with_capacity(capacity),
             summary: Summary::CONTAINER,
             replaces: false,
@@ -62,7 +56,8 @@ impl Map {
     }
 
     pub(crate) fn entries(&self) -> impl ExactSizeIterator<Item = (&Key, &Value)> {
-        self.0.keys.set.iter().zip(&self.0.values)
+        let keys = &*self.0.keys;
+        self.0.values.iter().enumerate().map(|(index, value)| (keys.get(index), value))
     }
 
     pub(crate) fn values(&self) -> &[Value] {
@@ -75,15 +70,16 @@ impl Map {
     }
 
     pub(crate) fn position(&self, key: &Key) -> Option<usize> {
-        self.0.keys.set.get_index_of(key)
+        self.0.keys.position(key)
     }
 
     pub(crate) fn get_key(&self, key: &Key) -> Option<&Value> {
         self.position(key).map(|index| &self.0.values[index])
     }
 
+    #[inline]
     pub(crate) fn summary(&self) -> Summary {
-        Summary { bytes: self.0.summary.bytes.saturating_add(self.0.keys.bytes), ..self.0.summary }
+        Summary { bytes: self.0.summary.bytes.saturating_add(self.0.key_bytes), ..self.0.summary }
     }
 
     pub(super) fn shared_address(&self) -> Option<usize> {
@@ -112,9 +108,8 @@ impl Map {
     /// Adds a key that is known to be new.
     pub(crate) fn push(&mut self, key: Key, value: Value) {
         let entries = Arc::make_mut(&mut self.0);
-        let keys = Arc::make_mut(&mut entries.keys);
-        keys.bytes += key.0.summary().bytes;
-        assert!(keys.set.insert(key), "the key is in the map already");
+        entries.key_bytes += key.0.summary().bytes;
+        Arc::make_mut(&mut entries.keys).push(key);
         entries.summary.add_child(value.summary());
         entries.values.push(value);
     }
@@ -151,7 +146,7 @@ impl Map {
             summary.add_child(value.summary());
             values.push(value);
         }
-        Ok(Map(Arc::new(Entries { keys: self.0.keys.clone(), values, summary, replaces: false })))
+        Ok(Map(Arc::new(Entries { keys: self.0.keys.clone(), key_bytes: self.0.key_bytes, values, summary, replaces: false })))
     }
 
     pub(crate) fn from_entries<K: Into<Key>>(

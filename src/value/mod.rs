@@ -8,6 +8,7 @@
 
 mod convert;
 mod key;
+mod keys;
 mod limits;
 mod list;
 mod map;
@@ -127,7 +128,7 @@ impl Value {
     }
 
     /// What this value holds.
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> View<'_> {
         match &self.kind {
             Kind::Null => View::Null,
@@ -189,6 +190,7 @@ impl Value {
         path.split(':').try_fold(self, Value::child)
     }
 
+    #[inline]
     pub(crate) fn child(&self, step: &str) -> Option<&Value> {
         match &self.kind {
             Kind::Map(map) => map.get(step).or_else(|| map.get_key(&Key::integer(step)?)),
@@ -197,7 +199,17 @@ impl Value {
         }
     }
 
+    /// The same as in the summary, for less work.
     #[inline]
+    pub(crate) fn has_references(&self) -> bool {
+        match &self.kind {
+            Kind::Unexpanded(_) => true,
+            Kind::List(_) | Kind::Map(_) | Kind::Secret(_) => self.summary().has_references,
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn summary(&self) -> Summary {
         match &self.kind {
             Kind::Str(text) => Summary::leaf(text.len()),

@@ -10,7 +10,7 @@ use crate::error::Result;
 /// A string that holds references or escapes.
 pub(crate) struct Unexpanded {
     pub typed: SmolStr,
-    pub parts: Vec<Part>,
+    pub parts: Box<[Part]>,
     /// Written in an encrypted file: the result is secret, and no message may quote the text.
     pub concealed: bool,
 }
@@ -23,7 +23,7 @@ pub(crate) enum Part {
 pub(crate) struct Reference {
     /// Where `${…}` stands in the string.
     pub span: Range<usize>,
-    pub steps: Vec<Step>,
+    pub steps: Box<[Step]>,
 }
 
 pub(crate) enum Step {
@@ -43,12 +43,12 @@ impl Unexpanded {
             return Ok(None);
         }
         let parts = parts(text, 0..text.len(), &mut marks.as_slice());
-        Ok(Some(Unexpanded { typed: text.into(), parts, concealed: false }))
+        Ok(Some(Unexpanded { typed: text.into(), parts: parts.into(), concealed: false }))
     }
 
     /// The reference, if the string is one reference and nothing else.
     pub(crate) fn whole(&self) -> Option<&Reference> {
-        match self.parts.as_slice() {
+        match &*self.parts {
             [Part::Reference(reference)] => Some(reference),
             _ => None,
         }
@@ -113,7 +113,7 @@ fn parts(text: &str, range: Range<usize>, marks: &mut &[Mark]) -> Vec<Part> {
         push_text(&mut found, done..mark.start);
         if mark.len() > 1 {
             let path = parts(text, mark.start + 2..mark.end - 1, marks);
-            found.push(Part::Reference(Reference { span: mark.clone(), steps: steps(path) }));
+            found.push(Part::Reference(Reference { span: mark.clone(), steps: steps(path).into() }));
         }
         done = mark.end;
     }

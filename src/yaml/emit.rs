@@ -108,14 +108,29 @@ fn is_plainly_text(text: &str) -> bool {
         [b'0'..=b'9', ..] => text.parse::<f64>().is_err(),
         _ => false,
     };
-    let is_safe = |byte: &u8| matches!(byte, b' '..=b'~') && *byte != b'#';
+    // One pass finds which kinds of bytes there are. Most strings have none that need a second look.
+    let kinds = bytes.iter().fold(0, |kinds, byte| kinds | BYTE_KINDS[usize::from(*byte)]);
     starts_well
-        && bytes.iter().all(is_safe)
-        && !text.ends_with([' ', ':'])
-        && !bytes.windows(2).any(|pair| pair == b": ")
-        && scalar::implicit(text).is_none()
-        && !scalar::is_number(text)
+        && kinds & UNSAFE == 0
+        && (kinds & SEPARATOR == 0 || !text.ends_with([' ', ':']) && !text.contains(": "))
+        && scalar::is_text(text)
 }
+
+const UNSAFE: u8 = 1;
+const SEPARATOR: u8 = 2;
+const BYTE_KINDS: [u8; 256] = {
+    let mut kinds = [UNSAFE; 256];
+    let mut byte = b' ';
+    while byte <= b'~' {
+        kinds[byte as usize] = match byte {
+            b'#' => UNSAFE,
+            b' ' | b':' => SEPARATOR,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    kinds
+};
 
 /// Whether libyaml reads the character as itself, and not as a line break or an error.
 fn is_printable(c: char) -> bool {
@@ -155,6 +170,8 @@ fn write_block(out: &mut String, text: &str, indent: usize) {
     }
 }
 
+/// Every indentation is even.
+#[inline]
 fn pad(out: &mut String, width: usize) {
-    out.extend(std::iter::repeat_n(' ', width));
+    (0..width / 2).for_each(|_| out.push_str("  "));
 }

@@ -23,6 +23,13 @@ pub(super) fn implicit(text: &str) -> Option<Value> {
     }
 }
 
+/// Whether Salt reads an unquoted scalar as a string.
+#[inline]
+pub(super) fn is_text(text: &str) -> bool {
+    let is_too_long_a_word = text.len() > "false".len() && text.as_bytes()[0] >= b'A';
+    is_too_long_a_word || implicit(text).is_none() && !is_number(text)
+}
+
 /// Whether Salt takes an unquoted scalar for a number, even one that it then cannot read, as `0x_`.
 pub(super) fn is_number(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
