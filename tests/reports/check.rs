@@ -1,0 +1,157 @@
+use insta::assert_snapshot;
+
+use crate::common::gpg::{Gpg, block};
+use crate::common::{Tree, repository};
+use crate::{json, page, rows};
+
+const MESSAGE: &str = "-----BEGIN PGP MESSAGE-----\n\nAAAA\n-----END PGP MESSAGE-----";
+
+fn findings(tree: &Tree, arguments: &[&str]) -> Vec<String> {
+    rows(&json(tree, &[&["check"], arguments].concat()), &["severity", "code", "file", "line"])
+}
+
+fn faulty() -> Tree {
+    let secret = format!("pillars:\n  password: {}", block(MESSAGE, 4));
+    let key = "pillars:\n  key: |\n    -----BEGIN OPENSSH PRIVATE KEY-----\n    AAAA\n";
+    Tree::new(&[
+        (
+            "nodes/one.yml",
+            "classes: [refs, ring.a, typo, loose, key, twice, chooser]\npillars:\n  db: off\n",
+        ),
+        ("nodes/two.yml", "classes: [bad1, bad2, ring.b, typo, reefs, 'none.*']\n"),
+        (
+            "classes/refs.yml",
+            "pillars:\n  db: {host: h}\n  web: {port: 1}\n  a: ${web:prot}\n  b: ${HOME}\n  c: ${c}\n  d: x${web}\n",
+        ),
+        ("classes/bad1.yml", "classes: [parent]\npillars: [\n"),
+        ("classes/bad2.yml", "pillars:\n  a: 1\n  a: 2\n"),
+        ("classes/parent.yml", ""),
+        ("classes/ring/a.yml", "classes: [ring.b]\n"),
+        ("classes/ring/b.yml", "classes: [ring.a]\n"),
+        ("classes/typo.yml", "pillar:\n  a: 1\n"),
+        ("classes/loose.yml", &format!("#|jinja|yaml|gpg\n{secret}")),
+        ("classes/key.yml", key),
+        ("classes/twice.yml", "pillars:\n  e: x{{ nothing }}\n"),
+        ("classes/twice/init.yml", ""),
+        (
+            "classes/chooser.yml",
+            "{% set role = grains.get('role') %}\nclasses:\n{% if role == 'db' %}\n  - vault\n{% endif %}\n",
+        ),
+        ("classes/vault.yml", &format!("#!yaml|gpg\n{secret}")),
+        ("classes/spare.yml", "pillars:\n  a: {% if %}\n"),
+    ])
+}
+
+#[test]
+fn one_run_finds_everything_once() {
+    let tree = faulty();
+    let run = tree.run(&["check"]);
+    assert_eq!(run.status, Some(1));
+    assert_snapshot!("text", run.stdout);
+    assert_snapshot!("github", tree.run(&["check", "-o", "github"]).stdout);
+}
+
+#[test]
+fn json_has_the_fixed_fields() {
+    let tree = Tree::new(&[("nodes/n.yml", "classes: [gone]\n")]);
+    assert_snapshot!(tree.run(&["check", "-o", "json"]).stdout);
+}
+
+#[test]
+fn the_example_is_clean() {
+    assert_eq!(findings(&Tree::example(), &["--secrets", "--strict"]), [""; 0]);
+}
+
+#[test]
+fn templates_that_need_a_node_raise_no_false_alarm() {
+    let tree = Tree::new(&[
+        ("nodes/n.yml", "classes: [base]\n"),
+        (
+            "classes/base.yml",
+            "{% import_yaml 'data.yml' as data %}\nclasses:\n  - os.{{ grains.get('os', 'x') }}\n",
+        ),
+        ("classes/data.yml", "any: thing\n"),
+        ("classes/os/debian.yml", "pillars:\n  ip: {{ grains['ip']['eth0'][0] }}\n"),
+        ("classes/spare.yml", "pillars:\n  a: {}\n  b: ${a:set_by_a_node}\n  c: {{ pillar.c }}\n"),
+    ]);
+    assert_eq!(
+        findings(&tree, &[]),
+        ["warning missing-class classes/base.yml 3", "warning unused-class classes/spare.yml null"]
+    );
+    assert_eq!(
+        findings(&tree, &["--grain", "os=arch"])[0],
+        "error missing-class classes/base.yml 3"
+    );
+}
+
+#[test]
+fn a_message_for_each_node_is_one_finding() {
+    let tree = Tree::new(&[("classes/base.yml", "classes:\n  - host.{{ minion_id }}\n")]);
+    (0..30).for_each(|n| tree.write(&format!("nodes/n{n}.yml"), "classes: [base]\n"));
+    assert_eq!(rows(&json(&tree, &["check"]), &["code", "node_count"]), ["missing-class 30"]);
+}
+
+#[test]
+fn silence_and_strict() {
+    let tree = Tree::new(&[
+        ("nodes/n.yml", "classes: [gone]\n"),
+        ("classes/lib/a.yml", ""),
+        ("classes/b.yml", ""),
+    ]);
+    tree.write("saltclass.yml", "silence:\n  - missing-class\n  - unused-class: classes/lib/*\n");
+    tree.run(&["check"]).succeeds();
+    assert_eq!(findings(&tree, &["--strict"]), ["error unused-class classes/b.yml null"]);
+    tree.write("saltclass.yml", "strict: true\nsilence: [missing-class, unused-class]\n");
+    assert_eq!(findings(&tree, &[]), ["error missing-class nodes/n.yml 1"]);
+    tree.write("saltclass.yml", "silence: [unused-clas, syntax]\n");
+    let said = tree.run(&["check"]).stdout;
+    assert!(
+        said.contains("did you mean `unused-class`") && said.contains("cannot be silenced"),
+        "{said}"
+    );
+    tree.write("saltclass.yml", "strikt: true\n");
+    assert_eq!(findings(&tree, &[]), ["error bad-setting saltclass.yml 1"]);
+}
+
+#[test]
+fn states_need_their_files() {
+    let tree = Tree::new(&[
+        ("nodes/n.yml", "environment: prod\nstates:\n  - a.b\n  - c\n  - d\n  - 'a.*'\n"),
+        ("salt/a/b.sls", ""),
+        ("salt/prod/c/init.sls", ""),
+        ("salt/dev/d.sls", ""),
+    ]);
+    assert_eq!(findings(&tree, &["--state-root", "salt"]), ["error missing-state nodes/n.yml 5"]);
+}
+
+#[test]
+fn secrets_are_tried_on_request() {
+    let (tree, stranger) = (Tree::example(), Gpg::with_key("stranger"));
+    let message = block(&stranger.encrypt("x", &["-r", "stranger"]), 4);
+    tree.write("nodes/n.yml", format!("#!yaml|gpg\npillars:\n  a: {message}  b: {message}"));
+    tree.run(&["check"]).succeeds();
+    assert_eq!(
+        rows(&json(&tree, &["check", "--secrets"]), &["code", "file"]),
+        ["unopened-secret nodes/n.yml"; 2]
+    );
+}
+
+#[test]
+fn the_gpg_plugin_excuses_a_loose_message() {
+    let tree = Tree::new(&[("nodes/n.yml", &format!("pillars:\n  a: {}", block(MESSAGE, 4)))]);
+    assert_eq!(findings(&tree, &[]), ["error pgp-without-stage nodes/n.yml 2"]);
+    tree.write("saltclass.yml", "ext_pillar:\n  - gpg: {}\n");
+    assert_eq!(findings(&tree, &[]), [""; 0]);
+}
+
+#[test]
+fn the_docs_explain_every_code() {
+    let source = std::fs::read_to_string(repository().join("src/error/code.rs")).unwrap();
+    let codes: Vec<&str> =
+        source.lines().filter_map(|line| line.split_once(" = \"")?.1.strip_suffix("\",")).collect();
+    assert!(codes.len() > 30);
+    let page = page("check.md");
+    for code in codes {
+        assert!(page.contains(&format!("\n| `{code}` |")), "docs/check.md lacks {code}");
+    }
+}

@@ -1,0 +1,171 @@
+use std::collections::BTreeSet;
+
+use insta::assert_snapshot;
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::common::{Run, Tree, seeded};
+
+fn diff(old: &Tree, new: &Tree, arguments: &[&str]) -> Run {
+    new.run(&[&["diff", old.path().to_str().unwrap()], arguments].concat())
+}
+
+fn edit(tree: &Tree, file: &str, from: &str, to: &str) {
+    assert!(tree.read(file).contains(from));
+    tree.write(file, tree.read(file).replace(from, to));
+}
+
+#[test]
+fn each_format() {
+    let (old, new) = (Tree::example(), Tree::example());
+    edit(&new, "classes/base/init.yml", "[curl, less]", "[curl, jq]");
+    edit(&new, "classes/base/ssh.yml", "port: 22", "port: '22'");
+    edit(
+        &new,
+        "classes/env/staging.yml",
+        "environment: staging",
+        "environment: qa\nstates: [debug]",
+    );
+    edit(&new, "nodes/prod/db2.ams.yml", "${db:host}", "at ${db}");
+    std::fs::rename(new.join("nodes/prod/web1.ams.yml"), new.join("nodes/prod/web3.ams.yml"))
+        .unwrap();
+    for format in ["text", "markdown", "json"] {
+        let run = diff(&old, &new, &["--output", format]);
+        assert_eq!(run.status, Some(1), "a node fails");
+        assert_snapshot!(format, run.stdout);
+    }
+    assert_eq!(diff(&new, &old, &["-o", "json"]).json()["fixed"], json!(["db2.ams"]));
+    assert_eq!(diff(&new, &new, &[]).status, Some(1), "a node that is not compared is no success");
+}
+
+#[test]
+fn a_changed_secret_needs_no_key_and_shows_nothing() {
+    let (old, new) = (Tree::example(), Tree::example());
+    let password = |file| old.read(file).split_once("    password: |").unwrap().1.to_owned();
+    edit(
+        &new,
+        "classes/env/prod.yml",
+        &password("classes/env/prod.yml"),
+        &password("classes/env/staging.yml"),
+    );
+    for tree in [&old, &new] {
+        std::fs::remove_file(tree.join("keys/THROWAWAY-secret.asc")).unwrap();
+    }
+    assert_snapshot!(diff(&old, &new, &[]).succeeds().stdout);
+    let changes = diff(&old, &new, &["-o", "json"]).json()["changes"].clone();
+    assert_eq!(crate::rows(&changes, &["path", "old", "new"])[0], "db:password <secret> <secret>");
+    assert_eq!(diff(&old, &new, &["--exit-code"]).status, Some(1));
+    diff(&old, &old, &["--exit-code"]).succeeds();
+}
+
+#[test]
+fn markdown_keeps_text_as_text_and_fits_a_comment() {
+    let old = Tree::new(&[("nodes/n.yml", "")]);
+    let new = Tree::new(&[(
+        "nodes/n.yml",
+        "pillars:\n  \"`<b>@all\\n# x\": \"```\\n</details>\\e[2J\"\n",
+    )]);
+    assert_snapshot!(diff(&old, &new, &["-o", "markdown"]).stdout);
+    new.write(
+        "nodes/n.yml",
+        (0..3000).fold("pillars:\n".to_owned(), |text, n| format!("{text}  key{n}: {n}\n")),
+    );
+    let comment = diff(&old, &new, &["-o", "markdown"]).stdout;
+    assert!(comment.len() < 65_536 && comment.contains("left out"));
+}
+
+#[test]
+fn a_change_that_differs_on_every_node_is_folded() {
+    let [old, new] = ["com", "org"].map(|domain| {
+        let tree = Tree::new(&[(
+            "classes/a.yml",
+            &format!("pillars:\n  name: '{{{{ minion_id }}}}.{domain}'\n"),
+        )]);
+        (0..8).for_each(|n| tree.write(&format!("nodes/n{n}.yml"), "classes: [a]\n"));
+        tree
+    });
+    assert_snapshot!(diff(&old, &new, &[]).stdout);
+    assert!(diff(&old, &new, &["--all"]).stdout.contains("n7.com → n7.org"));
+}
+
+fn pillars() -> impl Strategy<Value = Value> {
+    let map = |values| btree_map("[abc]", values, 0..3).prop_map(|map| json!(map));
+    let leaf = prop::sample::select(vec![
+        json!(1),
+        json!("1"),
+        json!(1.0),
+        json!(true),
+        json!(null),
+        json!("${__saltclass__:nodename}"),
+    ]);
+    let list = vec(prop::sample::select(vec!["^", "x", "y"]), 0..3).prop_map(|items| json!(items));
+    map(prop_oneof![leaf, list].prop_recursive(3, 12, 3, map).boxed())
+}
+
+/// Node, path, old and new.
+type Found = BTreeSet<[String; 4]>;
+
+fn compare(node: &str, path: &str, old: Option<&Value>, new: Option<&Value>, found: &mut Found) {
+    if let (Some(Value::Object(old)), Some(Value::Object(new))) = (old, new) {
+        for key in old.keys().chain(new.keys()) {
+            compare(
+                node,
+                format!("{path}:{key}").trim_start_matches(':'),
+                old.get(key),
+                new.get(key),
+                found,
+            );
+        }
+    } else if old != new {
+        found.insert([node.into(), path.into(), json!(old).to_string(), json!(new).to_string()]);
+    }
+}
+
+#[test]
+fn reports_exactly_where_two_inventories_differ() {
+    const FILES: [&str; 6] = [
+        "classes/p.yml",
+        "classes/q.yml",
+        "classes/r.yml",
+        "nodes/x.yml",
+        "nodes/y.yml",
+        "nodes/z.yml",
+    ];
+    let file = || {
+        (vec("[pqr]", 0..3), vec("~?[st]", 0..3), prop::option::of("[de]"), pillars()).prop_map(|(classes, states, environment, pillars)| {
+            format!("#!yaml\n{}", json!({"classes": classes, "states": states, "environment": environment, "pillars": pillars}))
+        })
+    };
+    let cases = (vec(file(), FILES.len()), vec((0..FILES.len(), file()), 0..3));
+    let test = |(files, edits): (Vec<String>, Vec<(usize, String)>)| {
+        let files: Vec<_> = FILES.into_iter().zip(files.iter().map(String::as_str)).collect();
+        let (old, new) = (Tree::new(&files), Tree::new(&files));
+        edits.iter().for_each(|(index, text)| new.write(FILES[*index], text));
+        let [before, after] =
+            [&old, &new].map(|tree| tree.run(&["inventory", "-o", "json"]).json());
+        let (mut expected, mut reported) = (Found::new(), Found::new());
+        for node in ["x", "y", "z"] {
+            compare(node, "", before.get(node), after.get(node), &mut expected);
+        }
+        let changes =
+            diff(&old, &new, &["-o", "json"]).json()["changes"].as_array().unwrap().clone();
+        for change in &changes {
+            for node in change["nodes"].as_array().unwrap() {
+                let text = |value: &Value| value.as_str().unwrap().to_owned();
+                reported.insert([
+                    text(node),
+                    text(&change["path"]),
+                    change["old"].to_string(),
+                    change["new"].to_string(),
+                ]);
+            }
+        }
+        prop_assert_eq!(reported, expected);
+        prop_assert!(changes.is_sorted_by_key(|change| std::cmp::Reverse(
+            change["nodes"].as_array().unwrap().len()
+        )));
+        Ok(())
+    };
+    seeded(100).run(&cases, test).unwrap();
+}

@@ -1,0 +1,46 @@
+use insta::assert_snapshot;
+
+use crate::common::{Tree, run_with_input, tool};
+
+fn drawing(tree: &Tree, arguments: &[&str]) -> String {
+    tree.run(&[&["graph"], arguments].concat()).succeeds().stdout
+}
+
+#[test]
+fn each_format() {
+    let tree = Tree::new(&[
+        ("nodes/n.yml", "classes: [a, b, '<x> & \"y\"']\n"),
+        ("classes/a.yml", "classes: [base]\n"),
+        ("classes/b.yml", "classes: [base, b]\n"),
+        ("classes/base.yml", "classes: [a]\n"),
+    ]);
+    for format in ["tree", "dot", "mermaid", "svg"] {
+        assert_snapshot!(format, drawing(&tree, &["n", "--format", format]));
+    }
+    assert_snapshot!("json", drawing(&tree, &["n", "--output", "json"]));
+    run_with_input(&mut tool("rsvg-convert"), drawing(&tree, &["n", "--format", "svg"]).as_bytes())
+        .succeeds();
+}
+
+#[test]
+fn the_whole_tree_and_one_class() {
+    let tree = Tree::example();
+    tree.write("classes/spare.yml", "classes: [base.ssh]\n");
+    assert_snapshot!("whole", drawing(&tree, &[]));
+    assert_snapshot!("class", drawing(&tree, &["--class", "base.ssh"]));
+}
+
+#[test]
+fn a_broken_class_is_an_error() {
+    let tree = Tree::new(&[("nodes/n.yml", "classes: [a]\n"), ("classes/a.yml", "classes: [\n")]);
+    tree.run(&["graph"]).refuses(&["classes/a.yml"]);
+}
+
+#[test]
+fn the_picture_in_the_docs_is_current() {
+    let picture = drawing(&Tree::example(), &["--format", "svg"]);
+    assert!(
+        picture == crate::page("example-graph.svg"),
+        "run: saltclass graph --path classes-example --format svg > docs/example-graph.svg"
+    );
+}
