@@ -142,6 +142,7 @@ fn the_gpg_plugin_excuses_a_loose_message() {
     assert_eq!(findings(&tree, &[]), ["error pgp-without-stage nodes/n.yml 2"]);
     tree.write("saltclass.yml", "ext_pillar:\n  - gpg: {}\n");
     assert_eq!(findings(&tree, &[]), [""; 0]);
+    assert_eq!(findings(&tree, &["--secrets"]), ["error unopened-secret nodes/n.yml 2"]);
 }
 
 #[test]

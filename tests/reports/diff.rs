@@ -5,6 +5,7 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use crate::common::gpg::Gpg;
 use crate::common::{Run, Tree, seeded};
 
 fn diff(old: &Tree, new: &Tree, arguments: &[&str]) -> Run {
@@ -57,6 +58,23 @@ fn a_changed_secret_needs_no_key_and_shows_nothing() {
     assert_eq!(crate::rows(&changes, &["path", "old", "new"])[0], "db:password <secret> <secret>");
     assert_eq!(diff(&old, &new, &["--exit-code"]).status, Some(1));
     diff(&old, &old, &["--exit-code"]).succeeds();
+}
+
+#[test]
+fn an_encrypted_file_is_compared_once_opened() {
+    let gpg = Gpg::with_key("fleet");
+    let [old, new] = ["hunter2", "hunter3"].map(|word| {
+        let message =
+            gpg.encrypt(format!("pillars: {{same: hunter1, other: {word}}}"), &["-r", "fleet"]);
+        Tree::new(&[
+            ("nodes/n.yml", &format!("#!gpg|yaml\n{message}")),
+            ("keys/key.asc", &gpg.secret_key("fleet")),
+            ("saltclass.yml", "gpg_keydir: keys"),
+        ])
+    });
+    let report = diff(&old, &new, &["-o", "json"]).json();
+    assert_eq!(crate::rows(&report["changes"], &["path", "secret"]), ["other true"]);
+    assert!(!report.to_string().contains("hunter"));
 }
 
 #[test]

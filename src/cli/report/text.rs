@@ -132,5 +132,11 @@ fn write_inline(out: &mut String, value: &Value, is_in_flow: bool) {
 /// What YAML output would quote for a parser's sake, but no reader would mistake.
 fn reads_as_text(text: &str) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || "._-/:@${}".contains(c);
-    text == REDACTED || (text.contains("${") || !text.is_ascii()) && text.chars().all(is_word)
+    let is_marker = text == "^"
+        || text
+            .strip_prefix('~')
+            .is_some_and(|state| !state.is_empty() && state.chars().all(is_word));
+    text == REDACTED
+        || is_marker
+        || (text.contains("${") || !text.is_ascii()) && text.chars().all(is_word)
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::Inventory;
 use crate::error::{Code, Error, quoted};
-use crate::render::{Input, Namespace};
+use crate::render::{Input, Namespace, seal_messages};
 use crate::resolve::Document;
 use crate::secret::gpg::armor;
 use crate::value::{Map, Value};
@@ -77,7 +77,15 @@ impl<'a> Documents<'a> {
                 let hint = "encrypt it with `saltclass secret encrypt`, and replace the key if it was ever pushed";
                 examined.problems.push(Error::warning(Code::PlaintextKey, message).at(leaf.origin).help(hint));
             }
-            if armor::is_mentioned(text) && !self.inventory.plugins.opens_loose_messages() {
+            if !armor::is_mentioned(text) {
+                return;
+            }
+            if self.inventory.plugins.opens_loose_messages() {
+                match seal_messages(&Value::from(text).at(leaf.origin), |_| true) {
+                    Ok(sealed) => sealed.iter().for_each(|sealed| self.try_secret(sealed, path, &mut examined.problems)),
+                    Err(error) => examined.problems.push(error.at(leaf.origin)),
+                }
+            } else {
                 let message = format!("{} is a PGP message, but nothing decrypts it", quoted(&path()));
                 let hint = "make `#!jinja|yaml|gpg` the first line of this file";
                 examined.problems.push(Error::warning(Code::PgpWithoutStage, message).at(leaf.origin).help(hint));

@@ -1,5 +1,7 @@
 //! The tree as it was in a git revision.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -54,8 +56,11 @@ impl Repository {
 
     /// `None` if the revision has no tree at that place.
     pub(crate) fn checkout(&self, id: &str) -> Result<Option<Checkout>> {
-        let folder =
-            tempfile::Builder::new().prefix("saltclass-").tempdir().map_err(cannot_write)?;
+        let folder = tempfile::Builder::new()
+            .prefix("saltclass-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(cannot_write)?;
         let mut export = Export::new(&self.top, id, folder.path())?;
         let Some(tree) = export.follow(&self.tree)? else { return Ok(None) };
         let needed = ["nodes", "classes"].map(|name| tree.join(name));

@@ -65,11 +65,17 @@ pub(crate) fn layout(graph: &DiGraph<Vertex, Edge>) -> Layout {
     let strands = thread(&routes, &mut slots);
 
     let mut columns = vec![Vec::new(); slots.iter().map(|slot| slot.column + 1).max().unwrap_or(0)];
-    let is_alone = |slot: &Slot| slot.left.is_empty() && slot.right.is_empty();
+    let is_alone =
+        |slot: &Slot| slot.pitch == BOX_PITCH && slot.left.is_empty() && slot.right.is_empty();
     let (alone, joined): (Vec<_>, Vec<_>) =
         (0..slots.len()).partition(|slot| is_alone(&slots[*slot]));
     joined.into_iter().for_each(|slot| columns[slots[slot].column].push(slot));
-    order(&mut columns, &mut slots);
+    columns.iter_mut().for_each(|column| sort(column, &mut slots, |_, slot| Some(slot.y)));
+    // Without its repeats, a node's graph is a tree. As written it has no crossing, and reads in
+    // merge order.
+    if graph.node_weights().all(|vertex| vertex.order.is_none()) {
+        order(&mut columns, &mut slots);
+    }
     let height = straighten(&columns, &mut slots);
     let height = shelve(alone, columns.len(), height, &mut slots);
 
@@ -116,8 +122,12 @@ fn thread(routes: &[Route], slots: &mut Vec<Slot>) -> Vec<Vec<usize>> {
             })
             .collect();
         for pair in [&[from], &through[..], &[to]].concat().windows(2) {
-            if from != to && !slots[pair[0]].right.contains(&pair[1]) {
+            // A repeat pulls at its own strand, but moves no box.
+            let pulls = |slot| from != to && !(route.edge.is_repeat && [from, to].contains(&slot));
+            if pulls(pair[0]) && !slots[pair[0]].right.contains(&pair[1]) {
                 slots[pair[0]].right.push(pair[1]);
+            }
+            if pulls(pair[1]) && !slots[pair[1]].left.contains(&pair[0]) {
                 slots[pair[1]].left.push(pair[0]);
             }
         }
@@ -135,7 +145,6 @@ fn mean<'a>(slots: &[Slot], neighbours: impl IntoIterator<Item = &'a usize>) -> 
 
 /// Sorts each column by where its neighbours are, back and forth, and keeps the best attempt.
 fn order(columns: &mut Vec<Vec<usize>>, slots: &mut [Slot]) {
-    columns.iter_mut().for_each(|column| sort(column, slots, |_, slot| Some(slot.y)));
     let mut best = (crossings(columns, slots), columns.clone());
     for sweep in 0..SWEEPS {
         if sweep % 2 == 0 {
