@@ -68,7 +68,7 @@ pub fn assert_all(outcomes: &[Outcome], is_right: impl Fn(&Outcome) -> bool) {
     );
 }
 
-fn probes(is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+pub fn probes(is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
     let mut probes = Vec::new();
     for file in fs::read_dir(repository().join("tests/jinja/probes")).unwrap().map(Result::unwrap) {
         if file.file_name().to_str().is_some_and(|name| name.ends_with(".txt") && is_wanted(name)) {
@@ -82,6 +82,7 @@ fn probes(is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
         }
     }
     assert!(!probes.is_empty());
+    probes.sort();
     probes
 }
 

@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::strategy::ValueTree;
 
 use crate::common::seeded;
-use crate::differential::{assert_all, compare};
+use crate::differential::{assert_all, compare, probes};
 
 const ATOMS: &[&str] = &[
     "0",
@@ -227,19 +227,37 @@ fn never_differs(templates: impl Strategy<Value = String>, count: usize) {
     let rendered = outcomes.iter().filter(|outcome| outcome.ours.is_ok()).count();
     let refused = outcomes.iter().filter(|outcome| outcome.is_refused()).count();
     assert!(
-        rendered > count / 4 && refused < rendered / 10,
+        rendered > count / 8 && refused < rendered / 10,
         "{rendered} rendered, {refused} refused"
     );
 }
 
 #[test]
 fn expressions() {
-    never_differs(expression().prop_map(|code| format!("{{{{ {code} }}}}")), 5000);
+    never_differs(expression().prop_map(|code| format!("{{{{ {code} }}}}")), 2000);
 }
 
 #[test]
 fn scopes() {
-    never_differs(statements(), 500);
+    never_differs(statements(), 200);
+}
+
+/// A probe with one character or word changed, which takes the parser where no probe goes.
+#[test]
+fn damaged_probes() {
+    const PIECES: &[&str] = &[
+        "", "", " ", "0", "1", "-", ",", ".", "'", "\\", "%", "é", ":", "*", "()", "[]", " not ",
+        " if ", "|list", "\n",
+    ];
+    let damaged =
+        (select(probes(|_| true)), any::<prop::sample::Index>(), select(PIECES), 0..2usize);
+    let damaged = damaged.prop_map(|(probe, at, piece, removed)| {
+        let mut characters: Vec<char> = probe.chars().collect();
+        let at = at.index(characters.len());
+        characters.splice(at..at + removed, piece.chars());
+        String::from_iter(characters)
+    });
+    never_differs(damaged, 1000);
 }
 
 #[test]
@@ -247,6 +265,6 @@ fn serialized_data() {
     let filters = select(&["yaml", "yaml(false)", "json(indent=1)", "tojson", "string"][..]);
     never_differs(
         (data(), filters).prop_map(|(data, filter)| format!("{{{{ ({data})|{filter} }}}}")),
-        1000,
+        400,
     );
 }

@@ -86,3 +86,18 @@ fn every_other_use_is_an_error() {
         assert!(!format!("{error:#}").contains("hunter2"));
     }
 }
+
+#[test]
+fn ciphertext_in_an_imported_file_counts_as_written() {
+    let armor = "-----BEGIN PGP MESSAGE-----\n\nAAAA\n-----END PGP MESSAGE-----\n";
+    let data = serde_json::json!({ "token": armor }).to_string();
+    let request = Request::new().redact(true).grains(Map::from_iter([("token", armor)]));
+    let node = |start| {
+        let template =
+            format!("#!jinja|yaml|gpg\n{start}pillars: {{{{ {{'a': data.token}}|json }}}}");
+        resolve(&template, &[("data.json", &data)], &request)
+    };
+    let imported = node("{% import_json 'data.json' as data %}").unwrap();
+    assert_eq!(imported.pillar().get("a").unwrap().as_str(), Some("<secret>"));
+    assert_eq!(node("{% set data = grains %}").unwrap_err().code(), "untrusted-secret");
+}

@@ -163,6 +163,7 @@ fn loop_method(state: &mut State<'_, '_>, receiver: &Jinja, args: &Args<'_>) -> 
 /// A macro that uses `varargs` or `kwargs` was given a parameter for each by the rewriter.
 fn call_macro(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Result<Jinja> {
     let parameters = literal(&callee.get_attr("arguments").unwrap_or_default());
+    run::spend(8 + parameters.len() * (1 + args.named.len() / 8))?;
     let has = |name: &str| parameters.iter().any(|parameter| word(parameter) == name);
     let (mut plain, mut named) = (args.plain.into_owned(), args.named);
     let declared =
@@ -183,7 +184,6 @@ fn call_macro(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Resu
     if !named.is_empty() {
         plain.push(Kwargs::from_iter(named).into());
     }
-    run::spend(8)?;
     with_stack(|| callee.call(state, &plain)).map_err(from_engine)
 }
 

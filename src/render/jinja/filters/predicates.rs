@@ -24,8 +24,8 @@ macro_rules! holds {
 }
 
 pub(super) const TESTS: &[(&str, Test)] = &[
-    ("defined", |value, args| args.bind([], 0).map(|_| !matches!(view(value), Py::Undefined(_)))),
-    ("undefined", is!(Py::Undefined(_))),
+    ("defined", is_defined),
+    ("undefined", |value, args| is_defined(value, args).map(|defined| !defined)),
     ("none", is!(Py::None)),
     ("mapping", is!(Py::Dict(_))),
     ("list", is!(Py::Seq(seq) if seq.kind == SeqKind::List)),
@@ -99,6 +99,17 @@ pub(super) const TESTS: &[(&str, Test)] = &[
     (">=", compare),
     ("ge", compare),
 ];
+
+fn is_defined(value: &Jinja, args: &Args<'_>) -> Result<bool> {
+    args.bind([], 0)?;
+    match view(value) {
+        Py::Other(Obj::Salt(name)) if !name.is_empty() && !name.contains('.') => {
+            Err(python::unsupported("testing for a module of Salt's")
+                .help("test for a function: `'cmd.run' in salt`"))
+        }
+        other => Ok(!matches!(other, Py::Undefined(_))),
+    }
+}
 
 fn compare(value: &Jinja, args: &Args<'_>) -> Result<bool> {
     let operator = match args.callee {

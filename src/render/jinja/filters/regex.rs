@@ -10,13 +10,14 @@ use crate::render::jinja::python::{self, Arg, Args, SeqKind, error, unsupported}
 use crate::render::jinja::run::{Run, fits, spend, spend_on_characters};
 
 const STEPS_TO_COMPILE: usize = 5000;
+const MOST_KEPT: usize = 32;
 const FIRST_BACKTRACKS: usize = 64;
 
 /// `regex_search`, or what matches at the start only.
 pub(super) fn search(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let [pattern, ignores_case, is_multiline] = args.bind(["rgx", "ignorecase", "multiline"], 1)?;
     let text = python::text(value)?;
-    let mut search = Search::new(text, pattern, ignores_case, is_multiline)?;
+    let search = Search::new(text, pattern, ignores_case, is_multiline)?;
     let found = search.from(0)?.filter(|groups| {
         args.callee == "regex_search" || groups.get(0).is_some_and(|all| all.start() == 0)
     });
@@ -34,7 +35,9 @@ pub(super) fn replace(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let [pattern, replacement, ignores_case, is_multiline] =
         args.bind(["rgx", "val", "ignorecase", "multiline"], 2)?;
     let (text, replacement) = (python::text(value)?, replacement.text_or("")?);
-    let mut search = Search::new(text, pattern, ignores_case, is_multiline)?;
+    let search = Search::new(text, pattern, ignores_case, is_multiline)?;
+    let regex = search.compiled(FIRST_BACKTRACKS)?;
+    expand(replacement, &regex, None, &mut String::new())?;
     // After an empty match Python tries for a longer one in the same place, which these may have.
     let prefers_empty = ["*?", "??", "}?", "|"]
         .iter()
@@ -52,7 +55,7 @@ pub(super) fn replace(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
             .help("write `+` for `*`"));
         }
         out.push_str(&text[copied..all.start()]);
-        expand(replacement, &groups, &mut out)?;
+        expand(replacement, &regex, Some(&groups), &mut out)?;
         copied = all.end();
         next = copied
             + if is_empty { text[copied..].chars().next().map_or(1, char::len_utf8) } else { 0 };
@@ -60,7 +63,13 @@ pub(super) fn replace(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     Ok((out + &text[copied..]).into())
 }
 
-fn expand(mut rest: &str, groups: &Captures<'_, str>, out: &mut String) -> Result<()> {
+/// Without `groups` this only checks the replacement, as Python does even if nothing matches.
+fn expand(
+    mut rest: &str,
+    regex: &Regex,
+    groups: Option<&Captures<'_, str>>,
+    out: &mut String,
+) -> Result<()> {
     spend_on_characters(rest)?;
     while let Some((before, after)) = rest.split_once('\\') {
         out.push_str(before);
@@ -74,10 +83,11 @@ fn expand(mut rest: &str, groups: &Captures<'_, str>, out: &mut String) -> Resul
             None => (digits > 0).then(|| after.split_at(digits)),
         };
         if let Some((name, after)) = group {
-            let found = match name.parse::<usize>() {
-                Ok(index) if index < groups.len() => groups.get(index),
-                _ => Some(groups.name(name).ok_or_else(refused)?),
-            };
+            let named = || regex.capture_names().position(|known| known == Some(name));
+            let index =
+                name.parse().ok().or_else(named).filter(|index| *index < regex.captures_len());
+            let index = index.ok_or_else(refused)?;
+            let found = groups.and_then(|groups| groups.get(index));
             out.push_str(found.map_or("", |group| group.as_str()));
             rest = after;
         } else {
@@ -117,7 +127,7 @@ impl<'a> Search<'a> {
 
     /// The engine does not tell how much it backtracked. So it gets a small allowance, and a larger
     /// one each time that is not enough, and the template pays for what was allowed.
-    fn from(&mut self, start: usize) -> Result<Option<Captures<'a, str>>> {
+    fn from(&self, start: usize) -> Result<Option<Captures<'a, str>>> {
         let mut backtracks = FIRST_BACKTRACKS;
         loop {
             spend(backtracks / 4)?;
@@ -138,12 +148,19 @@ impl<'a> Search<'a> {
         if let Some(known) = Run::with(|run| run.patterns.get(&key).cloned()) {
             return Ok(known);
         }
-        spend(STEPS_TO_COMPILE + self.pattern.len() * 200)?;
+        // A counted repeat of a Unicode class makes a large automaton.
+        let repeats = self.pattern.matches('{').count().min(4);
+        spend(STEPS_TO_COMPILE * (1 + repeats * 10) + self.pattern.len() * 200)?;
         let regex = RegexBuilder::new(&self.pattern).backtrack_limit(backtracks).build();
         let regex = Arc::new(regex.map_err(|cause| {
             error(format!("the regular expression is not understood: {cause}"))
         })?);
-        Run::with(|run| run.patterns.insert(key, regex.clone()));
+        Run::with(|run| {
+            if run.patterns.len() >= MOST_KEPT {
+                run.patterns.clear();
+            }
+            run.patterns.insert(key, regex.clone());
+        });
         Ok(regex)
     }
 }

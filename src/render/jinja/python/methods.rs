@@ -132,7 +132,7 @@ pub(in crate::render::jinja) fn call_method(receiver: &Jinja, args: &Args<'_>) -
             args.bind([], 0).map(|_| cycler.current()).inspect(|_| cycler.advance())
         }
         (Py::Other(Obj::Cycler(cycler)), "reset") => {
-            args.bind([], 0).map(|_| cycler.move_to(0).into())
+            args.bind([], 0).map(|_| cycler.move_to(0)).map(Jinja::from)
         }
         _ => Err(no_such_method(receiver, args)),
     }

@@ -6,7 +6,7 @@ use minijinja::Value as Jinja;
 
 use super::{Obj, Part, Py, SeqKind, items, secret, text, view, wrong};
 use crate::error::Result;
-use crate::render::jinja::run::{descend, fits, spend, spend_on_characters};
+use crate::render::jinja::run::{descend, fits, spend, spend_on_bytes, spend_on_characters};
 use crate::value::python_float;
 
 /// `str(value)`, except that markup stays markup.
@@ -23,7 +23,8 @@ pub(in crate::render::jinja) fn to_text(value: &Jinja) -> Result<Jinja> {
 }
 
 pub(in crate::render::jinja) fn to_string(value: &Jinja) -> Result<String> {
-    text(&to_text(value)?).map(str::to_owned)
+    let text = text(&to_text(value)?)?.to_owned();
+    spend_on_bytes(text.len()).map(|()| text)
 }
 
 /// `text`, as markup if `original` is.

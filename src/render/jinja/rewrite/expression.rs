@@ -199,7 +199,7 @@ impl<'a> Rewriter<'a> {
                 })?;
                 Ok(format!("[{items}]|dict({line})"))
             }
-            None => Err(self.unexpected("an expression")),
+            None => Err(self.unexpected("an expression").help(super::NOT_FOR_JINJA)),
         }
     }
 

@@ -11,6 +11,7 @@ mod literal;
 mod scopes;
 mod statement;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
@@ -25,6 +26,9 @@ const OWN_PREFIX: &str = "_sc_";
 const MOST_NESTING: usize = 48;
 /// What a token costs to compile, in template steps.
 const STEPS_PER_TOKEN: u64 = 8;
+
+const NOT_FOR_JINJA: &str =
+    "if this is not meant for Jinja, put it between `{% raw %}` and `{% endraw %}`";
 
 pub(crate) struct Rewritten {
     pub text: String,
@@ -44,6 +48,8 @@ pub(crate) fn rewrite(source: &str, file: FileId, limits: &Limits) -> Result<Rew
         limits: *limits,
         out: String::with_capacity(source.len() * 2),
         out_line: 1,
+        verbatim: 0,
+        assigned: OnceCell::new(),
         at: 0,
         nesting: 0,
         links: 0,
@@ -67,6 +73,12 @@ pub(super) fn too_deep() -> Error {
     Error::new(Code::Limit, message).help("give the inner parts names with `set` or `macro`")
 }
 
+/// Compiling takes time and memory too, so the step budget also bounds the tokens read and the bytes
+/// of code written.
+fn size_allowed(limits: &Limits) -> u64 {
+    limits.template_steps.max(1 << 20)
+}
+
 struct Lexeme<'a> {
     token: Token<'a>,
     text: &'a str,
@@ -86,13 +98,15 @@ fn lex<'a>(source: &'a str, file: FileId, limits: &Limits) -> Result<Vec<Lexeme<
                 _ => None,
             };
             let line = line + newlines(&rest[..opening.unwrap_or(0)]);
-            Error::new(Code::Template, format!("syntax error: {cause}")).at(file.line(line))
+            Error::new(Code::Template, format!("syntax error: {cause}"))
+                .at(file.line(line))
+                .help(NOT_FOR_JINJA)
         })?;
         let (start, end) = (span.start_offset as usize, span.end_offset as usize);
         line += newlines(&source[counted..start]);
         counted = start;
         tokens.push(Lexeme { token, text: &source[start..end], line });
-        if tokens.len() as u64 * STEPS_PER_TOKEN > limits.template_steps.max(1 << 16) {
+        if tokens.len() as u64 * STEPS_PER_TOKEN > size_allowed(limits) {
             return Err(super::run::out_of_steps(limits).at(file.line(line)));
         }
     }
@@ -134,6 +148,10 @@ struct Rewriter<'a> {
     limits: Limits,
     out: String,
     out_line: u32,
+    /// The bytes of `out` that are text and not code.
+    verbatim: usize,
+    /// The names that follow `set`, `as` or `macro` anywhere in the file.
+    assigned: OnceCell<BTreeSet<&'a str>>,
     nesting: usize,
     /// Operators, filters and `elif`s on the way here, as minijinja recurses once for each.
     links: usize,
@@ -240,6 +258,7 @@ impl<'a> Rewriter<'a> {
             let gap = "\n".repeat((line - self.out_line) as usize);
             self.emit(format_args!("{{#{gap}#}}"));
             self.out_line = line;
+            self.verbatim += gap.len();
         }
     }
 
@@ -253,5 +272,6 @@ impl<'a> Rewriter<'a> {
             self.out.push_str(text);
         }
         self.out_line += newlines(text);
+        self.verbatim += text.len();
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use minijinja::machinery::Token;
+
 use super::statement::Open;
 use super::{Place, Rewriter};
 use crate::error::{Code, Error, Result};
@@ -212,14 +214,15 @@ impl<'a> Rewriter<'a> {
 
     /// The variables of this file that an included one might read.
     fn names_in_tags(&self) -> Vec<&str> {
-        let later = self.tokens[self.at..]
-            .windows(2)
-            .filter(|pair| matches!(pair[0].text, "set" | "as" | "macro"));
-        let later = later.filter_map(|pair| match pair[1].token {
-            minijinja::machinery::Token::Ident(name) => Some(name),
-            _ => None,
+        let later = self.assigned.get_or_init(|| {
+            let names =
+                self.tokens.windows(2).filter_map(|pair| match (pair[0].text, &pair[1].token) {
+                    ("set" | "as" | "macro", Token::Ident(name)) => Some(*name),
+                    _ => None,
+                });
+            names.collect()
         });
-        let known = self.names.iter().map(String::as_str).chain(later);
+        let known = self.names.iter().map(String::as_str).chain(later.iter().copied());
         known.filter(|name| !NAMES.contains(name) && !matches!(*name, "caller" | "not")).collect()
     }
 }

@@ -2,8 +2,9 @@
 
 use minijinja::machinery::Token;
 
-use super::{Place, Rewriter};
-use crate::error::{Error, Result, did_you_mean, quoted};
+use super::{Place, Rewriter, size_allowed};
+use crate::error::{Code, Error, Result, did_you_mean, quoted};
+use crate::render::jinja::run::out_of_steps;
 
 const TAGS: [&str; 25] = [
     "autoescape",
@@ -66,11 +67,14 @@ impl<'a> Rewriter<'a> {
             } else {
                 self.statement(line, open)?;
             }
+            if (self.out.len() - self.verbatim) as u64 > size_allowed(&self.limits) {
+                return Err(out_of_steps(&self.limits).at(self.file.line(line)));
+            }
         }
         match (open, ends.last()) {
             (Some(Open { tag, line }), Some(end)) => {
                 let message = format!("syntax error: this `{tag}` has no `{{% {end} %}}`");
-                Err(Error::new(crate::error::Code::Template, message).at(self.file.line(line)))
+                Err(Error::new(Code::Template, message).at(self.file.line(line)))
             }
             _ => Ok(""),
         }
@@ -156,10 +160,7 @@ impl<'a> Rewriter<'a> {
                     .with_hint(hint));
             }
         }
-        self.close("%}")?;
-        self.limits
-            .check_node_bytes(self.out.len() as u64 * 4)
-            .map_err(|error| error.at(self.file.line(line)))
+        self.close("%}")
     }
 
     fn branches(&mut self, open: Open<'_>) -> Result<()> {
