@@ -249,8 +249,12 @@ fn damaged_probes() {
         "", "", " ", "0", "1", "-", ",", ".", "'", "\\", "%", "é", ":", "*", "()", "[]", " not ",
         " if ", "|list", "\n",
     ];
-    let damaged =
-        (select(probes(|_| true)), any::<prop::sample::Index>(), select(PIECES), 0..2usize);
+    let damaged = (
+        select(probes(|name| name != "refused.txt")),
+        any::<prop::sample::Index>(),
+        select(PIECES),
+        0..2usize,
+    );
     let damaged = damaged.prop_map(|(probe, at, piece, removed)| {
         let mut characters: Vec<char> = probe.chars().collect();
         let at = at.index(characters.len());

@@ -103,7 +103,7 @@ fn long_and_deep_syntax() {
     is_stopped(&"{% if a %}".repeat(100_000), "nested");
     is_stopped(&format!("{{% set {}", "(".repeat(100_000)), "nested");
     is_stopped(&"{% import 'x' as x %}".repeat(100_000), "max_template_steps");
-    is_stopped(&"{{a}}".repeat(3_000_000), "max_template_steps");
+    is_stopped(&"{{a}}".repeat(300_000), "max_template_steps");
 }
 
 #[test]

@@ -23,11 +23,17 @@ DATA = json.loads((PROBES / "inputs.json").read_text(encoding="utf-8"))
 def render(template):
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PROBES / "included"),
-        extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols", salt.utils.jinja.SerializerExtension],
+        extensions=[
+            "jinja2.ext.do",
+            "jinja2.ext.loopcontrols",
+            salt.utils.jinja.SerializerExtension,
+        ],
     )
     environment.finalize = None
     # Where both have a filter of one name, Jinja2's counts.
-    environment.filters.update({**JinjaFilter.salt_jinja_filters, **jinja2.defaults.DEFAULT_FILTERS})
+    environment.filters.update(
+        {**JinjaFilter.salt_jinja_filters, **jinja2.defaults.DEFAULT_FILTERS}
+    )
     environment.tests.update({**JinjaTest.salt_jinja_tests, **jinja2.defaults.DEFAULT_TESTS})
     names = copy.deepcopy(DATA)
     names["opts"] = {}
