@@ -25,13 +25,16 @@
 //! Turn off the default feature `cli` to leave out the command line's dependencies, `network`
 //! for the `aws_kms` stage and the `http_json` and `vault` plugins, and `x509` for that plugin.
 
-#![deny(missing_docs, unsafe_code)]
+#![deny(missing_docs, unnameable_types, unsafe_code)]
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod error;
 mod ext_pillar;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 #[cfg(feature = "network")]
 mod http;
 mod inventory;

@@ -1,0 +1,132 @@
+//! What the targets in `fuzz/` do with one input, and a test that replays their seeds and finds.
+//!
+//! Each function panics if its property does not hold. They live here because they need private
+//! items, and so that `cargo test` runs them without libFuzzer.
+
+use std::fs;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tempfile::TempDir;
+
+use crate::error::{FileId, LineMap};
+use crate::secret::gpg::{self, armor};
+use crate::value::{Limits, Map, Value};
+use crate::{Inventory, Request, Result, yaml};
+
+/// Small enough that an input which reaches a limit is quick too.
+const LIMITS: Limits = Limits {
+    file_bytes: 1 << 16,
+    values: 5_000,
+    node_bytes: 1 << 18,
+    template_steps: 10_000,
+    ..Limits::DEFAULT
+};
+
+/// Whatever loads is written as YAML that loads to the same, and an error has a line.
+pub fn yaml(text: &str) {
+    let load = |text, limits| yaml::load(text, &LineMap::of(text, FileId::new("f.yml")), limits);
+    match load(text, &LIMITS) {
+        Ok(value) => {
+            let written = value.to_yaml();
+            let read = load(&written, &Limits::DEFAULT);
+            assert!(read.is_ok_and(|read| read.is_identical(&value)), "wrote:\n{written}");
+        }
+        Err(error) => assert!(error.line().is_some(), "no line: {error}"),
+    }
+}
+
+/// Each line is a string, under the key `a`, `b` and so on. None is left unexpanded, and the order
+/// of the keys changes nothing.
+pub fn references(text: &str) {
+    const FIXED: &str = "#!yaml\npillars:\n  n: 1\n  z: ~\n  l: [x, [2.5, '${n}']]\n  \
+                         m: {1: yes, k: '${a}', 'x:y': m, m: '${l}'}\n";
+    let entry = |(key, line): (char, &str)| {
+        let mut entry = format!("  {key}: ");
+        yaml::write_quoted(&mut entry, line);
+        entry + "\n"
+    };
+    let mut entries: Vec<String> = ('a'..='h').zip(text.lines()).map(entry).collect();
+    let forward = pillar(&(FIXED.to_owned() + &entries.concat())).ok();
+    entries.reverse();
+    assert_eq!(forward, pillar(&(FIXED.to_owned() + &entries.concat())).ok());
+    assert!(forward.is_none_or(|pillar| !pillar.summary().has_references));
+}
+
+/// The top of a node's file gives the same data or the same error with a BOM and CRLF.
+pub fn first_line(text: &str) {
+    let clean = text.replace(['\r', '\u{feff}'], "") + "\n{\"pillars\": {\"a\": \"{{ 1 }}\"}}\n";
+    let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+    let outcome = |file| pillar(file).map_err(|error| (error.code(), error.line()));
+    assert_eq!(outcome(&clean), outcome(&saved));
+}
+
+/// Messages are found whole and in order, and their packets survive being armored again.
+pub fn armor(text: &str) {
+    let mut done = 0;
+    for range in armor::find(text).unwrap_or_default() {
+        assert!(done <= range.start);
+        done = range.end;
+        let block = &text[range];
+        assert!(block.starts_with(armor::BEGIN) && block.ends_with(armor::END));
+        let Some(packets) = armor::decode(block) else { continue };
+        gpg::recipients(&packets);
+        let digits = BASE64_STANDARD.encode(&packets);
+        let again = [armor::BEGIN, "Version: 1", "", &digits, "=abcd", armor::END];
+        for line_end in ["\n", " \r\n   ", "\\n"] {
+            assert_eq!(armor::decode(&again.join(line_end)).as_ref(), Some(&packets));
+        }
+    }
+}
+
+/// A template is rewritten and run, or refused with its file. The message never shows the
+/// rewriter's own variables.
+pub fn template(text: &str) {
+    if let Err(error) = pillar(&format!("#!jinja|yaml\n{text}")) {
+        assert!(error.file().is_some() && error.code() != "internal", "{error}");
+        assert!(text.contains("_sc_") || !error.message().contains("_sc_"), "{error}");
+    }
+}
+
+/// The pillar of a node that has this file, in a tree without keys.
+fn pillar(file: &str) -> Result<Value> {
+    fn open() -> (TempDir, Inventory) {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("nodes")).unwrap();
+        let Limits { file_bytes, values, node_bytes, template_steps, .. } = LIMITS;
+        let settings = format!(
+            "{{gpg_keydir: nodes, pass_dir: nodes, max_file_bytes: {file_bytes}, max_values: \
+             {values}, max_node_bytes: {node_bytes}, max_template_steps: {template_steps}}}"
+        );
+        fs::write(root.path().join("saltclass.yml"), settings).unwrap();
+        let inventory = Inventory::open(root.path()).unwrap();
+        (root, inventory)
+    }
+    thread_local!(static TREE: (TempDir, Inventory) = open());
+    TREE.with(|(root, inventory)| {
+        // A node's own file is never cached.
+        fs::write(root.path().join("nodes/n.yml"), file).unwrap();
+        let request = Request::new().grains(Map::from_iter([("os", "Debian")])).redact(true);
+        inventory.node("n", &request).map(|node| node.pillar().clone())
+    })
+}
+
+#[test]
+fn seeds_and_finds_pass() {
+    let targets = [
+        ("armor", armor as fn(&str)),
+        ("first_line", first_line),
+        ("references", references),
+        ("template", template),
+        ("yaml", yaml),
+    ];
+    for (name, target) in targets {
+        let folder = format!("{}/fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"));
+        for seed in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            println!("{}", seed.display());
+            target(&fs::read_to_string(seed).unwrap());
+        }
+    }
+    // Otherwise the targets could be comparing one error with another.
+    let resolved = pillar("pillars: {a: '${b}', b: {{ 1 + 1 }} }").unwrap();
+    assert_eq!(resolved.get("a"), Some(&2.into()));
+}
