@@ -1,0 +1,32 @@
+//! What a release promises: its public surface, its manuals and schemas, and silence about secrets.
+//!
+//! `UPDATE_SNAPSHOTS=1 cargo test --test release` rewrites the files that are compared.
+
+#[path = "../common/mod.rs"]
+mod common;
+#[allow(dead_code)]
+#[path = "../plugins/server.rs"]
+mod server;
+
+mod api;
+mod leaks;
+mod manuals;
+mod schemas;
+
+use common::{repository, run_with_input, tool};
+
+/// Compares `actual` with a file of the repository.
+#[track_caller]
+fn assert_checked_in(name: &str, actual: &str) {
+    let path = repository().join(name);
+    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        std::fs::write(&path, actual).unwrap();
+    }
+    let diff = run_with_input(tool("diff").arg("-u").arg(&path).arg("-"), actual.as_bytes());
+    assert!(
+        diff.status == Some(0),
+        "{}{}\nIf that is intended, run `UPDATE_SNAPSHOTS=1 cargo test --test release`.",
+        diff.stdout,
+        diff.stderr
+    );
+}
