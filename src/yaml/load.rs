@@ -8,17 +8,27 @@ use crate::error::{Code, Error, LineMap, Origin, Result, quoted};
 use crate::value::{Key, Kind, Limits, Map, Summary, Value};
 
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
+/// Pasted from a web page, it looks like the `: ` after a key, but to YAML it is part of a string.
+const FALSE_COLON: &str = ":\u{a0}";
 
 /// Reads the one document in `text`. An empty text is null.
 pub(crate) fn load(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value> {
     let mut parser = Parser::new(text);
     let mut builder = Builder::default();
+    let has_false_colon = !text.is_ascii() && text.contains(FALSE_COLON);
     loop {
         let (event, offset) = parser.next().map_err(|error| syntax_error(error, text, lines))?;
         if let Event::StreamEnd = event {
             return Ok(builder.document);
         }
         let origin = lines.at(offset);
+        if has_false_colon
+            && let Event::Scalar { text: scalar, is_plain: true, .. } = event
+            && scalar.contains(FALSE_COLON)
+            && (builder.is_at_key() || starts_line(text, offset))
+        {
+            return Err(false_colon().at(origin));
+        }
         builder.take(event, origin, limits).map_err(|error| error.at(origin))?;
     }
 }
@@ -204,6 +214,17 @@ fn retag(value: Value, tag: &str) -> Option<Value> {
     }
 }
 
+/// Whether only indentation and the dashes of lists come before `offset` on its line.
+fn starts_line(text: &str, offset: usize) -> bool {
+    let before = text.get(..offset).unwrap_or(text).trim_end_matches([' ', '-']);
+    before.is_empty() || before.ends_with('\n')
+}
+
+fn false_colon() -> Error {
+    Error::new(Code::Syntax, "a no-break space follows the colon")
+        .help("replace it with an ordinary space, or put the text in quotes")
+}
+
 fn unknown_alias(name: &str) -> Error {
     Error::new(Code::Syntax, format!("the alias {} has no finished anchor before it", quoted(name)))
         .help("quote a string that starts with `*`")
@@ -229,6 +250,12 @@ fn syntax_error(error: SyntaxError, text: &str, lines: &LineMap) -> Error {
         }
     }
     let (before, after) = text.split_at_checked(offset).unwrap_or((text, ""));
+    // It runs its line into the next, whose colon then gets the blame.
+    if let Some(at) = before.rfind(FALSE_COLON).filter(|_| problem.contains("mapping values"))
+        && before[at..].matches('\n').count() <= 1
+    {
+        return false_colon().at(lines.at(at));
+    }
     let line = [before.rsplit('\n').next(), after.split('\n').next()];
     let hint = if text.starts_with("<<<<<<< ") || text.contains("\n<<<<<<< ") {
         "the file has an unresolved merge conflict"
@@ -236,6 +263,8 @@ fn syntax_error(error: SyntaxError, text: &str, lines: &LineMap) -> Error {
         "this line has a tab; YAML is indented with spaces"
     } else if line.iter().flatten().any(|part| part.contains('\u{a0}')) {
         "this line has a no-break space; replace it with an ordinary one"
+    } else if after.starts_with("```") {
+        "remove the Markdown fence around the text"
     } else if problem.contains("control characters") {
         "remove the character; if the file is UTF-16, save it as UTF-8"
     } else {
