@@ -129,9 +129,7 @@ class Run:
         own, peer = inventory(plain, runs=21), process(*ferroclass, "--inventory", runs=3)
         work = "`inventory --output json`, 1,000 nodes"
         faster(work, own, peer, "ferroclass", 25)
-        floor = subprocess.check_output(
-            ["cargo", "bench", "-q", "--bench", "floor", "--", answer], cwd=REPOSITORY
-        )
+        floor = subprocess.check_output([SALTCLASS.with_name("floor"), answer])
         costs("the same", own, float(floor), "serde_json printing the answer", 3)
         sample = self.tree(reclass=True, nodes=RECLASS_SAMPLE)
         faster(

@@ -23,8 +23,10 @@ use crate::tree::{Basis, read_bytes};
 use crate::value::Limits;
 
 const MOST_REDIRECTS: usize = 5;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// A minion waits a minute for its pillar.
+const LONGEST_PAUSE_ASKED: Duration = Duration::from_secs(10);
 
 /// The authorities that a server's certificate may come from.
 #[derive(Clone)]
@@ -84,6 +86,11 @@ impl Response {
     pub(crate) fn is_transient(&self) -> bool {
         matches!(self.status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504)
     }
+
+    fn pause_asked(&self) -> Option<Duration> {
+        let seconds = self.headers.get("retry-after")?.to_str().ok()?.parse().ok()?;
+        Some(Duration::from_secs(seconds).min(LONGEST_PAUSE_ASKED))
+    }
 }
 
 /// Why there is no answer.
@@ -121,7 +128,12 @@ impl Client {
                 Err(Failure::Transient(cause)) if is_last => {
                     break format!("{cause} ({attempts} attempts)");
                 }
-                _ => std::thread::sleep(pause),
+                // With jitter, so that workers that were throttled together do not return together.
+                outcome => {
+                    let pause =
+                        outcome.ok().and_then(|it| it.pause_asked()).unwrap_or_default().max(pause);
+                    std::thread::sleep(pause.mul_f64(1.0 + rand::random::<f64>() / 2.0));
+                }
             }
             (attempts, pause) = (attempts + 1, (pause * 2).min(LONGEST_PAUSE));
         };

@@ -202,17 +202,27 @@ impl Inventory {
         request: &Request,
         finish: impl FnOnce(&Resolved, &mut Vec<Error>) -> Result<Value>,
     ) -> Result<Node> {
-        let root = &self.tree().root;
         let mut warnings = Vec::new();
         let pillar = (self.resolver.resolve(subject, &request.context, &mut (), &mut warnings))
             .and_then(|resolved| finish(&resolved, &mut warnings))
-            .map_err(|error| error.in_tree(root))?;
+            .map_err(|error| error.in_tree(&self.tree().root))?;
+        let (pillar, warnings) = self.unless_strict(pillar, warnings)?;
+        Ok(Node::new(pillar, warnings))
+    }
+
+    /// A result with its warnings, each once; with the setting `strict`, the first as an error.
+    pub(crate) fn unless_strict<T>(
+        &self,
+        result: T,
+        warnings: Vec<Error>,
+    ) -> Result<(T, Vec<Error>)> {
         let mut seen = HashSet::default();
         let distinct = warnings.into_iter().filter(|warning| seen.insert(warning.identity()));
-        let warnings: Vec<Error> = distinct.map(|warning| warning.in_tree(root)).collect();
+        let warnings: Vec<Error> =
+            distinct.map(|warning| warning.in_tree(&self.tree().root)).collect();
         match warnings.first() {
             Some(warning) if self.tree().settings.strict => Err(warning.clone().as_warning(false)),
-            _ => Ok(Node::new(pillar, warnings)),
+            _ => Ok((result, warnings)),
         }
     }
 }

@@ -62,6 +62,16 @@ def test_tops_takes_only_the_id_from_the_minion(opts, tmp_path):
     assert top(opts, forged) == {"base": ["master1"]}
 
 
+def test_salts_functions_give_tops_real_values(opts, tmp_path):
+    write(tmp_path / "tree", {"nodes/n.yml": "states: ['{{ salt.pillar.get('role', 'web') }}']"})
+    assert top(opts, {"id": "n"}) == {"base": ["web"]}
+
+
+def test_options_of_salts_that_we_lack_do_not_fail_a_tree(opts, tmp_path):
+    opts["nacl.config"] = {"keyfile": "/old/name"}
+    assert "__saltclass__" in ext_pillar(opts, "n", {}, str(tmp_path / "tree"))
+
+
 class Panic(BaseException):
     """As PyO3's is."""
 

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use crate::Builder;
 use crate::error::{Code, Error, FileId, Result};
 pub use crate::render::Salt;
-use crate::resolve::overlay;
 use crate::value::{Key, Map, Value};
 
 /// The options of Salt's that [`with_salt_options`] reads. `renderer` is not among them, as Salt's
@@ -41,15 +40,22 @@ pub fn with_salt_options(mut builder: Builder, options: &Map) -> Builder {
     if let Some(key) = below("pki_dir", "master/nacl").filter(|file| file.exists()) {
         settings.insert("nacl.config", Map::from_iter([("sk_file", text(key))]).into());
     }
-    let given = SALT_OPTIONS[2..].iter().filter_map(|name| Some((name, option(name)?.clone())));
+    let given = SALT_OPTIONS[2..].iter().filter_map(|name| Some((name, known_keys(option(name)?))));
     let mut settings = Value::from(settings);
-    overlay(&mut settings, &Map::from_iter(given).into());
+    settings.overlay(&Map::from_iter(given).into(), false);
     for (name, value) in
         settings.with_default_origin(origin).as_map().into_iter().flat_map(Map::entries)
     {
         builder.location.fallbacks.insert(name.clone(), value.clone());
     }
     builder
+}
+
+/// Salt ignores the keys that it does not know in `nacl.config` and `aws_kms`, and so must we.
+fn known_keys(option: &Value) -> Value {
+    let Some(section) = option.as_map() else { return option.clone() };
+    let keys = ["box_type", "sk", "sk_file", "data_key", "profile_name"];
+    Map::from_iter(keys.into_iter().filter_map(|key| Some((key, section.get(key)?.clone())))).into()
 }
 
 /// Accepts a folder without nodes and classes.

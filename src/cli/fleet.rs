@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{Console, Failure, Outcome};
 use crate::Inventory;
 use crate::error::{Error, Result};
-use crate::parallel::map_in_order;
+use crate::parallel::stream_in_order;
 use crate::tree::pattern;
 
 /// A run that is over sooner shows no bar.
@@ -21,12 +21,7 @@ pub(super) fn select(
     console: &mut Console,
 ) -> Outcome<Vec<String>> {
     let nodes = inventory.tree().nodes()?;
-    match nodes.warnings().next() {
-        Some(warning) if inventory.tree().settings.strict => {
-            return Err(warning.clone().as_warning(false).into());
-        }
-        _ => console.warn(nodes.warnings()),
-    }
+    console.warn(&inventory.unless_strict((), nodes.warnings().cloned().collect())?.1);
     let mut ids = nodes.ids()?;
     if let Some(glob) = glob {
         let pattern = pattern(glob);
@@ -44,25 +39,34 @@ pub(super) fn run<T: Send>(
     ids: Vec<String>,
     console: &mut Console,
     work: impl Fn(&str) -> Result<(T, Vec<Error>)> + Sync,
-    mut take: impl FnMut(T, bool, &mut Console) -> Outcome,
+    mut take: impl FnMut(T, bool, &mut Console) -> Outcome + Send,
 ) -> Outcome {
     let total = ids.len();
     let progress = Progress::new(total);
     let mut failures: IndexMap<_, (Error, Vec<String>)> = IndexMap::new();
-    let results = map_in_order(ids, |id| (work(&id), id));
-    let outcome = results.enumerate().try_for_each(|(index, (result, id))| {
-        progress.show(index);
-        match result {
-            Ok((value, warnings)) => progress.bar.suspend(|| {
-                console.warn(&warnings);
-                take(value, !failures.is_empty(), console)
-            }),
-            Err(error) => {
-                failures.entry(error.identity()).or_insert_with(|| (error, Vec::new())).1.push(id);
-                Ok(())
+    let mut done = 0;
+    let outcome = stream_in_order(
+        &ids,
+        |id| work(id),
+        |id, result| {
+            progress.show(done);
+            done += 1;
+            match result {
+                Ok((value, warnings)) => progress.bar.suspend(|| {
+                    console.warn(&warnings);
+                    take(value, !failures.is_empty(), console)
+                }),
+                Err(error) => {
+                    failures
+                        .entry(error.identity())
+                        .or_insert_with(|| (error, Vec::new()))
+                        .1
+                        .push(id.clone());
+                    Ok(())
+                }
             }
-        }
-    });
+        },
+    );
     progress.bar.finish_and_clear();
     for (error, ids) in failures.values() {
         console.report(error);

@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 use super::options::{Format, assignment, typed_value};
 use super::{Console, Options, Outcome, fleet};
 use crate::error::{Code, Error, Result};
+use crate::report::explain::lookup::find;
 use crate::tree::{Basis, class_name, pattern};
 use crate::value::Value;
 use crate::{Inventory, Node};
@@ -94,7 +95,7 @@ impl Filter {
         }
         for (path, text) in &self.pillar {
             accepted &=
-                node.pillar().get(path).map_or(Ok(false), |value| holds(value, path, text))?;
+                find(node.pillar(), path).map_or(Ok(false), |value| holds(value, path, text))?;
         }
         Ok(accepted)
     }

@@ -35,7 +35,11 @@ pub(super) fn run(what: Generate, console: &mut Console) -> Outcome {
 /// Each command that takes no further one, named in full and without the common options.
 fn leaves(command: &Command, name: &str) -> Vec<Command> {
     if !command.has_subcommands() {
-        return vec![command.clone().bin_name(name).disable_help_flag(true).term_width(100)];
+        // Hidden and not left out, as a command's own option may conflict with one of them.
+        let whole = Cli::command();
+        let common = whole.get_arguments().map(|option| option.clone().hide(true));
+        let command = command.clone().args(common);
+        return vec![command.bin_name(name).disable_help_flag(true).term_width(100)];
     }
     command
         .get_subcommands()

@@ -7,7 +7,6 @@ use clap::{Args, ValueEnum};
 use super::salt_config::SaltConfig;
 use super::{Failure, Outcome, embed};
 use crate::error::{LineMap, Result};
-use crate::resolve::overlay;
 use crate::tree::is_tree;
 use crate::value::{Limits, Map, Value, View};
 use crate::{Inventory, Request, json, yaml};
@@ -104,7 +103,7 @@ impl Options {
             let nested = path
                 .rsplit(':')
                 .fold(typed_value(text), |value, key| Map::from_iter([(key, value)]).into());
-            overlay(&mut grains, &nested);
+            grains.overlay(&nested, false);
         }
         let mut request = Request::new();
         request.skips_plugins = self.no_ext;

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Code, Error, LineMap, Result};
+use crate::error::{Code, Error, Result};
 use crate::resolve::merge;
-use crate::tree::{Basis, Source, resolve_path};
-use crate::value::{Limits, Map, Value};
-use crate::yaml;
+use crate::tree::{Basis, read_settings, resolve_path};
+use crate::value::{Map, Value};
 
 /// An include that includes itself ends here.
 const DEEPEST_INCLUDE: usize = 16;
@@ -60,14 +59,7 @@ impl SaltConfig {
 }
 
 fn read_file(path: &Path) -> Result<Map> {
-    let source = Source::read(path, path, &Limits::DEFAULT, &mut Basis::default())?;
-    let value =
-        yaml::load(&source.text, &LineMap::of(&source.text, source.file), &Limits::DEFAULT)?;
-    match value.as_map() {
-        Some(options) => Ok(options.clone()),
-        None if value.is_empty() => Ok(Map::default()),
-        None => Err(Error::new(Code::BadSetting, "expected a map of options").at(value.origin)),
-    }
+    read_settings(path, path, &mut Basis::default())
 }
 
 fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Map> {
@@ -77,6 +69,8 @@ fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Map> {
         );
     }
     let mut all = Value::from(Map::default());
+    let like_python =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let base = glob::Pattern::escape(&folder.to_string_lossy());
     for pattern in patterns
         .as_list()
@@ -87,7 +81,10 @@ fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Map> {
         let bad_include = |cause: &dyn std::fmt::Display| {
             Error::new(Code::BadSetting, format!("`{pattern}`: {cause}"))
         };
-        let paths = glob::glob(&resolve_path(base.as_ref(), pattern.as_ref()).to_string_lossy());
+        let paths = glob::glob_with(
+            &resolve_path(base.as_ref(), pattern.as_ref()).to_string_lossy(),
+            like_python,
+        );
         for path in paths.map_err(|error| bad_include(&error))? {
             let path = path.map_err(|error| bad_include(&error))?;
             let mut options = read_file(&path)?;

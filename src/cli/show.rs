@@ -4,6 +4,7 @@ use clap::{Args, Subcommand};
 
 use super::{Console, Options, Outcome};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
+use crate::report::explain::lookup::find;
 use crate::resolve::Subject;
 use crate::value::Value;
 
@@ -50,6 +51,9 @@ pub(super) fn run(show: Show, options: &Options, console: &mut Console) -> Outco
 
 /// The value at a path, or an error that suggests a near key.
 pub(super) fn value_at<'a>(pillar: &'a Value, path: &str) -> Result<&'a Value> {
+    if let Some(value) = find(pillar, path) {
+        return Ok(value);
+    }
     path.split(':').try_fold(pillar, |here, step| {
         here.child(step).ok_or_else(|| {
             let hint = match here.as_map() {

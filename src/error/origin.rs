@@ -5,6 +5,7 @@
 //! the number of distinct names only, and origins from two revisions of a tree can be compared.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use indexmap::IndexSet;
@@ -23,6 +24,10 @@ impl FileId {
         let mut names = NAMES.write().unwrap_or_else(PoisonError::into_inner);
         let index = names.get_index_of(name);
         FileId(index.unwrap_or_else(|| names.insert_full(name.into()).0) as u32)
+    }
+
+    pub(crate) fn of(path: &Path) -> Self {
+        FileId::new(&path.to_string_lossy())
     }
 
     pub(crate) fn name(self) -> Arc<str> {

@@ -11,7 +11,9 @@ pub(crate) fn nearest<S: AsRef<str>>(
         .into_iter()
         .filter(|name| name.as_ref().len().abs_diff(typed.len()) <= tolerance)
         .map(|name| (strsim::osa_distance(&typed, &name.as_ref().to_lowercase()), name))
-        .filter(|(distance, _)| *distance <= tolerance)
+        .filter(|(distance, name)| {
+            *distance <= tolerance && *distance < name.as_ref().len().max(typed.len())
+        })
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name)
 }

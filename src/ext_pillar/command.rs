@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::entry::Timeout;
 use super::text::Format;
 use super::{Entry, Plugin, PluginCall, bad_option, failure};
 use crate::error::{Error, Result, quoted};
+use crate::tree::Timeout;
 use crate::tree::resolve_path;
 use crate::value::{Kind, Map, REDACTED, Value};
 use crate::{json, process};
@@ -104,31 +105,59 @@ impl Plugin for Program {
             return Err(failure(cause));
         }
         let data = self.format.parse(&output.stdout, &format!("the output of {name}"), &limits)?;
-        Ok(restore(&data, call.pillar))
+        refuse_stand_ins(restore(&data, call.pillar), call.pillar)
     }
 }
 
-/// A program may print the pillar that it was given. Where it hands back the stand-in for a secret
-/// or for bytes, the real value stays.
+/// A program may print the pillar that it was given. What comes back unchanged and in its place is
+/// the real value again, with the secrets, bytes and keys that JSON could not carry.
 fn restore(printed: &Value, given: &Value) -> Value {
     match (&printed.kind, &given.kind) {
-        (Kind::Str(text), Kind::Secret(_)) if text == REDACTED => given.clone(),
-        (Kind::Map(_), Kind::Bytes(_))
-            if serde_json::to_value(printed).ok() == serde_json::to_value(given).ok() =>
-        {
-            given.clone()
-        }
         (Kind::Map(printed), Kind::Map(given)) => {
-            Map::from_entries(printed.entries().map(|(key, value)| {
-                let restored = given.get_key(key).map(|given| restore(value, given));
-                (key.clone(), restored.unwrap_or_else(|| value.clone()))
-            }))
-            .into()
+            let by_spelling: HashMap<String, _> =
+                (given.entries().filter(|(key, _)| key.0.as_str().is_none()))
+                    .map(|entry| (entry.0.0.to_json(), entry))
+                    .collect();
+            let entries = printed.entries().map(|(key, value)| {
+                let known = given.get_key(key).map(|given| (key, given));
+                match known.or_else(|| by_spelling.get(key.0.as_str()?).copied()) {
+                    Some((key, given)) => (key.clone(), restore(value, given)),
+                    None => (key.clone(), value.clone()),
+                }
+            });
+            Map::from_entries(entries).into()
         }
+        // Once an item differs, the others may have moved: a position no longer says whose secret it is.
         (Kind::List(printed), Kind::List(given)) => {
-            let restored = printed.iter().zip(given.iter()).map(|(a, b)| restore(a, b));
-            restored.chain(printed.iter().skip(given.len()).cloned()).collect()
+            let kept = printed.len() >= given.len()
+                && printed.iter().zip(given.iter()).all(|(a, b)| is_echo(a, b));
+            let same = if kept { &given[..] } else { &[] };
+            same.iter().chain(&printed[same.len()..]).cloned().collect()
         }
+        (_, Kind::Secret(_) | Kind::Bytes(_)) if is_echo(printed, given) => given.clone(),
         _ => printed.clone(),
     }
+}
+
+fn is_echo(printed: &Value, given: &Value) -> bool {
+    let as_json = |value: &Value| serde_json::from_str::<serde_json::Value>(&value.to_json()).ok();
+    as_json(printed).is_some_and(|printed| Some(printed) == as_json(&given.redacted()))
+}
+
+/// A stand-in that could not be restored must not reach a minion as its password.
+fn refuse_stand_ins(data: Value, given: &Value) -> Result<Value> {
+    let mut stray = None;
+    if given.summary().has_secrets {
+        data.visit_leaves(&mut |leaf| {
+            stray = stray
+                .or(matches!(&leaf.kind, Kind::Str(text) if text.contains(REDACTED))
+                    .then_some(leaf));
+        });
+    }
+    let Some(path) = stray.and_then(|leaf| data.path_to(leaf)) else { return Ok(data) };
+    Err(failure(format!(
+        "{} is the stand-in for a secret, which the program cannot move or copy",
+        quoted(&path)
+    ))
+    .help("print only new data, or leave each secret, and any list that holds one, as it is"))
 }

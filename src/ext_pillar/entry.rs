@@ -1,8 +1,5 @@
 //! The `ext_pillar` list, in the spellings that Salt takes.
 
-use std::time::Duration;
-
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::bad_option;
@@ -95,25 +92,5 @@ impl Map {
     pub(super) fn filtered(&self, keep: impl Fn(&str) -> bool) -> Map {
         let kept = self.entries().filter(|(key, _)| keep(&key.0.to_step()));
         Map::from_entries(kept.map(|(key, value)| (key.clone(), value.clone())))
-    }
-}
-
-/// The option `timeout`, written in seconds.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-pub(super) struct Timeout(pub Duration);
-
-impl TryFrom<Value> for Timeout {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let seconds = match value.view() {
-            View::Int(seconds) => seconds as f64,
-            View::Float(seconds) => seconds,
-            _ => 0.0,
-        };
-        (seconds > 0.0 && seconds <= 3600.0)
-            .then(|| Timeout(Duration::from_secs_f64(seconds)))
-            .ok_or("`timeout` must be a number of seconds, above 0 and at most 3600")
     }
 }

@@ -58,9 +58,9 @@ impl Plugin for Gpg {
 }
 
 fn untrusted() -> Error {
-    Error::new(Code::UntrustedSecret, "this ciphertext is not written in the node's files").help(
-        "a minion could have chosen it through its grains; write it in a class, list `gpg` before \
-         the plugin that gave it, or set `trust_grains: true`",
+    Error::new(Code::UntrustedSecret, "this ciphertext came from a template or a plugin, so a minion could have chosen it").help(
+        "where a template prints it from `pillar`, write `${a:b}` instead; list `gpg` before a plugin \
+         that gives ciphertext; or set `trust_grains: true`",
     )
 }
 

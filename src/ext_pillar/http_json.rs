@@ -7,12 +7,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
-use super::entry::Timeout;
 use super::network::{Credential, client, header_value, parse_url, trusting, url_step};
 use super::text::Format;
 use super::{Entry, Plugin, PluginCall, bad_option, failure};
 use crate::error::{Error, Result, quoted};
 use crate::http::{Client, HeaderName, Request, Response, StatusCode, Uri, server};
+use crate::tree::Timeout;
 use crate::value::{Limits, Map, Value};
 
 #[derive(Deserialize)]

@@ -11,7 +11,6 @@ mod file_tree;
 mod gpg;
 #[cfg(feature = "network")]
 mod http_json;
-mod merge;
 #[cfg(feature = "network")]
 mod network;
 mod text;
@@ -166,7 +165,7 @@ impl Chain {
             limits.check_size(data.summary())?;
             let data = admit(&data, call.pillar)?.with_default_origin(link.source.into());
             let mut pillar = call.pillar.clone();
-            merge::merge(&mut pillar, &data, self.appends_lists(link));
+            pillar.overlay(&data, self.appends_lists(link));
             limits.check_size(pillar.summary())?;
             Ok((data, pillar))
         });

@@ -6,11 +6,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
-use super::entry::Timeout;
 use super::{PluginCall, bad_option, failure};
 use crate::error::{Code, Result};
 use crate::http::{Client, HeaderValue, Roots, Uri};
 use crate::secret::gpg::armor;
+use crate::tree::Timeout;
 use crate::tree::{Basis, resolve_path};
 use crate::value::{Limits, Value};
 

@@ -102,7 +102,11 @@ fn write_key(out: &mut String, key: &Value) {
 #[inline(always)]
 pub(crate) fn write_string(out: &mut String, text: &str) {
     out.push('"');
-    if any_needs_escape(text.as_bytes()) { write_escaped(out, text) } else { out.push_str(text) }
+    if any_needs_escape(text.as_bytes()) {
+        write_escaped(out, text)
+    } else {
+        out.push_str(text)
+    }
     out.push('"');
 }
 
@@ -111,17 +115,25 @@ fn needs_escape(byte: u8) -> bool {
     (byte < 0x20) | (byte == b'"') | (byte == b'\\')
 }
 
-/// Looks at pieces of a fixed size, which may overlap: each is a few vector instructions, where a
-/// loop over a short string ends on a branch that cannot be predicted.
+/// Looks at eight bytes at a time, in pieces that may overlap: a loop over a short string's bytes
+/// ends on a branch that cannot be predicted.
 #[inline(always)]
 fn any_needs_escape(bytes: &[u8]) -> bool {
-    fn check<const N: usize>(piece: Option<&[u8; N]>) -> bool {
-        piece.is_some_and(|piece| piece.iter().fold(false, |any, byte| any | needs_escape(*byte)))
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
+    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+    let check = |word: u64| {
+        (below(word, 0x20) | equal(word, b'"') | equal(word, b'\\')) & (ONES * 0x80) != 0
+    };
+    if let Some(last) = bytes.last_chunk() {
+        let words = bytes.as_chunks().0.iter();
+        return check(u64::from_ne_bytes(*last))
+            || words.copied().map(u64::from_ne_bytes).any(check);
     }
-    match bytes.len() {
-        16.. => bytes.as_chunks::<16>().0.iter().any(|piece| check(Some(piece))) | check::<16>(bytes.last_chunk()),
-        8.. => check::<8>(bytes.first_chunk()) | check::<8>(bytes.last_chunk()),
-        4.. => check::<4>(bytes.first_chunk()) | check::<4>(bytes.last_chunk()),
+    match (bytes.first_chunk(), bytes.last_chunk()) {
+        (Some(first), Some(last)) => check(
+            u64::from(u32::from_ne_bytes(*first)) << 32 | u64::from(u32::from_ne_bytes(*last)),
+        ),
         _ => bytes.iter().copied().any(needs_escape),
     }
 }

@@ -96,6 +96,9 @@ impl Cache {
     /// "Did you mean" for a class that is missing.
     pub(super) fn suggestion(&self, name: &SmolStr) -> Option<String> {
         let suggest = |basis: &mut Basis| {
+            if let Some(file) = self.tree.misnamed_class_file(name, basis) {
+                return Ok(Some(format!("rename {file} to end in `.yml`")));
+            }
             Ok(did_you_mean(name, self.class_names(basis)?.iter().filter(|known| *known != name)))
         };
         self.suggestions.get(name, suggest).ok().flatten()

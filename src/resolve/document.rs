@@ -65,7 +65,7 @@ impl Document {
         limits: &Limits,
     ) -> Result<Document> {
         let Rendered { data, warnings, was_encrypted, loose_messages } = rendered;
-        let file = FileId::new(&path.to_string_lossy());
+        let file = FileId::of(path);
         let mut document = Document { warnings, reads, loose_messages, ..Document::empty(file) };
         if data.is_empty() {
             return Ok(document);

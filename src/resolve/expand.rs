@@ -121,6 +121,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 });
                 Secret::joined(parts.collect::<Result<_>>()?, joined.trim_newlines).at(origin)
             }
+            Kind::Map(map) => map.expand_values(|child| self.value(child))?.into(),
             _ => value.map_children(|child| self.value(child))?,
         };
         self.limits
@@ -163,7 +164,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         self.limits.check_chain("the chain of references", chain).map_err(|error| error.at(origin))
     }
 
-    #[inline]
+    #[inline(always)]
     fn within<T>(
         &mut self,
         link: Link<'a>,
@@ -197,6 +198,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         Ok(target)
     }
 
+    #[inline]
     fn walk(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
         let mut here = self.root;
         for step in &link.reference.steps {
@@ -287,7 +289,9 @@ impl<'a, R: Recorder> Expander<'a, R> {
             };
             let link = Link { reference, text, origin };
             match self.follow(link)? {
-                Some(Value { kind: Kind::Str(text), .. }) => self.append(&mut plain, &text, origin)?,
+                Some(Value { kind: Kind::Str(text), .. }) => {
+                    self.append(&mut plain, &text, origin)?
+                }
                 None => self.append(&mut plain, link.typed(), origin)?,
                 Some(value) if value.is_secret() && !matches!(value.view(), View::Null) => {
                     before.extend([std::mem::take(&mut plain).into(), value]);

@@ -6,7 +6,7 @@ use super::merge::merge;
 use crate::error::{Code, Error, Result};
 use crate::render::{Input, Inputs, Namespace, Salt};
 use crate::tree::Tree;
-use crate::value::{Key, Kind, Map, Value};
+use crate::value::{Key, Map, Value};
 
 /// The circumstances of one resolution.
 #[derive(Clone, Default)]
@@ -61,7 +61,7 @@ impl NodeInputs {
     pub(crate) fn grains(&self) -> Result<Map> {
         let mut grains = Value::from(self.known_grains()?.unwrap_or_default());
         if let Some(extra) = &self.context.extra_grains {
-            overlay(&mut grains, &extra.clone().into());
+            grains.overlay(&extra.clone().into(), false);
         }
         let mut grains = grains.as_map().cloned().unwrap_or_default();
         grains.insert("id", self.id.clone());
@@ -144,17 +144,4 @@ impl Inputs for NodeInputs {
 
 fn from_salt(exception: String) -> Error {
     Error::new(Code::Template, exception)
-}
-
-/// Maps merge, and all else is replaced.
-pub(crate) fn overlay(base: &mut Value, over: &Value) {
-    let (Kind::Map(merged), Kind::Map(map)) = (&mut base.kind, &over.kind) else {
-        return *base = over.clone();
-    };
-    for (key, value) in map.entries() {
-        match merged.position(key) {
-            Some(index) => merged.update(index, |base| overlay(base, value)),
-            None => merged.push(key.clone(), value.clone()),
-        }
-    }
 }

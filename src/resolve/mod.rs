@@ -23,7 +23,7 @@ use crate::value::{Map, Value};
 use cache::Cache;
 use document::ClassEntry;
 pub(crate) use document::{Document, OWN_KEY};
-pub(crate) use inputs::{Context, NodeInputs, overlay};
+pub(crate) use inputs::{Context, NodeInputs};
 pub(crate) use merge::merge;
 use order::Loader;
 pub(crate) use order::{Layer, Layers};

@@ -83,7 +83,8 @@ impl<'a, R: Recorder> Loader<'a, R> {
         recorder: &'a mut R,
         warnings: &'a mut Vec<Error>,
     ) -> Self {
-        let (layers, seen, open, size) = Default::default();
+        let (layers, open, size) = Default::default();
+        let seen = HashMap::with_capacity_and_hasher(64, Default::default());
         Loader {
             cache,
             recorder,

@@ -32,18 +32,6 @@ impl Inventory {
         self.unless_strict(opened, warnings)
     }
 
-    /// A result with its warnings; with the setting `strict`, the first of those as an error.
-    pub(crate) fn unless_strict<T>(
-        &self,
-        result: T,
-        warnings: Vec<Error>,
-    ) -> Result<(T, Vec<Error>)> {
-        match warnings.first() {
-            Some(warning) if self.tree().settings.strict => Err(warning.clone().as_warning(false)),
-            _ => Ok((result, warnings)),
-        }
-    }
-
     /// The keys of the `gpg` stage, as `{keydir, readable, kind, secret_keys, error}`. `kind` is
     /// `gnupg-home` or `exported-keys`. For the Salt package. Not stable.
     #[doc(hidden)]

@@ -103,6 +103,16 @@ impl Tree {
         Ok(None)
     }
 
+    /// A file that would define the class, but for its extension.
+    pub(crate) fn misnamed_class_file(&self, name: &str, basis: &mut Basis) -> Option<String> {
+        let stems = forms(name)
+            .map(|(folders, stem)| [&[CLASSES], &folders[..], &[stem]].concat().join("/"));
+        let mut files = stems
+            .iter()
+            .flat_map(|stem| ["sls", "YML", "YAML", "json"].map(|it| format!("{stem}.{it}")));
+        files.find(|file| basis.watch(&self.root.join(file)).is_ok())
+    }
+
     /// The classes that a glob matches: form by form, and sorted by path within each.
     pub(crate) fn matching_classes(&self, glob: &str, basis: &mut Basis) -> Result<Vec<SmolStr>> {
         let mut names = IndexSet::new();

@@ -24,7 +24,7 @@ impl Source {
         limits: &Limits,
         basis: &mut Basis,
     ) -> Result<Source> {
-        let file = FileId::new(&name.to_string_lossy());
+        let file = FileId::of(name);
         let bytes = read_bytes(path, limits, basis).map_err(|error| error.at(file))?;
         Source::decode(bytes, file)
     }
@@ -100,9 +100,7 @@ pub(crate) fn visit_folder(
     basis: &mut Basis,
     mut visit: impl FnMut(OsString, Entry),
 ) -> Result<()> {
-    let fail = |name: &Path, error| {
-        unreadable(&root.join(name), &error).at(FileId::new(&name.to_string_lossy()))
-    };
+    let fail = |name: &Path, error| unreadable(&root.join(name), &error).at(FileId::of(name));
     let path = root.join(name);
     let entries = match basis.watch(&path).and_then(|_| fs::read_dir(&path)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {

@@ -71,7 +71,7 @@ pub(crate) fn cached_by_salt(cachedir: &Path, id: &str, limits: &Limits) -> Resu
     for (name, decode) in layouts {
         let path = cachedir.join(name);
         if path.try_exists().unwrap_or(true) {
-            let file = FileId::new(&path.to_string_lossy());
+            let file = FileId::of(&path);
             let bytes =
                 read_bytes(&path, limits, &mut Basis::default()).map_err(|error| error.at(file))?;
             let damaged =

@@ -17,7 +17,9 @@ pub(crate) use classes::{class_name, is_glob, name_of_class_file, pattern};
 pub(crate) use files::{Source, read_bytes};
 pub(crate) use grains::cached_by_salt;
 pub(crate) use nodes::Nodes;
-pub(crate) use settings::{SETTINGS_FILE, Settings, deserialize, one_or_many, resolve_path};
+pub(crate) use settings::{
+    SETTINGS_FILE, Settings, Timeout, deserialize, one_or_many, read_settings, resolve_path,
+};
 pub(crate) use watch::{Basis, Memo, expire};
 
 pub(crate) struct Tree {

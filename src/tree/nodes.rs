@@ -40,7 +40,7 @@ impl Nodes {
                         Code::BadNodeId,
                         "the file's name is not UTF-8, so no minion can have this id",
                     )
-                    .at(FileId::new(&file.0.join(&file.1).to_string_lossy()))
+                    .at(FileId::of(&file.0.join(&file.1)))
                     .help("rename the file")
                 })
             })

@@ -1,6 +1,7 @@
 //! Settings: what there is, and how flags, variables, `saltclass.yml` and Salt's options combine.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
@@ -8,7 +9,7 @@ use serde_path_to_error::Segment;
 
 use super::{Basis, Source};
 use crate::error::{Code, Error, FileId, LineMap, Result, did_you_mean, nearest, quoted};
-use crate::value::{Key, Limits, Map, Value};
+use crate::value::{Key, Limits, Map, Value, View};
 use crate::yaml;
 
 pub(crate) const SETTINGS_FILE: &str = "saltclass.yml";
@@ -165,6 +166,26 @@ pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: DeserializeOwned>(
         .collect()
 }
 
+/// An option `timeout`, written in seconds.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+pub(crate) struct Timeout(pub Duration);
+
+impl TryFrom<Value> for Timeout {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let seconds = match value.view() {
+            View::Int(seconds) => seconds as f64,
+            View::Float(seconds) => seconds,
+            _ => 0.0,
+        };
+        (seconds > 0.0 && seconds <= 3600.0)
+            .then(|| Timeout(Duration::from_secs_f64(seconds)))
+            .ok_or("`timeout` must be a number of seconds, above 0 and at most 3600")
+    }
+}
+
 fn unknown(path: &str, typed: &str, known: &[&str]) -> Error {
     let hint =
         did_you_mean(typed, known).unwrap_or_else(|| format!("known here: {}", known.join(", ")));
@@ -190,7 +211,12 @@ fn read_file(root: &Path, basis: &mut Basis) -> Result<Map> {
             Err(_) => Ok(Map::default()),
         };
     }
-    let source = Source::read(&path, SETTINGS_FILE.as_ref(), &Limits::DEFAULT, basis)?;
+    read_settings(&path, SETTINGS_FILE.as_ref(), basis)
+}
+
+/// A file of ours or of Salt's, which messages will call `name`.
+pub(crate) fn read_settings(path: &Path, name: &Path, basis: &mut Basis) -> Result<Map> {
+    let source = Source::read(path, name, &Limits::DEFAULT, basis)?;
     let value =
         yaml::load(&source.text, &LineMap::of(&source.text, source.file), &Limits::DEFAULT)?;
     match value.as_map() {

@@ -36,7 +36,7 @@ impl PartialEq for Key {
     #[inline]
     fn eq(&self, other: &Key) -> bool {
         if let (Kind::Str(a), Kind::Str(b)) = (&self.0.kind, &other.0.kind) {
-            return a.as_str() == b.as_str();
+            return same_text(a, b);
         }
         match (self.as_integer(), other.as_integer()) {
             (Some(a), Some(b)) => a == b,
@@ -64,6 +64,12 @@ impl Hash for Key {
 impl Equivalent<Key> for str {
     #[inline]
     fn equivalent(&self, key: &Key) -> bool {
-        matches!(&key.0.kind, Kind::Str(text) if text == self)
+        matches!(&key.0.kind, Kind::Str(text) if same_text(text, self))
     }
+}
+
+/// Keys of one length mostly differ in their first byte, which saves a call to `memcmp`.
+#[inline(always)]
+fn same_text(a: &str, b: &str) -> bool {
+    a.len() == b.len() && a.as_bytes().first() == b.as_bytes().first() && a == b
 }

@@ -32,7 +32,7 @@ impl Keys {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn position<Q: Hash + Equivalent<Key> + ?Sized>(&self, wanted: &Q) -> Option<usize> {
         match self {
             Keys::Few(keys) => keys.iter().position(|key| wanted.equivalent(key)),
@@ -45,7 +45,7 @@ impl Keys {
         match self {
             Keys::Few(keys) if keys.len() < MOST_UNHASHED => keys.push(key),
             Keys::Few(keys) => {
-                let mut many = Keys::with_capacity(4 * MOST_UNHASHED);
+                let mut many = Keys::with_capacity(8 * MOST_UNHASHED);
                 keys.drain(..).chain([key]).for_each(|key| many.push(key));
                 *self = many;
             }

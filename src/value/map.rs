@@ -128,9 +128,7 @@ impl Map {
 
     pub(crate) fn update(&mut self, index: usize, change: impl FnOnce(&mut Value)) {
         let Entries { values, summary, .. } = Arc::make_mut(&mut self.0);
-        let before = values[index].summary();
-        summary.values = summary.values.saturating_sub(before.values);
-        summary.bytes = summary.bytes.saturating_sub(before.bytes);
+        summary.remove_child(values[index].summary());
         change(&mut values[index]);
         summary.add_child(values[index].summary());
     }
@@ -146,7 +144,39 @@ impl Map {
             summary.add_child(value.summary());
             values.push(value);
         }
-        Ok(Map(Arc::new(Entries { keys: self.0.keys.clone(), key_bytes: self.0.key_bytes, values, summary, replaces: false })))
+        Ok(self.with_values(values, summary))
+    }
+
+    /// Like `map_values` for the values that have references, which `expand` takes out.
+    #[inline]
+    pub(crate) fn expand_values<'a, E>(
+        &'a self,
+        mut expand: impl FnMut(&'a Value) -> Result<Value, E>,
+    ) -> Result<Map, E> {
+        let mut summary = Summary { has_references: false, ..self.0.summary };
+        let mut values = Vec::with_capacity(self.len());
+        for value in self.values() {
+            if value.has_references() {
+                let expanded = expand(value)?;
+                summary.remove_child(value.summary());
+                summary.add_child(expanded.summary());
+                values.push(expanded);
+            } else {
+                values.push(value.clone());
+            }
+        }
+        Ok(self.with_values(values, summary))
+    }
+
+    fn with_values(&self, values: Vec<Value>, summary: Summary) -> Map {
+        let Entries { keys, key_bytes, .. } = &*self.0;
+        Map(Arc::new(Entries {
+            keys: keys.clone(),
+            key_bytes: *key_bytes,
+            values,
+            summary,
+            replaces: false,
+        }))
     }
 
     pub(crate) fn from_entries<K: Into<Key>>(

@@ -12,6 +12,7 @@ mod keys;
 mod limits;
 mod list;
 mod map;
+mod overlay;
 mod print;
 mod reference;
 mod secret;
@@ -109,6 +110,12 @@ impl Summary {
     }
 
     #[inline]
+    fn remove_child(&mut self, child: Summary) {
+        self.values = self.values.saturating_sub(child.values);
+        self.bytes = self.bytes.saturating_sub(child.bytes);
+    }
+
+    #[inline]
     pub(crate) fn add_child(&mut self, child: Summary) {
         self.values = self.values.saturating_add(child.values);
         self.bytes = self.bytes.saturating_add(child.bytes);
@@ -190,7 +197,7 @@ impl Value {
         path.split(':').try_fold(self, Value::child)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn child(&self, step: &str) -> Option<&Value> {
         match &self.kind {
             Kind::Map(map) => map.get(step).or_else(|| map.get_key(&Key::integer(step)?)),

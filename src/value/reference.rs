@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::{Limits, REDACTED, Summary};
@@ -10,7 +11,7 @@ use crate::error::Result;
 /// A string that holds references or escapes.
 pub(crate) struct Unexpanded {
     pub typed: SmolStr,
-    pub parts: Box<[Part]>,
+    pub parts: SmallVec<[Part; 2]>,
     /// Written in an encrypted file: the result is secret, and no message may quote the text.
     pub concealed: bool,
 }
@@ -23,7 +24,7 @@ pub(crate) enum Part {
 pub(crate) struct Reference {
     /// Where `${…}` stands in the string.
     pub span: Range<usize>,
-    pub steps: Box<[Step]>,
+    pub steps: SmallVec<[Step; 3]>,
 }
 
 pub(crate) enum Step {
@@ -43,7 +44,11 @@ impl Unexpanded {
             return Ok(None);
         }
         let parts = parts(text, 0..text.len(), &mut marks.as_slice());
-        Ok(Some(Unexpanded { typed: text.into(), parts: parts.into(), concealed: false }))
+        Ok(Some(Unexpanded {
+            typed: text.into(),
+            parts: parts.into_iter().collect(),
+            concealed: false,
+        }))
     }
 
     /// The reference, if the string is one reference and nothing else.
@@ -113,7 +118,7 @@ fn parts(text: &str, range: Range<usize>, marks: &mut &[Mark]) -> Vec<Part> {
         push_text(&mut found, done..mark.start);
         if mark.len() > 1 {
             let path = parts(text, mark.start + 2..mark.end - 1, marks);
-            found.push(Part::Reference(Reference { span: mark.clone(), steps: steps(path).into() }));
+            found.push(Part::Reference(Reference { span: mark.clone(), steps: steps(path) }));
         }
         done = mark.end;
     }
@@ -122,13 +127,13 @@ fn parts(text: &str, range: Range<usize>, marks: &mut &[Mark]) -> Vec<Part> {
 }
 
 /// Splits a path at the colons that are not inside a nested reference.
-fn steps(path: Vec<Part>) -> Vec<Step> {
+fn steps(path: Vec<Part>) -> SmallVec<[Step; 3]> {
     let finish = |parts: Vec<Part>| match parts.as_slice() {
         [] => Step::Name(SmolStr::default()),
         [Part::Text(name)] => Step::Name(name.clone()),
         _ => Step::Built(parts),
     };
-    let (mut steps, mut current) = (Vec::new(), Vec::new());
+    let (mut steps, mut current) = (SmallVec::new(), Vec::new());
     for part in path {
         let Part::Text(text) = &part else {
             current.push(part);

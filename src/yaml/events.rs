@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
+#[allow(clippy::unsafe_removed_from_name, reason = "each call is in an `unsafe` block")]
 use unsafe_libyaml as sys;
 
 pub(super) enum Event<'a> {

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::common::{Tree, run, run_with_input, salt_python, saltclass};
+use crate::common::{Tree, repository, run, run_with_input, salt_python, saltclass};
 
 #[test]
 fn the_example_has_its_secret_opened_and_joined() {
@@ -38,6 +38,26 @@ fn an_unknown_key_or_class_suggests_a_near_one() {
     let tree = Tree::example();
     tree.run(&["show", "node", "web1.zrh", "--key", "ssh:prot"]).refuses(&["did you mean `port`?"]);
     tree.run(&["show", "class", "base.shh"]).refuses(&["did you mean `base.ssh`?"]);
+}
+
+#[test]
+fn a_key_may_hold_colons() {
+    let tree = Tree::new(&[("nodes/n.yml", "pillars: {hosts: {'fe80::1': router}}")]);
+    assert_eq!(tree.run(&["show", "node", "n", "--key", "hosts:fe80::1"]).stdout, "router\n");
+    assert_eq!(tree.run(&["list", "nodes", "--pillar", "hosts:fe80::1=router"]).stdout, "n\n");
+}
+
+#[test]
+fn json_escapes_at_any_place_in_a_string() {
+    let texts = (0..20).flat_map(|before| (0..10).map(move |after| (before, after)));
+    let texts: Vec<String> = texts
+        .flat_map(|(before, after)| {
+            ['"', '\\', '\0', '\x1f', 'é', ' ']
+                .map(|c| format!("{}{c}{}", "x".repeat(before), "y".repeat(after)))
+        })
+        .collect();
+    let printed = saltclass::Value::from_iter(texts.clone()).to_json();
+    assert_eq!(printed, serde_json::to_string(&texts).unwrap());
 }
 
 #[test]
@@ -194,4 +214,16 @@ fn in_the_top_file_an_id_matches_that_minion_only() {
     }
     tree.write("nodes/two\nlines.yml", "states: [x]");
     tree.run(&["top"]).refuses(&["cannot be written in a top file"]);
+}
+
+#[test]
+fn the_readme_shows_what_the_commands_print() {
+    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    crate::transcript::check(&readme);
+    // Cargo has built the program already, in the tests' profile.
+    let first =
+        readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
+    let arguments = first.split('#').next().unwrap().split_whitespace();
+    let pillar = run(saltclass().args(arguments).current_dir(repository())).succeeds().stdout;
+    assert!(pillar.contains("password: correct-horse-battery"));
 }

@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/transcript.rs"]
+mod transcript;
 
 mod adapter;
 mod commands;

@@ -69,7 +69,8 @@ fn document() -> impl Strategy<Value = String> {
 fn cached_resolution_equals_uncached() {
     let grains = (0..3, select(vec!["", "rack: 1", "rack: 1.0", "rack: true"]));
     let resolved = std::cell::Cell::new(0);
-    let check = |(classes, nodes): (Vec<String>, Vec<(String, (i32, &str))>)| {
+    type Node = (String, (i32, &'static str));
+    let check = |(classes, nodes): (Vec<String>, Vec<Node>)| {
         let tree = Tree::new(&[("part.j2", "{{ grains.os + 10 }}")]);
         for (index, class) in classes.iter().enumerate() {
             tree.write(&format!("classes/c{index}.yml"), class);

@@ -92,6 +92,7 @@ fn a_masters_configuration_gives_the_tree_and_the_keys() {
         "master.d/pillar.conf",
         format!("ext_pillar:\n- gpg: {{}}\n- saltclass:\n  - path: {}", tree.path().display()),
     );
+    config.write("master.d/.old.conf", "[not read");
     config.write("more/keys.conf", format!("gpg_keydir: {}", tree.join("keys").display()));
     let shown =
         config.run(&["show", "node", "web1.zrh", "--key", "db:password", "--salt-config", "."]);

@@ -56,6 +56,36 @@ print(json.dumps({**given['pillar'], 'added': 1}))";
 }
 
 #[test]
+fn a_secret_never_changes_its_owner_and_keys_keep_their_type() {
+    let gpg = Gpg::with_key("master");
+    let [root, guest] =
+        ["root's", "guest's"].map(|text| json!(gpg.encrypt(text, &["-r", "master"])));
+    let after = |change: &str| {
+        let script = format!(
+            "import json, sys\np = json.load(sys.stdin)['pillar']\n{change}\nprint(json.dumps(p))"
+        );
+        let tree = with_script(
+            &format!("cmd_json: python3 script\ngpg_keydir: {}", gpg.home().display()),
+            &script,
+        );
+        let users = format!("[{{name: root, pw: {root}}}, {{name: guest, pw: {guest}}}]");
+        tree.write(
+            "nodes/web1.yml",
+            format!("#!yaml|gpg\npillars: {{ports: {{80: http}}, users: {users}}}"),
+        );
+        tree.run(&["show", "node", "web1"])
+    };
+    let appended = after("p['users'].append('last')").succeeds().stdout;
+    let expected = "ports:\n  80: http\nusers:\n  - name: root\n    pw: root's\n  - name: guest\n    pw: guest's\n  - last\n";
+    assert!(appended.ends_with(expected), "{appended}");
+    for change in
+        ["del p['users'][0]", "p['users'].reverse()", "p['copy'] = 'x' + p['users'][0]['pw']"]
+    {
+        after(change).refuses(&["stand-in for a secret"]);
+    }
+}
+
+#[test]
 fn yaml_is_read_as_salt_reads_it_from_a_program_in_the_tree() {
     let script = "#!/bin/sh\necho noise >&2\nprintf '\\357\\273\\277b: yes\\r\\nc: 22:22\\r\\n'";
     let tree = with_script("cmd_yaml: ./script", script);

@@ -6,7 +6,7 @@ mod diff_text;
 mod explain;
 mod graph;
 mod svg;
-mod text;
+pub(super) mod text;
 
 use super::fleet::Progress;
 use super::{Console, Options, Outcome};
@@ -47,14 +47,7 @@ fn with_progress<T>(work: impl FnOnce(OnProgress<'_>) -> T) -> T {
 
 /// Tells of one node's warnings, or with `strict` fails on the first.
 fn warn(inventory: &Inventory, warnings: Vec<Error>, console: &mut Console) -> Outcome {
-    let tree = inventory.tree();
-    let warnings: Vec<_> = warnings.into_iter().map(|it| it.in_tree(&tree.root)).collect();
-    match warnings.first() {
-        Some(warning) if tree.settings.strict => {
-            return Err(warning.clone().as_warning(false).into());
-        }
-        _ => console.warn(&warnings),
-    }
+    console.warn(&inventory.unless_strict((), warnings)?.1);
     Ok(())
 }
 

@@ -69,7 +69,7 @@ pub(super) fn widest<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> usize
 }
 
 /// `1 node`, `1,840 nodes`, `2 classes`.
-pub(super) fn counted(number: usize, noun: &str) -> String {
+pub(crate) fn counted(number: usize, noun: &str) -> String {
     let plural = match number {
         1 => "",
         _ if noun.ends_with('s') => "es",

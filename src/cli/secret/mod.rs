@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
+use super::report::text::counted;
 use super::{Console, Options, Outcome};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};
@@ -89,8 +90,4 @@ fn open_for(options: &Options, file: &Path) -> Result<(Inventory, PathBuf)> {
     let inside = inside.or_else(|_| real.strip_prefix(&inventory.tree().root)).unwrap_or(&real);
     let name = inside.join(path.file_name().unwrap_or_default());
     Ok((inventory, name))
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

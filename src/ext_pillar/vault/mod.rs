@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::merge::merge;
 use super::{Entry, Plugin, PluginCall, bad_option, failure};
 use crate::error::{Code, Error, Result, nearest};
 use crate::http::StatusCode;
@@ -119,7 +118,7 @@ impl Plugin for Vault {
         let mut data = Value::from(Map::default());
         for path in self.template.expand(call, warnings)? {
             if let Some(secret) = self.read(&connection, &path, warnings)? {
-                merge(&mut data, &secret, self.merge_lists);
+                data.overlay(&secret, self.merge_lists);
                 call.chain.tree.limits().check_size(data.summary())?;
             }
         }

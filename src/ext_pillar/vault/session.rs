@@ -7,11 +7,11 @@ use serde::Deserialize;
 use zeroize::Zeroizing;
 
 use crate::error::{Code, Result};
-use crate::ext_pillar::entry::Timeout;
 use crate::ext_pillar::network::{Credential, client, header_value, parse_url, trusting};
 use crate::ext_pillar::text::Format;
 use crate::ext_pillar::{PluginCall, bad_option, failure};
 use crate::http::{Client, Method, Request, Response, StatusCode, server};
+use crate::tree::Timeout;
 use crate::tree::{Basis, Tree, deserialize, read_bytes, resolve_path};
 use crate::value::{Value, View};
 
@@ -209,14 +209,18 @@ impl Connection<'_> {
         if let Some(login) = login.as_ref().filter(is_current) {
             return login.token.clone();
         }
-        let answer = self.send("auth/approle/login", None, &self.credentials)?;
-        let mut basis = Basis::default();
-        let token = answer.body.get("auth:client_token").and_then(Value::as_str);
-        let token = token.map(|token| Hidden::new(token.to_owned())).ok_or_else(|| {
-            basis.end_with_round();
-            failure(format!("Vault answered {} to the AppRole login", answer.status))
-                .help("check `role_id`, and that `secret_id` has not expired or been used up")
+        let token = self.send("auth/approle/login", None, &self.credentials).and_then(|answer| {
+            let token = answer.body.get("auth:client_token").and_then(Value::as_str);
+            token.map(|token| Hidden::new(token.to_owned())).ok_or_else(|| {
+                failure(format!("Vault answered {} to the AppRole login", answer.status))
+                    .help("check `role_id`, and that `secret_id` has not expired or been used up")
+            })
         });
+        // A failure is kept for this round, or each node would wait for its own time-out in turn.
+        let mut basis = Basis::default();
+        if token.is_err() {
+            basis.end_with_round();
+        }
         *login = Some(Login { credentials: self.credentials.clone(), token: token.clone(), basis });
         token
     }
@@ -226,11 +230,11 @@ impl Connection<'_> {
         let mut request = Request::new(body);
         *request.method_mut() = if body.is_empty() { Method::GET } else { Method::POST };
         *request.uri_mut() = parse_url(&format!("{}/v1/{route}", self.url))?;
-        let namespace = self.session.namespace.as_deref();
+        let namespace = self.session.namespace.clone().or_else(|| variable("VAULT_NAMESPACE"));
         let headers = [
             ("x-vault-request", Some("true")),
             ("x-vault-token", token),
-            ("x-vault-namespace", namespace),
+            ("x-vault-namespace", namespace.as_deref()),
         ];
         for (name, value) in headers.into_iter().filter_map(|(name, value)| Some((name, value?))) {
             request.headers_mut().insert(name, header_value(name, value)?);

@@ -35,8 +35,10 @@ pub(super) fn issue(
     lifetime: Duration,
 ) -> Result<Issued> {
     let make = || {
-        let (key, mut params) =
-            (Zeroizing::new(KeyPair::generate()?), parameters(request, lifetime)?);
+        let (key, mut params) = (
+            Zeroizing::new(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?),
+            parameters(request, lifetime)?,
+        );
         let der = match authority {
             None => params.self_signed(&*key)?.der().to_vec(),
             Some(authority) => {

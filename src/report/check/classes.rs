@@ -38,10 +38,6 @@ impl Inputs for Nobody {
     }
 }
 
-fn file_id(path: &Path) -> FileId {
-    FileId::new(&path.to_string_lossy())
-}
-
 impl Survey<'_> {
     /// Checks each class file that no node has loaded.
     pub(super) fn remaining_classes(&mut self, checker: &Checker<'_>, ids: &[String]) {
@@ -67,7 +63,7 @@ impl Survey<'_> {
                     );
                     self.add(
                         Error::warning(Code::ShadowedClass, message)
-                            .at(file_id(file))
+                            .at(FileId::of(file))
                             .help("merge the two files, or rename one"),
                         None,
                     );
@@ -80,7 +76,7 @@ impl Survey<'_> {
                         fragments.get_or_insert_with(|| fragments_in(tree, &files, ids));
                     if !fragments.iter().any(|fragment| file.ends_with(fragment)) {
                         self.class_alone(checker, &name, file);
-                        unused.push((name, file_id(file)));
+                        unused.push((name, FileId::of(file)));
                     }
                 }
             }
@@ -145,7 +141,7 @@ impl Survey<'_> {
                 | Code::ReferenceCycle
                 | Code::MapOverridden => !self.sources.is_computed(problem.origin()),
                 Code::UndefinedName => {
-                    problem.origin().file == file_id(file) && !nobody.was_asked.load(Relaxed)
+                    problem.origin().file == FileId::of(file) && !nobody.was_asked.load(Relaxed)
                 }
                 Code::DanglingReference
                 | Code::ForeignReference

@@ -26,6 +26,11 @@ pub(crate) fn get<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter().try_fold(value, |here, step| child(here, step))
 }
 
+/// The value at a path as people type it.
+pub(crate) fn find<'a>(pillar: &'a Value, typed: &str) -> Option<&'a Value> {
+    get(pillar, &steps(pillar, typed))
+}
+
 /// Splits a path at its colons, except at those within a key such as `fe80::1`.
 pub(super) fn steps(pillar: &Value, typed: &str) -> Steps {
     let parts: Vec<&str> = typed.split(':').collect();

@@ -1,6 +1,6 @@
 //! Why a node has a value, a state or a class.
 
-mod lookup;
+pub(crate) mod lookup;
 mod own;
 mod trace;
 

@@ -134,7 +134,11 @@ fn endpoint(context: &Context, profile: &Profile, region: &str) -> String {
             .or(profile.get("use_fips_endpoint"))
             .is_some_and(|it| it.eq_ignore_ascii_case("true"));
         let service = if is_fips { "kms-fips" } else { "kms" };
-        let country = if region.starts_with("cn-") { ".cn" } else { "" };
-        format!("https://{service}.{region}.amazonaws.com{country}/")
+        let domain = match region.split('-').next() {
+            Some("cn") => "amazonaws.com.cn",
+            Some("eusc") => "amazonaws.eu",
+            _ => "amazonaws.com",
+        };
+        format!("https://{service}.{region}.{domain}/")
     })
 }

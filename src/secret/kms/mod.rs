@@ -12,7 +12,7 @@ use serde::Deserialize;
 use zeroize::Zeroizing;
 
 use crate::error::{Code, Error, Result};
-use crate::tree::{Settings, deserialize};
+use crate::tree::{Settings, Timeout, deserialize};
 use crate::value::{Value, View};
 
 /// A token's version byte and the high bytes of its time.
@@ -34,7 +34,7 @@ struct Section {
     #[serde(rename = "data_key")]
     _data_key: Option<serde::de::IgnoredAny>,
     profile_name: Option<String>,
-    timeout: Option<f64>,
+    timeout: Option<Timeout>,
 }
 
 /// The token that a string is. One that was cut short counts too, so that it fails to open.
@@ -63,15 +63,10 @@ impl Config {
         let data_key = section.child("data_key").filter(|key| !key.is_empty());
         let data_key =
             data_key.map(|key| bytes(key).ok_or_else(|| bad("data_key", "`!!binary` or base64")));
-        let timeout = timeout.map(|seconds| {
-            (seconds > 0.0 && seconds <= 3600.0)
-                .then(|| Duration::from_secs_f64(seconds))
-                .ok_or_else(|| bad("timeout", "a number of seconds, above 0 and at most 3600"))
-        });
         Ok(Config {
             data_key: data_key.transpose()?,
             profile_name: profile_name.filter(|name| !name.is_empty()),
-            timeout: timeout.transpose()?,
+            timeout: timeout.map(|it| it.0),
         })
     }
 }

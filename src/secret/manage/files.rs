@@ -32,10 +32,6 @@ pub(super) struct Found {
     pub leftovers: Vec<PathBuf>,
 }
 
-fn id_of(name: &Path) -> FileId {
-    FileId::new(&name.to_string_lossy())
-}
-
 /// Every file of the tree, once each and sorted: a template may include any of them.
 pub(super) fn find(secrets: &Secrets, excluded: &[String]) -> Result<Found> {
     let Tree { root, settings, .. } = &*secrets.tree;
@@ -50,7 +46,7 @@ pub(super) fn find(secrets: &Secrets, excluded: &[String]) -> Result<Found> {
     while let Some(name) = pending.pop_front() {
         let fail = |error: io::Error| {
             Error::new(Code::Unreadable, format!("cannot be read: {error}"))
-                .at(id_of(&name))
+                .at(FileId::of(&name))
                 .help("if it holds no secrets, pass it over with --exclude")
         };
         let path = root.join(&name);
@@ -93,7 +89,7 @@ pub(super) fn find(secrets: &Secrets, excluded: &[String]) -> Result<Found> {
 impl TextFile {
     /// `None` for a binary file.
     pub(super) fn read(tree: &Tree, name: &Path) -> Result<Option<TextFile>> {
-        let (id, path) = (id_of(name), tree.root.join(name));
+        let (id, path) = (FileId::of(name), tree.root.join(name));
         let bytes =
             read_bytes(&path, &tree.limits(), &mut Basis::default()).map_err(|it| it.at(id))?;
         let real = path.canonicalize().unwrap_or(path);

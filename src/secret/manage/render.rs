@@ -33,7 +33,7 @@ pub(super) fn sealed(
             Code::UnknownNode,
             "the template reads a node's id, and has no node",
         )
-        .at(FileId::new(&path.to_string_lossy()))
+        .at(FileId::of(path))
         .help("`saltclass render` takes one as --node ID"));
     }
     rendered

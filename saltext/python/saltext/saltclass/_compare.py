@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ._error import SaltclassError
-from ._host import Host
+from ._host import Host, unmasked
 
 ABSENT = "<absent>"
 PGP_MESSAGE = re.compile("-----BEGIN PGP MESSAGE-----.*?-----END PGP MESSAGE-----\n?", re.DOTALL)
@@ -43,7 +43,8 @@ def built_in_pillar(path: str, host: Host) -> dict[Any, Any]:
         "minion_id": host.minion_id,
         "path": path,
     }
-    pillar: dict[Any, Any] = salt.utils.saltclass.get_pillars(host.minion_id, salt_data)
+    with unmasked():
+        pillar: dict[Any, Any] = salt.utils.saltclass.get_pillars(host.minion_id, salt_data)
     return pillar
 
 

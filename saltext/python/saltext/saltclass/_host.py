@@ -1,7 +1,8 @@
 """What a template can reach of Salt."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 Functions = Mapping[str, Callable[..., Any]]
@@ -10,6 +11,21 @@ Functions = Mapping[str, Callable[..., Any]]
 def unwrap(dunder: Any) -> Any:
     """The object behind a loader's ``__opts__``, ``__grains__`` or ``__salt__``."""
     return dunder.value() if type(dunder).__name__ == "NamedLoaderContext" else dunder
+
+
+@contextmanager
+def unmasked() -> Iterator[None]:
+    """Salt 3008 answers ``pillar.get`` with asterisks, except while it compiles a pillar."""
+    try:
+        from salt.utils.secret import mask_pillar
+    except ImportError:
+        yield
+        return
+    token = mask_pillar.set(False)
+    try:
+        yield
+    finally:
+        mask_pillar.reset(token)
 
 
 class Host:
@@ -35,4 +51,5 @@ class Host:
         return self._functions
 
     def call(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        return self.functions[name](*args, **kwargs)
+        with unmasked():
+            return self.functions[name](*args, **kwargs)

@@ -5,6 +5,7 @@ classes and opened secrets kept here last as long as the worker.
 """
 
 import copy
+import io
 import logging
 import os
 from collections.abc import Iterator, Mapping
@@ -84,6 +85,8 @@ def skipping_unknown_node() -> Iterator[None]:
 
 def open_stage(stage: str, data: Any, opts: Mapping[str, Any]) -> Any:
     """Runs a secret stage on an ordinary SLS file's data, with Salt's options alone."""
+    if isinstance(data, io.IOBase):
+        raise SaltclassError(f"the `{stage}` renderer must come after `yaml`", "bad-renderer")
     with failing_closed():
         return logged(resolver(config_dir(opts), opts, any_folder=True).open_stage(stage, data))
 

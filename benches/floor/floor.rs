@@ -4,10 +4,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    // A plain `cargo bench` gives no file.
-    let Some(path) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) else {
-        return Ok(());
-    };
+    let path = std::env::args().nth(1).ok_or("usage: floor ANSWER.json")?;
     let answer: serde_json::Value = serde_json::from_slice(&std::fs::read(path)?)?;
     let mut buffer = Vec::new();
     let mut seconds = Vec::new();
