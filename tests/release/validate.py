@@ -4,8 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-import yaml
 from jsonschema import Draft7Validator
+
+import yaml
 
 schema = json.loads(Path(sys.argv[1]).read_text())
 Draft7Validator.check_schema(schema)
