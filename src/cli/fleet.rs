@@ -1,5 +1,6 @@
 //! Running over many nodes: in parallel, with a progress bar, and with each distinct error told once.
 
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
@@ -44,7 +45,7 @@ pub(super) fn run<T: Send>(
     let total = ids.len();
     let progress = Progress::new(total);
     let mut failures: IndexMap<_, (Error, Vec<String>)> = IndexMap::new();
-    let mut done = 0;
+    let (mut done, shares_terminal) = (0, std::io::stdout().is_terminal());
     let outcome = stream_in_order(
         &ids,
         |id| work(id),
@@ -52,6 +53,10 @@ pub(super) fn run<T: Send>(
             progress.show(done);
             done += 1;
             match result {
+                // Stepping aside redraws the bar, which is too slow to do for nothing.
+                Ok((value, warnings)) if warnings.is_empty() && !shares_terminal => {
+                    take(value, !failures.is_empty(), console)
+                }
                 Ok((value, warnings)) => progress.bar.suspend(|| {
                     console.warn(&warnings);
                     take(value, !failures.is_empty(), console)

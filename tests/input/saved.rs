@@ -66,6 +66,9 @@ fn what_cannot_be_read_as_meant_is_named() {
         (b"a:\n\tb: c\n".to_vec(), "has a tab"),
         (b"a:\n  b: c\n\td: e\n".to_vec(), "has a tab"),
         ("a:\n\u{a0}\u{a0}b: c\n".into(), "no-break space"),
+        ("a:\n  b:\u{a0}c\n".into(), "no-break space"),
+        ("a:\u{a0}b\nc: d\n".into(), "no-break space"),
+        (b"```yaml\na: b\n```\n".to_vec(), "Markdown fence"),
         (b"a: b\n<<<<<<< HEAD\nc: d\n=======\nc: e\n>>>>>>> topic\n".to_vec(), "merge conflict"),
     ];
     for file in ["nodes/n.yml", "classes/a.yml", "saltclass.yml", "grains/n.yml"] {
