@@ -183,3 +183,93 @@ fn the_scratch_copy_goes_even_after_a_kill() {
     assert_eq!(run(&mut command(&tree, &desk, editor)).status, None);
     assert_eq!(scratch_folders(&desk), 0);
 }
+
+/// The edit is refused at `line`, and what it typed, `s3same`, is in the kept draft and nowhere else.
+#[track_caller]
+fn assert_kept_out(file: &str, change: &str, line: u32, phrase: &str) {
+    let (tree, desk) = (keyed("", &[(FILE, file)]), Tree::new(&[]));
+    let failed = run(&mut command(&tree, &desk, &format!("sed -i '{change}' \"$1\"")));
+    assert_eq!(tree.read(FILE), file, "{change}");
+    let place = format!("line {line} of");
+    let stderr = failed.refuses(&[&place, phrase]).never_says("s3same").stderr;
+    let draft = stderr.split("--resume ").nth(1).unwrap().trim();
+    run(command(&tree, &desk, r#"cp "$1" "$DESK/shown""#).args(["--resume", draft]))
+        .refuses(&[&place]);
+    assert!(desk.read("shown").contains("s3same"));
+}
+
+/// Its draft has secrets on lines 4, 5, 8, 9 and 10.
+fn secrets_in_each_style() -> String {
+    let (message, inline) = (encrypt("hunter2"), one_line(&encrypt("other")));
+    format!(
+        "{}  token: '{inline}'\n  port: 1\n  list:\n  - {inline}\n  - {inline}\n  flow: ['{inline}', x]\n  xml: <secret>x</secret>\n",
+        with_pw(&message)
+    )
+}
+
+#[test]
+fn text_in_place_of_a_secret_is_refused() {
+    let file = secrets_in_each_style();
+    for (change, line) in [
+        ("4s/<<.*>>/s3same/", 4),
+        ("4s/<<.*>>/#s3same:/", 4),
+        ("3s/|/s3same/; 4d", 3),
+        ("5s/<<.*>>/s3same/", 5),
+        ("5s/token.*/renamed: s3same/", 5),
+        ("5d; $s/$/\\n  token: s3same/", 11),
+        ("8s/<<.*>>/s3same/", 8),
+        ("10s/<<.*>>/s3same/", 10),
+    ] {
+        assert_kept_out(&file, change, line, "lost its marks");
+    }
+    assert_kept_out(&file.replace('\n', "\r\n"), "4s/<<.*>>/s3same/", 4, "lost its marks");
+}
+
+#[test]
+fn a_secret_can_be_deleted_amid_other_changes() {
+    let file = secrets_in_each_style();
+    for change in [
+        "3,4d",
+        "5d; 6s/1/2/",
+        "5d; $s/$/\\n  more: text/",
+        "5s/<<.*>>/${port}/",
+        "5s/<<.*>>//",
+        "8d",
+        "10s/.<<.*>>., //",
+    ] {
+        let tree = keyed("", &[(FILE, &file)]);
+        edit(&tree, &format!("sed -i '{change}' \"$1\"")).warns(&["0 secrets"]);
+        assert_eq!(tree.read(FILE).matches("BEGIN PGP").count(), 4, "{change}");
+    }
+}
+
+#[test]
+fn what_is_nearly_a_mark_is_refused() {
+    let file = with_pw(&encrypt("hunter2"));
+    for typed in [
+        "<<Secret>>s3same<</Secret>>",
+        "<< secret >>s3same<< /secret >>",
+        "<secret>s3same</secret>",
+        "<<secert>>s3same<</secert>>",
+    ] {
+        assert_kept_out(&file, &format!("$s|$|\\n  new: {typed}|"), 5, "not quite a mark");
+    }
+    let usual = "$s|$|\\n  new: <<secret>>s3same<</secret>>|";
+    assert_kept_out(&with_pw(&encrypt("a<</secret>>")), usual, 5, "<<secret-2>>");
+}
+
+#[test]
+fn a_wholly_encrypted_file_takes_no_text_outside_its_marks() {
+    let message = encrypt("pillars:\n  pw: hunter2\n");
+    let file = format!("#!gpg|yaml\n{message}");
+    for (change, line) in
+        [("$s/$/\\n  new: s3same/", 5), ("$s/$/  new: s3same/", 4), ("1s/$/\\n# s3same/", 2)]
+    {
+        assert_kept_out(&file, change, line, "as a whole");
+    }
+    assert_kept_out(&message, "$s/$/\\n  new: s3same/", 4, "as a whole");
+    let tree = keyed("", &[(FILE, &file)]);
+    edit(&tree, r#"sed -i '1s/.*/#!jinja|gpg|yaml\n{% if true %}/; $s/$/\n{% endif %}/' "$1""#)
+        .warns(&["0 secrets"]);
+    assert_eq!(tree.show("n").json()["pw"], "hunter2");
+}

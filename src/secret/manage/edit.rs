@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::draft::{Marked, Marks, Plain};
+use super::draft::{Marked, Marks, Mistake, Plain};
 use super::files::{self, TextFile};
-use super::{Block, Recipients, blocks, no_recipients};
+use super::{Block, Recipients, blocks, clear, no_recipients};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};
 use crate::secret::Secrets;
@@ -86,6 +86,7 @@ impl<'a> Edit<'a> {
         }
         let marked = self.marks.read(draft).map_err(mistake)?;
         self.check_still_marked(draft, &marked).map_err(mistake)?;
+        self.check_clear_text(draft, &marked).map_err(mistake)?;
         let (mut content, mut done, mut encrypted) = (Vec::new(), 0, 0);
         let mut warnings = Vec::new();
         for secret in &marked {
@@ -130,6 +131,15 @@ impl<'a> Edit<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Refuses new text outside the marks that seems meant to be secret.
+    fn check_clear_text(&self, draft: &[u8], marked: &[Marked]) -> Result<(), Mistake> {
+        let shown = self.draft();
+        let was_marked = self.marks.read(&shown).map_err(|(_, cause)| (0, cause))?;
+        let (_, is_whole) =
+            self.inventory.resolver.cache.renderers.secret_stages(self.file.first_line());
+        clear::check((&shown, &was_marked), (draft, marked), is_whole)
     }
 
     /// The armor for a secret that follows `before` on its line, and whether it is encrypted anew.

@@ -4,6 +4,7 @@
 //! comments, and would not see the branches of a template that no node takes.
 
 mod blocks;
+mod clear;
 mod draft;
 mod edit;
 mod files;

@@ -1,0 +1,188 @@
+//! Finds text outside a draft's marks that was meant to be secret.
+//!
+//! A draft may be a template, so it is not parsed. Its lines are compared with those of the draft as
+//! it was shown, and indentation tells which keys a line is under. In doubt the edit is refused:
+//! clear text can be added with any editor, but a secret that was pushed cannot be taken back.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashSet};
+use regex::bytes::Regex;
+
+use super::blocks::regex;
+use super::draft::{Marked, Mistake};
+
+/// Stands for a marked secret in a line.
+const SECRET: u8 = 0;
+
+const NEAR_MISS: &str = "this is not quite a mark, so its text would be saved as plaintext";
+const OUTSIDE: &str =
+    "the file is encrypted as a whole, and this text outside the marks would be saved as plaintext";
+const REPLACED: &str = "a secret has lost its marks, and the text in its place would be saved as \
+    plaintext; if that is meant, delete the secret now and add the text afterwards";
+
+static NEAR_MARK: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?i)(?:<|\xAB)[\s/\\]*secrets?(?:[^a-z_]|$)|secret[ 0-9-]*>>|<<\s*/[^<>]{0,20}>")
+});
+/// What an encrypted file may have around its messages.
+static FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"^(?:#![\w| ]*|(?:\s|\x00|\{%-?\s*(?:if|elif|else|endif)\b[^%]*%\})*)$")
+});
+/// A line's indentation, with the dashes of lists, and its key.
+static START: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^((?:\s|-\s)*)(?:((?:\{\{|[^\x00{\[#])[^\x00]*?):(?:\s|$))?"));
+/// The group is a word that is neither YAML's punctuation nor a reference.
+static WORD: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r#"\$\{[^}]*\}|(?:[|>][-+0-9]*|-|~|null)(?:\s|$)|([^\s\x00'"\[\]{},]+)"#)
+});
+
+struct Line {
+    /// Of its first clear text, in the draft.
+    offset: usize,
+    /// Trimmed.
+    text: Vec<u8>,
+    /// The keys that it is under, and its own.
+    keys: Vec<Vec<u8>>,
+    /// What follows its key.
+    words: Vec<Vec<u8>>,
+    /// Which of the file's messages it holds.
+    secrets: Vec<Option<usize>>,
+}
+
+/// A line that only one of the two drafts has.
+struct Changed<'a> {
+    line: &'a Line,
+    /// The nearest line above that both have, as its number in the first.
+    after: Option<usize>,
+}
+
+/// Each draft comes with its secrets. `is_whole` says that the first line decrypts the file's text.
+pub(super) fn check(
+    shown: (&[u8], &[Marked]),
+    edited: (&[u8], &[Marked]),
+    is_whole: bool,
+) -> Result<(), Mistake> {
+    let (old, new) = (lines(shown.0, shown.1), lines(edited.0, edited.1));
+    let (gone, typed) = changes(&old, &new);
+    let refuse = |line: Option<&Line>, cause| line.map_or(Ok(()), |line| Err((line.offset, cause)));
+    let typed_lines = || typed.iter().map(|it| it.line);
+
+    let known: HashSet<_> = old.iter().map(|line| &line.text).collect();
+    let is_near = |line: &&Line| NEAR_MARK.is_match(&line.text) && !known.contains(&line.text);
+    refuse(typed_lines().find(is_near), NEAR_MISS)?;
+
+    if !shown.1.is_empty() && (is_whole || old.iter().all(|line| FRAME.is_match(&line.text))) {
+        refuse(typed_lines().find(|line| !FRAME.is_match(&line.text)), OUTSIDE)?;
+    }
+
+    let old_keys: HashSet<_> = old.iter().map(|line| &line.keys).collect();
+    for secret in gone.iter().filter(|it| !it.line.secrets.is_empty()) {
+        let is_under_key = |it: &Changed<'_>| it.line.keys.starts_with(&secret.line.keys);
+        refuse(stand_in(&gone, &typed, is_under_key, |_| true), REPLACED)?;
+        // Its key may have been renamed. A neighbour that only has a new value is no stand-in.
+        let is_new_key = |line: &Line| line.keys.is_empty() || !old_keys.contains(&line.keys);
+        refuse(stand_in(&gone, &typed, |it| it.after == secret.after, is_new_key), REPLACED)?;
+    }
+    Ok(())
+}
+
+/// If a place has fewer secrets than it had, its first suspect line with a word that is new there.
+fn stand_in<'a>(
+    gone: &[Changed<'a>],
+    typed: &[Changed<'a>],
+    is_there: impl Fn(&Changed<'_>) -> bool,
+    is_suspect: impl Fn(&Line) -> bool,
+) -> Option<&'a Line> {
+    let [old, new] = [gone, typed]
+        .map(|lines| Vec::from_iter(lines.iter().filter(|it| is_there(it)).map(|it| it.line)));
+    let secrets = |lines: &[&Line]| lines.iter().map(|line| line.secrets.len()).sum::<usize>();
+    if secrets(&new) >= secrets(&old) {
+        return None;
+    }
+    let mut spare = Vec::from_iter(old.iter().flat_map(|line| &line.words));
+    let mut is_new = |word: &Vec<u8>| {
+        spare.iter().position(|it| *it == word).map(|at| spare.swap_remove(at)).is_none()
+    };
+    new.into_iter().find(|line| is_suspect(line) && line.words.iter().any(&mut is_new))
+}
+
+/// The lines of `old` that `new` lacks, and those of `new` that `old` lacks.
+fn changes<'a>(old: &'a [Line], new: &'a [Line]) -> (Vec<Changed<'a>>, Vec<Changed<'a>>) {
+    let identity = |line: &'a Line| (&line.keys, &line.text, &line.secrets);
+    let mut unmatched: HashMap<_, Vec<usize>> = HashMap::default();
+    for (number, line) in old.iter().enumerate().rev() {
+        unmatched.entry(identity(line)).or_default().push(number);
+    }
+    let (mut kept, mut typed, mut after) = (BTreeSet::new(), Vec::new(), None);
+    for line in new {
+        match unmatched.get_mut(&identity(line)).and_then(Vec::pop) {
+            Some(number) => {
+                kept.insert(number);
+                after = Some(number);
+            }
+            None => typed.push(Changed { line, after }),
+        }
+    }
+    let gone = old.iter().enumerate().filter(|(number, _)| !kept.contains(number));
+    let gone =
+        gone.map(|(number, line)| Changed { line, after: kept.range(..number).last().copied() });
+    (gone.collect(), typed)
+}
+
+/// The lines that are not blank. A secret does not end its line, however many it has.
+fn lines(draft: &[u8], marked: &[Marked]) -> Vec<Line> {
+    let (mut lines, mut marked) = (Vec::new(), marked.iter().peekable());
+    let mut above = Vec::new();
+    let mut at = if draft.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+    while at < draft.len() {
+        let (start, mut offset, mut text, mut secrets) = (at, None, Vec::new(), Vec::new());
+        while draft.get(at).is_some_and(|byte| *byte != b'\n') {
+            if let Some(secret) = marked.next_if(|secret| secret.range.start == at) {
+                text.push(SECRET);
+                secrets.push(secret.index);
+                at = secret.range.end;
+            } else {
+                offset = offset.or((!draft[at].is_ascii_whitespace()).then_some(at));
+                text.push(draft[at]);
+                at += 1;
+            }
+        }
+        at += 1;
+        if !text.trim_ascii().is_empty() {
+            let value = enter(&mut above, &text);
+            let words = WORD.captures_iter(value).filter_map(|word| word.get(1));
+            lines.push(Line {
+                offset: offset.unwrap_or(start),
+                text: text.trim_ascii().to_vec(),
+                keys: above.iter().map(|key| key.name.clone()).collect(),
+                words: words.map(|word| word.as_bytes().to_vec()).collect(),
+                secrets,
+            });
+        }
+    }
+    lines
+}
+
+struct Key {
+    name: Vec<u8>,
+    indent: usize,
+    /// The lines below it are one string.
+    opens_block: bool,
+}
+
+/// Makes `above` the keys of this line, and gives its value.
+fn enter<'a>(above: &mut Vec<Key>, line: &'a [u8]) -> &'a [u8] {
+    let start = START.captures(line).expect("every part is optional");
+    let (indent, text) = (start[1].len(), line.trim_ascii_start());
+    let is_in_block = |key: &Key| key.opens_block && key.indent < line.len() - text.len();
+    if above.last().is_some_and(is_in_block) || text.starts_with(b"#") || text.starts_with(b"{%") {
+        return text;
+    }
+    above.retain(|key| key.indent < indent);
+    let value = line[start.get_match().end()..].trim_ascii();
+    let opens_block = matches!(value.first(), Some(b'|' | b'>'));
+    let key = start.get(2).map(|name| Key { name: name.as_bytes().to_vec(), indent, opens_block });
+    above.extend(key);
+    value
+}
