@@ -148,3 +148,18 @@ fn a_changed_import_shows_after_a_refresh() {
         assert_eq!(text_of(&inventory.node("n", &Request::new()).unwrap()), number);
     }
 }
+
+#[test]
+fn a_filter_block_keeps_its_lines_unless_they_cannot_be_told() {
+    for (block, line) in [
+        ("{% filter indent(2, true) %}\na: {{ 1 }}\nb: 2\nc: 3\n{% endfilter %}", 4),
+        ("{% filter indent(2, true) -%}\na: 1\nb: 2\nc: 3\n{%- endfilter %}", 4),
+        ("{% filter indent(2, true) %}\na: {{ '1\\nz: 1' }}\nb: 2\n{% endfilter %}", 5),
+        ("{% filter indent(2, true) %}\n{% if 1 %}a: 1{% endif %}\nb: 2\n{% endfilter %}", 5),
+        ("{% filter upper %}{% endfilter %}\n  b: 2", 3),
+    ] {
+        let tree = Tree::new(&[("nodes/n.yml", &format!("pillars:\n{block}\n"))]);
+        let story = tree.run(&["explain", "n", "b", "-o", "json"]).json();
+        assert_eq!(story["history"][0]["line"], line, "{block}");
+    }
+}

@@ -97,7 +97,17 @@ impl Engine {
             let origin = run.origin(span.name(), span.line(), Some(span.source_range().start));
             match span.kind() {
                 OutputSpanKind::Raw => lines.push_verbatim(range.start, &text[range], origin),
-                _ => lines.push(range.start, origin),
+                _ => {
+                    let (start, output) = (range.start, &text[range]);
+                    let body =
+                        run.unit(span.name()).and_then(|it| it.code.filtered.get(&origin.line));
+                    match body.filter(|body| body.has_lines_of(output)) {
+                        Some(body) => {
+                            lines.push_verbatim(start, output, origin.file.line(body.first_line))
+                        }
+                        None => lines.push(start, origin),
+                    }
+                }
             }
         }
         let sources = run.units.iter().map(|unit| unit.source.clone()).collect();

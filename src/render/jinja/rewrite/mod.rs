@@ -12,7 +12,7 @@ mod scopes;
 mod statement;
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use minijinja::machinery::{Token, tokenize};
@@ -38,6 +38,34 @@ pub(crate) struct Rewritten {
     pub imported: BTreeSet<String>,
     /// The bytes of stack that minijinja needs to compile it.
     pub stack: usize,
+    /// The `filter` blocks that hold no tags, by the line that prints them.
+    pub filtered: BTreeMap<u32, Body>,
+}
+
+/// Where a block's text is written.
+pub(crate) struct Body {
+    pub first_line: u32,
+    newlines: u32,
+}
+
+impl Body {
+    /// `None` if the text skips a line of the source, or a tag could repeat or drop one.
+    fn of(tokens: &[Lexeme<'_>]) -> Option<Body> {
+        let mut body = Body { first_line: tokens.first()?.line, newlines: 0 };
+        for lexeme in tokens {
+            match lexeme.token {
+                Token::BlockStart => return None,
+                _ if lexeme.line != body.first_line + body.newlines => return None,
+                Token::TemplateData(text) => body.newlines += newlines(text),
+                _ => {}
+            }
+        }
+        Some(body)
+    }
+
+    pub(crate) fn has_lines_of(&self, output: &str) -> bool {
+        newlines(output) == self.newlines
+    }
 }
 
 /// Checks a template's syntax and rewrites it. This touches no file and no state.
@@ -59,12 +87,13 @@ pub(crate) fn rewrite(source: &str, file: FileId, limits: &Limits) -> Result<Rew
         names: BTreeSet::new(),
         imported: BTreeSet::new(),
         unknown: None,
+        filtered: BTreeMap::new(),
     };
     crate::stack::with_stack(|| rewriter.body(None, &[]))?;
-    let Rewriter { mut out, names, imported, stack, .. } = rewriter;
+    let Rewriter { mut out, names, imported, stack, filtered, .. } = rewriter;
     // The lexer dropped the last newline, and will do so again.
     out.push('\n');
-    Ok(Rewritten { text: out, names, imported, stack })
+    Ok(Rewritten { text: out, names, imported, stack, filtered })
 }
 
 pub(super) fn too_deep() -> Error {
@@ -162,6 +191,7 @@ struct Rewriter<'a> {
     imported: BTreeSet<String>,
     /// A filter or test in this tag that does not exist.
     unknown: Option<Error>,
+    filtered: BTreeMap<u32, Body>,
 }
 
 impl<'a> Rewriter<'a> {

@@ -2,7 +2,7 @@
 
 use minijinja::machinery::Token;
 
-use super::{Place, Rewriter, size_allowed};
+use super::{Body, Place, Rewriter, size_allowed};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
 use crate::render::jinja::run::out_of_steps;
 
@@ -132,7 +132,10 @@ impl<'a> Rewriter<'a> {
             "print" => self.expression().map(|code| self.print(&code, line))?,
             "filter" => {
                 let filters = self.filter()? + &self.filter_chain()?;
+                let start = self.at + 1;
                 self.capture(open, "endfilter")?;
+                let body = Body::of(&self.tokens[start..self.at - 2]);
+                self.filtered.extend(body.map(|body| (self.out_line, body)));
                 self.print(&format!("_sc_text{filters}"), line);
             }
             "load_yaml" | "load_json" | "load_text" => {
