@@ -58,6 +58,7 @@ fn authorities_of_each_kind_issue_what_openssl_accepts() {
         tree.authority("ca", generate, "");
         let chain = tree.show("web1").quiet().chain();
         verify(&tree, &chain, "-CAfile ca.crt -verify_hostname web1");
+        assert!(inspect("x509 -noout -text", &chain).contains("NIST CURVE: P-256"), "{generate}");
         assert_eq!(tree.show("web1").chain(), chain, "{generate}");
     }
 }
