@@ -10,6 +10,8 @@ pub(crate) mod graph;
 mod node_set;
 
 use crate::parallel::map_in_order;
+use crate::secret::gpg::armor;
+use crate::value::{REDACTED, Value};
 pub(crate) use node_set::NodeSet;
 
 /// Told how many nodes are done, and of how many.
@@ -24,4 +26,19 @@ fn for_each_node<'a, T: Send + 'a>(
     map_in_order(ids.iter().collect(), move |id: &String| work(id))
         .enumerate()
         .inspect(move |(index, _)| progress(*index, ids.len()))
+}
+
+/// Redacted, also of the PGP messages that no stage took.
+pub(crate) fn hidden(value: &Value) -> Value {
+    without_messages(&value.redacted())
+}
+
+/// With `<secret>` for each string that holds a PGP message which no stage took.
+pub(crate) fn without_messages(value: &Value) -> Value {
+    value.map_leaves(&mut |leaf| match leaf.as_str() {
+        Some(text) if !leaf.is_secret() && armor::is_mentioned(text) => {
+            Value::from(REDACTED).at(leaf.origin)
+        }
+        _ => leaf.clone(),
+    })
 }

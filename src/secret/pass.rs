@@ -3,13 +3,15 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use foldhash::HashSet;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 use super::gpg::{self, Keyring, armor};
+use super::pillar::cannot_open;
 use crate::error::{Code, Error, Origin, Result, quoted};
 use crate::tree::{Basis, Settings, read_bytes};
-use crate::value::{Limits, Scheme, Sealed};
+use crate::value::{Limits, Scheme, Sealed, Secret, Value};
 
 pub(crate) struct Store {
     pub folder: PathBuf,
@@ -60,6 +62,39 @@ impl Store {
             prefix: settings.pass_variable_prefix.clone(),
             limits: settings.limits(),
         })
+    }
+
+    /// An empty folder is no store: it is what git leaves for a submodule that is not checked out.
+    pub(crate) fn is_at_hand(&self) -> bool {
+        self.folder.read_dir().is_ok_and(|mut files| files.next().is_some())
+    }
+
+    /// An error for each entry that the pillar needs and the store cannot give. This takes no key.
+    pub(crate) fn lacks(&self, pillar: &Value) -> Vec<Error> {
+        let (mut errors, mut seen, mut pending) =
+            (Vec::new(), HashSet::default(), vec![(pillar, pillar)]);
+        while let Some((value, leaf)) = pending.pop() {
+            match value.as_secret() {
+                Some(Secret::Sealed(entry)) if entry.scheme == Scheme::Pass => {
+                    if entry.digest.is_none()
+                        && seen.insert((&entry.text, entry.origin))
+                        && let Err(error) = self.packets(&entry.text, &mut Basis::default())
+                    {
+                        let path = pillar.path_to(leaf).unwrap_or_default();
+                        let error = error.context(describe(&entry.text, entry.is_concealed));
+                        errors.push(cannot_open(error, &path, entry));
+                    }
+                }
+                Some(Secret::Joined(text)) => {
+                    pending.extend(text.parts.iter().map(|it| (it, leaf)))
+                }
+                _ if value.summary().has_secrets => {
+                    pending.extend(value.children().iter().rev().map(|child| (child, child)));
+                }
+                _ => {}
+            }
+        }
+        errors
     }
 
     /// `basis` comes to rest on every entry that is looked for, found or not.

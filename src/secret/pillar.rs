@@ -31,6 +31,10 @@ impl Secrets {
     }
 }
 
+pub(super) fn cannot_open(cause: Error, path: &str, sealed: &Sealed) -> Error {
+    cause.context(format_args!("cannot open the secret `{path}`")).at(sealed.origin)
+}
+
 struct Opener<'a> {
     secrets: &'a Secrets,
     pillar: &'a Value,
@@ -77,8 +81,7 @@ impl Opener<'_> {
             Some(Err(error)) => error,
         };
         let path = self.pillar.path_to(leaf).unwrap_or_default();
-        let error =
-            error.context(format_args!("cannot open the secret `{path}`")).at(sealed.origin);
+        let error = cannot_open(error, &path, sealed);
         let may_stay_sealed =
             sealed.scheme == Scheme::Gpg && !self.secrets.tree.settings.gpg_decrypt_must_succeed;
         if !may_stay_sealed || error.kind() == Code::Limit {

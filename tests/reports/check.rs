@@ -156,3 +156,20 @@ fn the_docs_explain_every_code() {
         assert!(page.contains(&format!("\n| `{code}` |")), "docs/check.md lacks {code}");
     }
 }
+
+#[test]
+fn a_missing_pass_entry_is_found_whenever_the_store_is_there() {
+    let class = "#!jinja|yaml|pass\npillars:\n  a: pass:backup/nope\n  b: pass:backup/here\n  c: pass:overridden\n";
+    let tree = Tree::new(&[
+        ("saltclass.yml", "pass_dir: store\npass_variable_prefix: 'pass:'\n"),
+        ("classes/c.yml", class),
+        ("nodes/n.yml", "classes: [c]\npillars: {c: 1, url: 'x${a}'}\n"),
+    ]);
+    tree.run(&["check"]).succeeds();
+    std::fs::create_dir(tree.join("store")).unwrap();
+    tree.run(&["check"]).succeeds();
+    tree.write("store/backup/here.gpg", "no key opens this");
+    assert_eq!(findings(&tree, &[]), ["error unopened-secret classes/c.yml 3"]);
+    tree.write("nodes/n.yml", "classes: [c]\npillars: {c: 1, a: 'x${b}'}\n");
+    tree.run(&["check"]).succeeds();
+}

@@ -187,3 +187,26 @@ fn reports_exactly_where_two_inventories_differ() {
     };
     seeded(100).run(&cases, test).unwrap();
 }
+
+#[test]
+fn a_new_order_is_traced_to_the_class_that_made_it() {
+    let [old, new] = ["[a, b]", "[b, a]"].map(|list| {
+        Tree::new(&[
+            ("classes/first.yml", "states: [s]\npillars: {l: [s]}\n"),
+            ("classes/c.yml", &format!("classes: {list}\nstates: {list}\npillars:\n  l: {list}\n")),
+            ("classes/a.yml", "pillars: {m: [1]}"),
+            ("classes/b.yml", "pillars: {m: [2]}"),
+            ("nodes/n.yml", "classes: [first, c]\nstates: [z]\npillars: {l: [z], m: [3]}\n"),
+        ])
+    });
+    let text = diff(&old, &new, &[]).succeeds().stdout;
+    assert_eq!(
+        Vec::from_iter(text.lines().filter(|line| line.contains(", from "))),
+        [
+            "__saltclass__:classes on 1 node, from classes/c.yml:1",
+            "__saltclass__:states on 1 node, from classes/c.yml:2",
+            "l on 1 node, from classes/c.yml:4",
+            "m on 1 node, from classes/b.yml:1",
+        ]
+    );
+}

@@ -1,6 +1,7 @@
 use insta::assert_snapshot;
 
 use crate::common::Tree;
+use crate::common::gpg::{Gpg, block};
 use crate::{json, rows};
 
 fn tree() -> Tree {
@@ -117,4 +118,28 @@ fn plugins_run_only_when_asked() {
         rows(&answer["history"], &["file", "action"]).last().unwrap(),
         "ext_pillar:cmd_json override"
     );
+}
+
+#[test]
+fn a_message_for_the_gpg_plugin_is_a_secret() {
+    let gpg = Gpg::with_key("fleet");
+    let message = block(&gpg.encrypt("hunter2", &["-r", "fleet"]), 6);
+    let tree = Tree::new(&[
+        ("nodes/n.yml", &format!("pillars:\n  url: x${{db:pw}}\n  db:\n    pw: {message}")),
+        ("keys/key.asc", &gpg.secret_key("fleet")),
+        ("saltclass.yml", "gpg_keydir: keys\next_pillar: [gpg: {}]\n"),
+    ]);
+    for key in ["db:pw", "db", "url"] {
+        for flags in [&[][..], &["-o", "json"], &["--ext"], &["--reveal"]] {
+            let run = tree.run(&[&["explain", "n", key], flags].concat()).succeeds();
+            assert!(run.stdout.contains("<secret>") && !run.stdout.contains("PGP"), "{run:?}");
+            assert_eq!(run.stderr.contains("add --ext"), flags == ["--reveal"], "{run:?}");
+        }
+    }
+    assert_eq!(json(&tree, &["explain", "n", "db:pw", "--ext", "--reveal"])["value"], "hunter2");
+}
+
+#[test]
+fn the_help_says_that_revealing_plugins_can_write() {
+    assert!(tree().run(&["explain", "--help"]).succeeds().stdout.contains("x509"));
 }

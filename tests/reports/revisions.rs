@@ -142,3 +142,27 @@ fn a_revision_cannot_write_outside_its_folder() {
     let root = git_with_input(&tree, &["mktree"], &format!("040000 tree {salt}\tsalt\n"));
     tree.run(&["diff", "--path", "salt", &root]).refuses(&["leaves its folder"]);
 }
+
+#[test]
+fn a_node_fails_once_its_pass_entry_is_deleted() {
+    let tree = repository(&[
+        ("salt/saltclass.yml", "pass_dir: store\npass_variable_prefix: 'pass:'\n"),
+        ("salt/nodes/m.yml", "#!yaml|pass\npillars: {a: 'pass:db/m'}\n"),
+        ("salt/nodes/n.yml", "#!yaml|pass\npillars: {a: 'pass:db/n'}\n"),
+        ("salt/store/db/m.gpg", "sealed"),
+        ("salt/store/db/n.gpg", "sealed"),
+    ]);
+    let report =
+        |revisions: &[&str]| json(&tree, &[&["diff", "--path", "salt"], revisions].concat());
+    std::fs::remove_file(tree.join("salt/store/db/n.gpg")).unwrap();
+    assert_eq!(
+        rows(&report(&["HEAD"])["errors"], &["code", "file", "line", "nodes"]),
+        [r#"unopened-secret nodes/n.yml 2 ["n"]"#]
+    );
+    commit(&tree);
+    assert_eq!(report(&["HEAD~", "HEAD"])["failed"], json!(["n"]));
+    assert_eq!(report(&["HEAD", "HEAD~"])["fixed"], json!(["n"]));
+    std::fs::remove_dir_all(tree.join("salt/store")).unwrap();
+    let without = report(&["HEAD"]);
+    assert_eq!([&without["failed"], &without["still_failing"]], [&json!(["m"]), &json!(["n"])]);
+}

@@ -146,7 +146,7 @@ fn data(diff: &Diff) -> Value {
     let all_of =
         |causes: &[(Error, NodeSet)]| ids(&NodeSet::union(causes.iter().map(|(_, nodes)| nodes)));
     let change = |change: &Change| {
-        let Difference { path, old, new, items, is_secret } = &change.difference;
+        let Difference { path, old, new, items, is_secret, .. } = &change.difference;
         let kind = match (old, new) {
             (None, _) => "added",
             (_, None) => "removed",

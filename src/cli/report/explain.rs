@@ -8,6 +8,7 @@ use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, abridge};
 use crate::report::explain::{Deed, Entry, Explainer, Followed, Story, value_at};
+use crate::report::{hidden, without_messages};
 use crate::resolve::{Action, OWN_KEY};
 use crate::value::Value;
 use crate::yaml;
@@ -34,7 +35,7 @@ pub(in crate::cli) struct Args {
     /// Open the secrets in the final value
     #[arg(long)]
     reveal: bool,
-    /// Run the ext_pillar plugins too
+    /// Run the ext_pillar plugins too; with --reveal, x509 may issue a certificate and write to its store
     #[arg(long, conflicts_with = "no_ext")]
     ext: bool,
 }
@@ -71,13 +72,18 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     };
     let mut story = story.map_err(in_tree)?;
     story.value = match story.value {
-        Some(value) if !args.reveal => Some(value.redacted()),
+        Some(value) if !args.reveal => Some(hidden(&value)),
         // Plugins give their contributions redacted.
         Some(value) if args.ext => {
             let node = inventory.node(&args.id, &request)?;
             Some(value_at(node.pillar(), &story.path).cloned().unwrap_or(value))
         }
-        Some(value) => {
+        Some(mut value) => {
+            let covered = without_messages(&value);
+            if inventory.plugins.opens_loose_messages() && covered != value {
+                console.note("The gpg plugin opens a secret in this value; to see it, add --ext.");
+                value = covered;
+            }
             let named = object([(story.path.join(":").as_str(), value)]);
             inventory
                 .secrets
@@ -139,7 +145,7 @@ impl Answer<'_> {
                 .chain(place(followed.origin));
             let found = [("found", followed.story.is_some().into())];
             let story = followed.story.iter().flat_map(|story| {
-                self.story_data(story, or_null(story.value.as_ref().map(Value::redacted)))
+                self.story_data(story, or_null(story.value.as_ref().map(hidden)))
             });
             object(about.chain(found).chain(story))
         };
@@ -152,9 +158,10 @@ impl Answer<'_> {
     }
 
     fn story_data(&self, story: &Story, value: Value) -> Vec<(&'static str, Value)> {
-        let history = story.history.iter().map(|entry| {
-            self.entry_data(entry, or_null(entry.value.as_ref().map(Value::redacted)))
-        });
+        let history = story
+            .history
+            .iter()
+            .map(|entry| self.entry_data(entry, or_null(entry.value.as_ref().map(hidden))));
         let items = items(story, &value).map(|(item, entry)| self.entry_data(entry, item.clone()));
         let items = value.as_list().map(|_| ("items", items.collect()));
         let fields = [
@@ -228,7 +235,7 @@ impl Answer<'_> {
                 continue;
             };
             page.put(PLAIN, " leads to ");
-            self.value(&mut page, story, &or_null(story.value.as_ref().map(Value::redacted)));
+            self.value(&mut page, story, &or_null(story.value.as_ref().map(hidden)));
             page.end();
             self.history(&mut page, story);
         }
@@ -271,9 +278,10 @@ impl Answer<'_> {
             (widest(story.history.iter().map(|entry| action(entry.deed).0)), widest(&places));
         for (entry, place) in story.history.iter().zip(&places) {
             let (verb, colour) = action(entry.deed);
-            let value = entry.value.as_ref().map_or("(gone)".into(), |value| {
-                shorten(inline(&value.redacted()), LONGEST_INLINE)
-            });
+            let value = entry
+                .value
+                .as_ref()
+                .map_or("(gone)".into(), |value| shorten(inline(&hidden(value)), LONGEST_INLINE));
             page.put(PLAIN, "  ")
                 .cell(colour, verb, verbs + 2)
                 .cell(CYAN, place, width + 2)

@@ -64,6 +64,8 @@ struct Checker<'a> {
     context: &'a Context,
     documents: Documents<'a>,
     states: StateRoots<'a>,
+    /// Whether to look for each node's entries in the pass store. Opening them does that too.
+    seeks_entries: bool,
 }
 
 /// What has been found so far.
@@ -92,8 +94,9 @@ pub(crate) fn check(
 ) -> Report {
     let tree = inventory.tree();
     let documents = Documents::new(inventory, wishes.opens_secrets);
-    let checker =
-        Checker { inventory, context, documents, states: StateRoots::new(wishes.state_roots) };
+    let states = StateRoots::new(wishes.state_roots);
+    let seeks_entries = !wishes.opens_secrets && inventory.secrets.store.is_at_hand();
+    let checker = Checker { inventory, context, documents, states, seeks_entries };
     let mut problems = Vec::new();
     let policy = Policy::new(&tree.settings, wishes.is_strict, &mut problems);
     problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.warnings()).cloned());

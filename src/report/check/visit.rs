@@ -85,6 +85,10 @@ impl Checker<'_> {
         let layers = match resolved {
             Ok(resolved) => {
                 self.states.check(&resolved.pillar, &mut visit.problems);
+                // Without a node, an entry's name may be built from an id that no minion has.
+                if self.seeks_entries && matches!(subject, Subject::Node(_)) {
+                    visit.problems.extend(self.inventory.secrets.store.lacks(&resolved.pillar));
+                }
                 resolved.layers
             }
             Err(error) => {

@@ -6,9 +6,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use foldhash::HashMap;
 
-use crate::error::Origin;
-use crate::secret::gpg::armor;
-use crate::value::{Key, REDACTED, Value};
+use crate::error::{FileId, Origin};
+use crate::report::hidden;
+use crate::value::{Key, Value};
 
 /// One path of one node. It is the first on its way down that is not a map on both sides.
 pub(crate) struct Difference {
@@ -19,6 +19,8 @@ pub(crate) struct Difference {
     pub items: Option<Items>,
     /// Whether the two sides differ in their secrets alone.
     pub is_secret: bool,
+    /// Empty unless a list has changed its order and nothing else.
+    moved: Vec<Origin>,
 }
 
 /// Both are empty if only the order has changed.
@@ -85,17 +87,23 @@ impl Difference {
         let lists = old.and_then(Value::as_list).zip(new.and_then(Value::as_list));
         let items =
             lists.map(|(old, new)| Items { added: surplus(new, old), removed: surplus(old, new) });
+        let is_reordered = items.as_ref().is_some_and(|it| it.added.len() + it.removed.len() == 0);
+        let moved = lists.filter(|_| is_reordered).map_or(Vec::new(), |(old, new)| moves(old, new));
         let (old, new) = (old.map(hidden), new.map(hidden));
-        Difference { path: steps.join(":"), is_secret: old == new, old, new, items }
+        Difference { path: steps.join(":"), is_secret: old == new, old, new, items, moved }
     }
 
     pub(super) fn sources(&self) -> Vec<Source> {
         let at = |is_old| move |value: &Value| Source { origin: value.origin, is_old };
         let (new, old): (Vec<_>, Vec<_>) = match &self.items {
-            Some(Items { added, removed }) if added.len() + removed.len() > 0 => {
+            _ if !self.moved.is_empty() => (
+                self.moved.iter().map(|&origin| Source { origin, is_old: false }).collect(),
+                vec![],
+            ),
+            Some(Items { added, removed }) => {
                 (added.iter().map(at(false)).collect(), removed.iter().map(at(true)).collect())
             }
-            _ => {
+            None => {
                 (self.new.iter().map(at(false)).collect(), self.old.iter().map(at(true)).collect())
             }
         };
@@ -106,14 +114,23 @@ impl Difference {
     }
 }
 
-/// Redacted, also of PGP messages that are left for the minion to open.
-fn hidden(value: &Value) -> Value {
-    value.map_leaves(&mut |leaf| match leaf.is_secret()
-        || leaf.as_str().is_some_and(armor::is_mentioned)
-    {
-        true => Value::from(REDACTED).at(leaf.origin),
-        false => leaf.clone(),
-    })
+/// Where a list's new order comes from: in each file, the first item that is out of its old order.
+fn moves(old: &[Value], new: &[Value]) -> Vec<Origin> {
+    let mut by_file: HashMap<FileId, Vec<&Value>> = HashMap::default();
+    old.iter().rev().for_each(|item| by_file.entry(item.origin.file).or_default().push(item));
+    let mut moved: Vec<Origin> = Vec::new();
+    for item in new {
+        let file = item.origin.file;
+        let expected = by_file.get_mut(&file).and_then(Vec::pop);
+        if expected != Some(item) && moved.iter().all(|known| known.file != file) {
+            moved.push(item.origin);
+        }
+    }
+    if moved.is_empty() {
+        // The files themselves have changed places.
+        moved.extend(old.iter().zip(new).find(|(old, new)| old != new).map(|(_, new)| new.origin));
+    }
+    moved
 }
 
 /// The items of `list` that `other` does not have, or has less often.

@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 
 use super::{NodeSet, OnProgress, for_each_node};
 use crate::error::{Error, Result};
-use crate::{Inventory, Request};
+use crate::{Inventory, Node, Request};
 pub(crate) use compare::{Difference, Items, Source};
 use compare::{differences, fingerprint};
 pub(crate) use revision::{Checkout, Repository};
@@ -85,11 +85,23 @@ pub(crate) fn diff(
     let mut ids = [&old_ids[..], &new_ids].concat();
     ids.sort();
     ids.dedup();
-    let resolve = |side: Option<&Inventory>, ids: &[String], id: &str| {
+    let resolve = |side: Option<&Inventory>, ids: &[String], id: &str, seeks_entries: bool| {
         ids.binary_search_by(|known| known.as_str().cmp(id)).ok()?;
-        Some(side?.sealed_node(id, request))
+        let side = side?;
+        let node = side.sealed_node(id, request);
+        Some(if seeks_entries { node.and_then(|node| with_entries(side, node)) } else { node })
     };
-    let fate = |id: &str| match (resolve(old, &old_ids, id), resolve(new, &new_ids, id)) {
+    let [old_store, new_store] = [old, new].map(|side| {
+        side.map(|it| &it.secrets.store).filter(|it| it.is_at_hand()).map(|it| &it.folder)
+    });
+    let both = |id: &str| {
+        let after = resolve(new, &new_ids, id, old_store.or(new_store).is_some());
+        // A store that serves both sides is today's, and need not have what only the old tree names.
+        let seeks_old =
+            old_store.is_some() && (old_store != new_store || matches!(after, Some(Err(_))));
+        (resolve(old, &old_ids, id, seeks_old), after)
+    };
+    let fate = |id: &str| match both(id) {
         (_, None) => Fate::Removed,
         (None, Some(new)) => Fate::Added(new.err()),
         (Some(Err(_)), Some(Ok(_))) => Fate::Fixed,
@@ -150,6 +162,12 @@ pub(crate) fn diff(
         still_failing: widest_first(still_failing),
         ..diff
     })
+}
+
+/// The node, unless the pass store lacks one of its entries.
+fn with_entries(side: &Inventory, node: Node) -> Result<Node> {
+    let lacking = side.secrets.store.lacks(node.pillar()).into_iter().next();
+    lacking.map_or(Ok(node), |error| Err(error.in_tree(&side.tree().root)))
 }
 
 impl Diff {
