@@ -49,6 +49,8 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         }
         console.print(text)
     });
+    // The process is about to end, and freeing a fleet's classes is a twentieth of its time.
+    std::mem::forget(inventory);
     let ending = match outcome {
         Err(Failure::Reported) if !args.keep_going => CUT_SHORT,
         _ if is_first => "{}\n",
