@@ -33,12 +33,6 @@ impl Builder {
         self
     }
 
-    /// Like [`setting`](Self::setting), but used only if nothing else sets it.
-    pub fn default_setting(mut self, name: &str, value: impl Into<Value>) -> Self {
-        self.location.fallbacks.insert(name, value.into());
-        self
-    }
-
     /// Adds a stage that first lines can name. It replaces a built-in stage of the same name.
     pub fn renderer(mut self, name: &str, renderer: impl Renderer) -> Self {
         self.stages.insert(name.to_owned(), Arc::new(renderer));

@@ -26,6 +26,8 @@
 //! for the `aws_kms` stage and the `http_json` and `vault` plugins, and `x509` for that plugin.
 
 #![deny(missing_docs, unnameable_types, unsafe_code)]
+// Some helpers serve the command line alone.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

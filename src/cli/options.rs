@@ -90,7 +90,10 @@ impl Options {
         if let Some(config) = &self.salt_config {
             builder = embed::with_salt_options(builder, &config.options);
             if let Some(cachedir) = config.cachedir() {
-                builder = builder.default_setting("grains", &*cachedir.to_string_lossy());
+                builder
+                    .location
+                    .fallbacks
+                    .insert("grains", Value::from(&*cachedir.to_string_lossy()));
             }
         }
         let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
