@@ -1,5 +1,8 @@
 //! The command line. It is in the library so that the Salt package can run it too, and is not stable.
 
+// The doc comments here are the help texts.
+#![allow(rustdoc::invalid_html_tags)]
+
 mod adapter;
 mod console;
 pub mod embed;
