@@ -1,11 +1,9 @@
 //! Reads JSON with origins and exact integers.
 //!
-//! serde_json gives neither when it builds values, so each level is taken as raw slices of the text,
-//! whose addresses tell where they stand.
+//! serde_json gives neither when it builds values. So it checks the text, and then one pass over
+//! what is known to be valid notes where each value stands.
 
-use std::fmt;
-
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserialize, IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::error::{Code, Error, LineMap, Result};
@@ -16,87 +14,72 @@ pub(crate) fn load(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value
     if text.trim().is_empty() {
         return Ok(Value::default());
     }
-    let mut reader = Reader { text, lines, limits, values: 0 };
-    let root = reader.parse(text)?;
-    reader.value(root, 0)
+    let mut reader = Reader { text, rest: text, lines, limits, values: 0 };
+    serde_json::from_str::<IgnoredAny>(text).map_err(|error| reader.invalid(&error))?;
+    reader.value(0)
 }
 
 struct Reader<'a> {
     text: &'a str,
+    rest: &'a str,
     lines: &'a LineMap,
     limits: &'a Limits,
     values: u64,
 }
 
-impl<'a> Reader<'a> {
-    fn offset(&self, slice: &str) -> usize {
-        slice.as_ptr().addr() - self.text.as_ptr().addr()
+impl Reader<'_> {
+    fn offset(&self) -> usize {
+        self.text.len() - self.rest.len()
     }
 
-    fn parse<T: Deserialize<'a>>(&self, slice: &'a str) -> Result<T> {
-        serde_json::from_str(slice).map_err(|error| {
-            let lines_before = slice.split_inclusive('\n').take(error.line().saturating_sub(1));
-            let offset = self.offset(slice) + lines_before.map(str::len).sum::<usize>();
-            let message = error.to_string();
-            let cause = message.split(" at line ").next().unwrap_or_default();
-            Error::new(Code::Syntax, format!("invalid JSON: {cause}")).at(self.lines.at(offset))
-        })
+    /// `error` counts its lines from where the reader stands.
+    fn invalid(&self, error: &serde_json::Error) -> Error {
+        let lines_before = self.rest.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let offset = self.offset() + lines_before.map(str::len).sum::<usize>();
+        let message = error.to_string();
+        let cause = message.split(" at line ").next().unwrap_or_default();
+        Error::new(Code::Syntax, format!("invalid JSON: {cause}")).at(self.lines.at(offset))
     }
 
-    fn value(&mut self, raw: &'a RawValue, depth: u32) -> Result<Value> {
-        let raw = raw.get();
-        let origin = self.lines.at(self.offset(raw));
-        let depth = depth + u32::from(raw.starts_with(['[', '{']));
+    /// Passes separators, and then one of `brackets` if that is next.
+    fn take(&mut self, brackets: &[char]) -> bool {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
+        self.rest.strip_prefix(brackets).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn value(&mut self, depth: u32) -> Result<Value> {
+        let is_list = self.take(&['[']);
+        let is_map = !is_list && self.take(&['{']);
+        let (origin, depth) = (self.lines.at(self.offset()), depth + u32::from(is_list || is_map));
         self.values += 1;
         let size = Summary { values: self.values, depth, ..Summary::default() };
         self.limits.check_size(size).map_err(|error| error.at(origin))?;
-        let value = match raw.as_bytes() {
-            [b'{', ..] => {
-                let Entries(entries) = self.parse(raw)?;
-                let mut map = Map::with_capacity(entries.len());
-                for (key, value) in entries {
-                    let origin = self.lines.at(self.offset(key.get()));
-                    map.push_new(
-                        Key(self.parse(key.get())?),
-                        self.value(value, depth)?.at(origin),
-                    )?;
-                }
-                map.into()
+        let value = if is_list {
+            std::iter::from_fn(|| (!self.take(&[']'])).then(|| self.value(depth)))
+                .collect::<Result<_>>()?
+        } else if is_map {
+            let mut map = Map::default();
+            while !self.take(&['}']) {
+                let (origin, key) = (self.lines.at(self.offset()), self.scalar()?);
+                map.push_new(Key(key), self.value(depth)?.at(origin))?;
             }
-            [b'[', ..] => {
-                let items: Vec<&RawValue> = self.parse(raw)?;
-                items.into_iter().map(|item| self.value(item, depth)).collect::<Result<_>>()?
-            }
-            [b'-' | b'0'..=b'9', ..] => match raw.parse::<f64>() {
-                Ok(number) if raw.contains(['.', 'e', 'E']) => number.into(),
-                _ => Value::integer(raw),
-            },
-            _ => self.parse::<Value>(raw)?,
+            map.into()
+        } else {
+            self.scalar()?
         };
         Ok(value.at(origin))
     }
-}
 
-/// An object's entries in order, duplicates included.
-struct Entries<'a>(Vec<(&'a RawValue, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Entries<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entries(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Entries<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some(entry) = entries.next_entry()? {
-            self.0.push(entry);
-        }
-        Ok(self)
+    fn scalar(&mut self) -> Result<Value> {
+        let raw = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(self.rest));
+        let raw = raw.map_err(|error| self.invalid(&error))?.get();
+        let value = match raw.parse::<f64>() {
+            Ok(number) if raw.contains(['.', 'e', 'E']) => number.into(),
+            Ok(_) => Value::integer(raw),
+            // Half a surrogate pair is noticed only now.
+            Err(_) => serde_json::from_str(raw).map_err(|error| self.invalid(&error))?,
+        };
+        self.rest = &self.rest[raw.len()..];
+        Ok(value)
     }
 }

@@ -96,6 +96,12 @@ fn nesting() {
 }
 
 #[test]
+fn json_that_is_both_deep_and_long() {
+    let text = format!("#!json\n{}{}1{}", "[".repeat(199), "1,".repeat(2_100_000), "]".repeat(199));
+    assert_node_stopped(&text, "max_values");
+}
+
+#[test]
 fn chains_in_either_direction() {
     assert_node_stopped(&ladder("x", 100_000, |below| format!("${{k{below}}}")), "max_chain");
     assert_node_stopped(&ladder("x", 100_000, |below| format!("${{k{}}}", below + 2)), "max_chain");
