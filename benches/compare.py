@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import salt.config
@@ -41,16 +42,22 @@ def median(action: Callable[[], object], runs: int) -> float:
     return statistics.median(once() for _ in range(runs))
 
 
-def process(*command: object, runs: int = 9) -> float:
+def in_turns(*measures: Callable[[], float], rounds: int = 5) -> list[float]:
+    """Each measure's median. They take turns, since a shared machine's speed drifts."""
+    samples = [[measure() for measure in measures] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*samples, strict=True)]
+
+
+def process(*command: object, runs: int = 3) -> float:
     arguments = [str(part) for part in command]
     return median(lambda: subprocess.run(arguments, stdout=subprocess.DEVNULL, check=True), runs)
 
 
-def ours(tree: pathlib.Path, *arguments: object, runs: int = 9) -> float:
+def ours(tree: pathlib.Path, *arguments: object, runs: int = 3) -> float:
     return process(SALTCLASS, "--path", tree, *arguments, runs=runs)
 
 
-def inventory(tree: pathlib.Path, *arguments: object, runs: int = 9) -> float:
+def inventory(tree: pathlib.Path, *arguments: object, runs: int = 3) -> float:
     return ours(tree, "inventory", "--output", "json", *arguments, runs=runs)
 
 
@@ -126,7 +133,12 @@ class Run:
             subprocess.check_output([*map(str, ferroclass), "--inventory"]),
         )
 
-        own, peer = inventory(plain, runs=21), process(*ferroclass, "--inventory", runs=3)
+        own, as_yaml, templated, peer = in_turns(
+            partial(inventory, plain, runs=5),
+            partial(ours, plain, "inventory"),
+            partial(inventory, self.tree(templated_share=0.1)),
+            partial(process, *ferroclass, "--inventory", runs=1),
+        )
         work = "`inventory --output json`, 1,000 nodes"
         faster(work, own, peer, "ferroclass", 25)
         floor = subprocess.check_output([SALTCLASS.with_name("floor"), answer])
@@ -139,17 +151,19 @@ class Run:
             "reclass-rs (sampled)",
         )
         faster("the same", own, built_in(plain) * 1000, "Salt (sampled)")
-        faster("YAML output", ours(plain, "inventory"), peer, "ferroclass, JSON", 12)
+        faster("YAML output", as_yaml, peer, "ferroclass, JSON", 12)
         faster(
             "10% of classes templated",
-            inventory(self.tree(templated_share=0.1)),
+            templated,
             peer,
             "ferroclass, plain",
             12,
         )
 
-        own = ours(plain, "show", "node", NODE, runs=51)
-        faster("`show node`, cold", own, built_in(plain), "Salt, in process", 100)
+        own, peer = in_turns(
+            partial(ours, plain, "show", "node", NODE, runs=21), partial(built_in, plain), rounds=3
+        )
+        faster("`show node`, cold", own, peer, "Salt, in process", 100)
         faster("the same", own, process(*ferroclass, "--nodeinfo", NODE), "ferroclass")
         faster(
             "the same", own, reclass_rs(reclass, f"nodeinfo('{NODE}')"), "reclass-rs, in process"
@@ -164,13 +178,8 @@ class Run:
             assert "site" in ext_pillar(next(nodes), {}, {"path": str(tree)})
 
         median(call, 1000)
-        faster(
-            "ext_pillar in a warm worker, 10,000 nodes",
-            median(call, 2000),
-            built_in(tree),
-            "Salt",
-            500,
-        )
+        own, peer = in_turns(partial(median, call, 700), partial(built_in, tree), rounds=3)
+        faster("ext_pillar in a warm worker, 10,000 nodes", own, peer, "Salt", 500)
 
     def secrets(self) -> None:
         tree = self.tree(secrets=200)
@@ -195,22 +204,25 @@ class Run:
         shutil.copytree(tree, changed)
         with open(changed / "classes/base/b0.yml", "a") as file:
             file.write("  added: for every node\n")
-        whole = inventory(tree, runs=3)
-        costs("`check`, 10,000 nodes", ours(tree, "check", runs=3), whole, "`inventory`", 3)
-        costs(
-            "`diff`, a change to every node",
-            ours(tree, "diff", tree, changed, runs=3),
-            whole,
-            "`inventory`",
-            3,
+        whole, check, diff, show, explain = in_turns(
+            partial(inventory, tree, runs=1),
+            partial(ours, tree, "check", runs=1),
+            partial(ours, tree, "diff", tree, changed, runs=1),
+            partial(ours, tree, "show", "node", NODE, runs=21),
+            partial(ours, tree, "explain", NODE, "packages", runs=21),
+            rounds=3,
         )
-        show = ours(tree, "show", "node", NODE, runs=51)
-        costs("`explain`", ours(tree, "explain", NODE, "packages", runs=51), show, "`show node`", 2)
+        costs("`check`, 10,000 nodes", check, whole, "`inventory`", 3)
+        costs("`diff`, a change to every node", diff, whole, "`inventory`", 3)
+        costs("`explain`", explain, show, "`show node`", 2)
 
     def growth(self) -> None:
         large, small = self.tree(nodes=100_000), self.tree(nodes=10_000)
         work = f"100,000 nodes, in {peak_mib(SALTCLASS, '--path', large, 'inventory', '-ojson'):.0f} MiB"
-        costs(work, inventory(large, runs=3), inventory(small, runs=5), "10,000 nodes", 11)
+        own, before = in_turns(
+            partial(inventory, large, runs=1), partial(inventory, small), rounds=3
+        )
+        costs(work, own, before, "10,000 nodes", 11)
         for work, more, fewer in [
             ("ten times the classes per node", self.tree(roles_per_node=67), self.tree()),
             ("ten times the values per class", self.tree(values_per_class=300), self.tree()),
@@ -220,7 +232,10 @@ class Run:
                 self.tree(reference_share=0.09),
             ),
         ]:
-            costs(work, inventory(more, runs=5), inventory(fewer), "before", 12)
+            own, before = in_turns(
+                partial(inventory, more, runs=1), partial(inventory, fewer), rounds=3
+            )
+            costs(work, own, before, "before", 12)
 
 
 def reclass_rs(tree: pathlib.Path, call: str) -> float:
