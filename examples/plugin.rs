@@ -3,6 +3,7 @@
 //!     cargo run --example plugin
 
 use std::collections::HashMap;
+use std::io::{self, Write};
 
 use saltclass::{BoxError, ExtPillar, Inventory, Map, PluginCall, Request, Value};
 
@@ -37,6 +38,6 @@ fn main() -> Result<(), BoxError> {
         .open()?;
 
     let node = inventory.node("web1.zrh", &Request::new().redact(true))?;
-    println!("{}", serde_json::to_string_pretty(node.pillar())?);
+    write!(io::stdout(), "{}", node.pillar().to_yaml())?;
     Ok(())
 }

@@ -41,6 +41,8 @@ pub mod fuzz;
 mod http;
 mod inventory;
 mod json;
+#[cfg(feature = "cli")]
+mod manage;
 mod node;
 mod parallel;
 mod process;
@@ -59,8 +61,6 @@ pub use error::{Error, Result};
 pub use ext_pillar::{ExtPillar, PluginCall};
 pub use inventory::{Builder, Inventory};
 pub use node::{Node, Request};
-#[doc(hidden)]
-pub use render::Salt;
 pub use render::{BoxError, Content, Renderer};
 pub use top::Top;
 pub use value::{Map, Value, View};

@@ -1,9 +1,6 @@
 //! A request for a node, and the answer.
 
-use std::sync::Arc;
-
 use crate::error::Error;
-use crate::render::Salt;
 use crate::resolve::{Context, OWN_KEY};
 use crate::value::{Map, Value};
 
@@ -45,13 +42,6 @@ impl Request {
     /// Whether to run the plugins of the setting `ext_pillar`. `false` gives the classes alone.
     pub fn ext_pillar(mut self, run: bool) -> Self {
         self.skips_plugins = !run;
-        self
-    }
-
-    /// For the Salt package, which is built from the same source. Not stable.
-    #[doc(hidden)]
-    pub fn salt(mut self, salt: Arc<dyn Salt>) -> Self {
-        self.context.salt = Some(salt);
         self
     }
 }

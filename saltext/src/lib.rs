@@ -64,7 +64,7 @@ fn request(grains: Option<&Bound<'_, PyAny>>, host: Option<Py<PyAny>>) -> PyResu
         request = request.grains(to_map(grains)?);
     }
     Ok(match host {
-        Some(host) => request.salt(Arc::new(Host(host))),
+        Some(host) => embed::with_salt(request, Arc::new(Host(host))),
         None => request,
     })
 }
@@ -133,12 +133,13 @@ impl Resolver {
         data: &Bound<'py, PyAny>,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
         let (py, data) = (data.py(), to_value(data)?);
-        let (opened, warnings) = self.with(py, |inventory| inventory.open_stage(stage, &data))?;
+        let (opened, warnings) =
+            self.with(py, |inventory| embed::open_stage(inventory, stage, &data))?;
         Ok((to_python(py, &opened)?, texts(&warnings)))
     }
 
     fn key_report<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        to_python(py, &self.with(py, |inventory| Ok(inventory.key_report()))?)
+        to_python(py, &self.with(py, |inventory| Ok(embed::key_report(inventory)))?)
     }
 }
 

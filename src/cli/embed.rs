@@ -4,11 +4,15 @@
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::Builder;
-use crate::error::{Code, Error, FileId, Result};
+use crate::error::{Code, Error, FileId, Result, quoted};
 pub use crate::render::Salt;
-use crate::value::{Key, Map, Value};
+use crate::render::Sealer;
+use crate::secret::gpg;
+use crate::tree::Basis;
+use crate::value::{Key, Map, Scheme, Value};
+use crate::{Builder, Inventory, Request};
 
 /// The options of Salt's that [`with_salt_options`] reads. `renderer` is not among them, as Salt's
 /// saltclass never obeyed it, nor is `gpg_decrypt_must_succeed`, which Salt 3006 defaults to false.
@@ -62,6 +66,53 @@ fn known_keys(option: &Value) -> Value {
 pub fn in_any_folder(mut builder: Builder) -> Builder {
     builder.location.any_folder = true;
     builder
+}
+
+/// Lets the request's templates reach a running Salt.
+pub fn with_salt(mut request: Request, salt: Arc<dyn Salt>) -> Request {
+    request.context.salt = Some(salt);
+    request
+}
+
+/// Runs one secret stage over data that Salt has rendered, and opens what it finds. Also returns
+/// the warnings.
+///
+/// Nothing is known here about how the data came to be, so all of it is trusted.
+pub fn open_stage(inventory: &Inventory, stage: &str, data: &Value) -> Result<(Value, Vec<Error>)> {
+    let scheme = Scheme::ALL.into_iter().find(|scheme| scheme.name() == stage);
+    let scheme = scheme.ok_or_else(|| {
+        Error::new(Code::BadRenderer, format!("there is no secret stage {}", quoted(stage)))
+    })?;
+    inventory.tree().limits().check_size(data.summary())?;
+    let mut warnings = Vec::new();
+    let mut sealer = Sealer {
+        secrets: &inventory.secrets,
+        written: None,
+        is_concealed: false,
+        warnings: &mut warnings,
+        basis: &mut Basis::default(),
+    };
+    let sealed = sealer.seal(data, scheme)?;
+    let opened = inventory.secrets.open_all(&sealed, &mut warnings)?;
+    inventory.unless_strict(opened, warnings)
+}
+
+/// The keys of the `gpg` stage, as `{keydir, readable, kind, secret_keys, error}`. `kind` is
+/// `gnupg-home` or `exported-keys`.
+pub fn key_report(inventory: &Inventory) -> Value {
+    let found = inventory.secrets.with_gpg_keys(|keys| {
+        let kind = if keys.is_home() { "gnupg-home" } else { "exported-keys" };
+        (Value::from(kind), keys.key_ids().map_err(|error| error.to_string()))
+    });
+    let (kind, ids) = found.unwrap_or_else(|error| (Value::default(), Err(error.message().into())));
+    let keydir = gpg::keydir(&inventory.tree().settings);
+    Value::from(Map::from_iter([
+        ("keydir", Value::from(&*keydir.to_string_lossy())),
+        ("readable", ids.is_ok().into()),
+        ("kind", kind),
+        ("secret_keys", ids.iter().flatten().map(String::as_str).collect()),
+        ("error", ids.err().map(Value::from).unwrap_or_default()),
+    ]))
 }
 
 /// The integer that decimal `digits` spell, however many.

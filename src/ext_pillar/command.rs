@@ -14,10 +14,9 @@ use serde::Deserialize;
 use super::text::Format;
 use super::{Entry, Plugin, PluginCall, bad_option, failure};
 use crate::error::{Error, Result, quoted};
-use crate::tree::Timeout;
-use crate::tree::resolve_path;
+use crate::process;
+use crate::tree::{Timeout, resolve_path};
 use crate::value::{Kind, Map, REDACTED, Value};
-use crate::{json, process};
 
 const ID: &str = "%s";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -91,9 +90,7 @@ impl Plugin for Program {
             ("pillar", call.pillar.redacted()),
             ("redact", call.redact.into()),
         ]);
-        let mut input = String::new();
-        json::write_compact(&mut input, &request.into());
-        input.push('\n');
+        let input = Value::from(request).to_json() + "\n";
         let mut command = self.command(call.id, &tree.root)?;
         let output = process::run(&mut command, input.as_bytes(), self.timeout, limits.file_bytes)
             .map_err(|error| failure(format!("running {name}: {error}")))?;

@@ -10,8 +10,7 @@ use super::{PluginCall, bad_option, failure};
 use crate::error::{Code, Result};
 use crate::http::{Client, HeaderValue, Roots, Uri};
 use crate::secret::gpg::armor;
-use crate::tree::Timeout;
-use crate::tree::{Basis, resolve_path};
+use crate::tree::{Basis, Timeout, resolve_path};
 use crate::value::{Limits, Value};
 
 const MOST_RETRIES: u32 = 10;

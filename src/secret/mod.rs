@@ -2,13 +2,10 @@
 
 pub(crate) mod gpg;
 pub(crate) mod kms;
-#[cfg(feature = "cli")]
-pub(crate) mod manage;
 pub(crate) mod nacl;
 mod once;
 mod pass;
 mod pillar;
-mod salt;
 
 use std::sync::Arc;
 
@@ -49,6 +46,11 @@ impl Secrets {
     /// The plaintext, as an open secret. `basis` comes to rest on the keys. The error has no origin.
     pub(crate) fn open(&self, sealed: &Sealed, basis: &mut Basis) -> Result<Value> {
         self.try_open(sealed, IfBusy::Wait, basis).expect("only a caller that skips gets nothing")
+    }
+
+    /// Lends the keys of the `gpg` stage.
+    pub(crate) fn with_gpg_keys<T>(&self, action: impl FnOnce(&Keyring) -> T) -> Result<T> {
+        self.keyring(Scheme::Gpg, &mut Basis::default()).map(|keys| action(&keys.0))
     }
 
     fn keyring(&self, scheme: Scheme, basis: &mut Basis) -> Result<Keys<Keyring>> {

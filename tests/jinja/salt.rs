@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use saltclass::{Map, Request, Salt, Value};
+use saltclass::cli::embed::{Salt, with_salt};
+use saltclass::{Map, Request, Value};
 
 use crate::common::Tree;
 use crate::support::{assert_says, open, render, resolve, text_of};
@@ -44,7 +45,7 @@ impl Salt for FakeSalt {
 }
 
 fn inside_salt() -> Request {
-    Request::new().salt(Arc::new(FakeSalt::default()))
+    with_salt(Request::new(), Arc::new(FakeSalt::default()))
 }
 
 #[test]

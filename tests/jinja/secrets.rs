@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use saltclass::cli::embed::with_salt;
 use saltclass::{Error, Map, Request, Value};
 
 use crate::salt::FakeSalt;
@@ -10,8 +11,10 @@ use crate::support::{assert_says, resolve, text_of};
 fn with_secret(expression: &str) -> Result<String, Error> {
     let db =
         Map::from_iter([("password", Value::from("hunter2").to_secret()), ("user", "app".into())]);
-    let request =
-        Request::new().pillar(Map::from_iter([("db", db)])).salt(Arc::new(FakeSalt::default()));
+    let request = with_salt(
+        Request::new().pillar(Map::from_iter([("db", db)])),
+        Arc::new(FakeSalt::default()),
+    );
     let template = format!("{{% set s = pillar.db.password %}}\n{{{{ {expression} }}}}");
     resolve(&template, &[], &request).map(|node| text_of(&node))
 }

@@ -1,6 +1,7 @@
 //! Where keys come from, and the kinds that only the gpg program can use.
 
 use saltclass::Inventory;
+use saltclass::cli::embed;
 
 use crate::common::gpg::Gpg;
 use crate::common::{Tree, run, tool};
@@ -113,7 +114,7 @@ fn the_key_report_names_the_folder_and_its_keys() {
     let report = |folder: &std::path::Path| {
         let builder =
             Inventory::builder(tree.path()).setting("gpg_keydir", folder.to_str().unwrap());
-        serde_json::to_value(builder.open().unwrap().key_report()).unwrap()
+        serde_json::to_value(embed::key_report(&builder.open().unwrap())).unwrap()
     };
     for (folder, kind) in [(gpg.home(), "gnupg-home"), (&tree.join("keys"), "exported-keys")] {
         let report = report(folder);

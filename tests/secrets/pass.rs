@@ -1,5 +1,6 @@
 //! The `pass` stage, on stores that the real `pass` made.
 
+use saltclass::cli::embed;
 use saltclass::{Inventory, Map, Value};
 use serde_json::json;
 
@@ -198,10 +199,10 @@ fn one_stage_opens_data_for_the_salt_package() {
     let store = Store::new("", &[]);
     let inventory = Inventory::open(store.tree.path()).unwrap();
     let data = Value::from(Map::from_iter([("a", "infra/db/password"), ("b", "infra/typo")]));
-    let (opened, warnings) = inventory.open_stage("pass", &data).unwrap();
+    let (opened, warnings) = embed::open_stage(&inventory, "pass", &data).unwrap();
     assert_eq!(serde_json::to_value(opened).unwrap(), json!({"a": "hunter2", "b": "infra/typo"}));
     assert_eq!(Vec::from_iter(warnings.iter().map(|it| it.code())), ["secret-path"]);
-    assert_eq!(inventory.open_stage("yaml", &data).unwrap_err().code(), "bad-renderer");
+    assert_eq!(embed::open_stage(&inventory, "yaml", &data).unwrap_err().code(), "bad-renderer");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::editor::Editor;
 use super::{Console, Options, Outcome, counted, open_for};
 use crate::cli::Failure;
 use crate::error::{Code, Error};
-use crate::secret::manage::Edit;
+use crate::manage::Edit;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {

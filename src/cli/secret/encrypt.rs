@@ -8,6 +8,7 @@ use zeroize::Zeroizing;
 use super::{Console, Options, Outcome, open_folder, root_for};
 use crate::cli::options::Format;
 use crate::error::{Code, Error};
+use crate::manage;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -23,7 +24,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     options.format(&[Format::Text])?;
     let here = std::env::current_dir().unwrap_or_default();
     let inventory = open_folder(options, &root_for(options, &here))?;
-    let recipients = inventory.secrets.recipients(&args.recipient)?;
+    let recipients = manage::recipients(inventory.tree(), &args.recipient)?;
     if io::stdin().is_terminal() {
         console.note("Type the secret, then Ctrl-D on a line of its own.");
     }
@@ -34,5 +35,10 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     if plaintext.trim_ascii().is_empty() {
         console.note("note: the secret is empty");
     }
-    console.print(inventory.secrets.encrypt(&plaintext, &recipients, args.indent.into())?)
+    console.print(manage::block_scalar(
+        inventory.tree(),
+        &plaintext,
+        &recipients,
+        args.indent.into(),
+    )?)
 }

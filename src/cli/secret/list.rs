@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Console, Exclusions, Options, Outcome};
 use crate::cli::options::Format;
-use crate::secret::manage::{Listed, list};
+use crate::manage::{Listed, list};
 use crate::value::{Map, Value};
 
 pub(super) fn run(args: Exclusions, options: &Options, console: &mut Console) -> Outcome {

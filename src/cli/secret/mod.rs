@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 
 use super::report::text::counted;
-use super::{Console, Options, Outcome};
+use super::{Console, Options, Outcome, embed};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};
 use crate::tree::{SETTINGS_FILE, is_tree};
@@ -57,9 +57,7 @@ pub(super) fn run(command: Command, options: &Options, console: &mut Console) ->
 
 /// Opens `root` for its settings and keys, whether or not it has nodes and classes.
 fn open_folder(options: &Options, root: &Path) -> Result<Inventory> {
-    let mut builder = options.builder(root)?;
-    builder.location.any_folder = true;
-    builder.open()
+    embed::in_any_folder(options.builder(root)?).open()
 }
 
 /// The tree that was named, else the nearest folder from `start` upward with a tree or settings,

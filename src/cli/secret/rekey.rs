@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Console, Exclusions, Options, Outcome, counted};
 use crate::cli::Failure;
 use crate::cli::options::Format;
-use crate::secret::manage::Rekey;
+use crate::manage::{self, Rekey};
 use crate::value::{Map, Value};
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub(in crate::cli) struct Args {
 pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
     let format = options.format(&[Format::Text, Format::Yaml, Format::Json])?;
     let inventory = options.open()?;
-    let recipients = inventory.secrets.recipients(&args.recipient)?;
+    let recipients = manage::recipients(inventory.tree(), &args.recipient)?;
     let plan = Rekey::plan(&inventory, &recipients, &args.exclusions.exclude)?;
     if !plan.problems.is_empty() {
         plan.problems.iter().for_each(|problem| console.report(problem));
@@ -63,7 +63,9 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         );
     }
     let is_set = !inventory.tree().settings.gpg_recipients.is_empty();
-    if is_set && !inventory.secrets.recipients(&[]).is_ok_and(|it| it.ids() == recipients.ids()) {
+    if is_set
+        && !manage::recipients(inventory.tree(), &[]).is_ok_and(|it| it.ids() == recipients.ids())
+    {
         console.note("note: `gpg_recipients` names other keys, and new secrets will go to those");
     }
     if plan.uses_pass {

@@ -11,8 +11,7 @@ use crate::ext_pillar::network::{Credential, client, header_value, parse_url, tr
 use crate::ext_pillar::text::Format;
 use crate::ext_pillar::{PluginCall, bad_option, failure};
 use crate::http::{Client, Method, Request, Response, StatusCode, server};
-use crate::tree::Timeout;
-use crate::tree::{Basis, Tree, deserialize, read_bytes, resolve_path};
+use crate::tree::{Basis, Timeout, Tree, deserialize, read_bytes, resolve_path};
 use crate::value::{Value, View};
 
 /// For one request. A token with few uses may be spent by other threads before this one has it.

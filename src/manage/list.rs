@@ -71,7 +71,7 @@ pub(crate) fn list(
     request: &Request,
     excluded: &[String],
 ) -> Result<(Vec<Listed>, Vec<Error>)> {
-    let names = files::find(&inventory.secrets, excluded)?.names;
+    let names = files::find(inventory, excluded)?.names;
     let listed_files: HashSet<String> = names.iter().map(|it| it.display().to_string()).collect();
     let candidates = map_in_order(names, |name| Candidate::read(inventory, name).transpose());
     let candidates = candidates.flatten().collect::<Result<Vec<_>>>()?;

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 use tempfile::TempPath;
 
+use crate::Inventory;
 use crate::error::{Code, Error, FileId, Result};
-use crate::secret::{Secrets, gpg};
+use crate::secret::gpg;
 use crate::tree::{Basis, Tree, pattern, read_bytes};
 
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
@@ -33,10 +34,10 @@ pub(super) struct Found {
 }
 
 /// Every file of the tree, once each and sorted: a template may include any of them.
-pub(super) fn find(secrets: &Secrets, excluded: &[String]) -> Result<Found> {
-    let Tree { root, settings, .. } = &*secrets.tree;
+pub(super) fn find(inventory: &Inventory, excluded: &[String]) -> Result<Found> {
+    let Tree { root, settings, .. } = &**inventory.tree();
     let excluded = Vec::from_iter(excluded.iter().map(|it| pattern(it.trim_end_matches('/'))));
-    let foreign = [gpg::keydir(settings), secrets.store.folder.clone()];
+    let foreign = [gpg::keydir(settings), inventory.secrets.store.folder.clone()];
     let foreign = foreign.iter().chain(&settings.pass_gnupghome);
     let mut seen: HashSet<PathBuf> = foreign.filter_map(|it| it.canonicalize().ok()).collect();
     seen.remove(&**root);

@@ -6,11 +6,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::blocks::{self, Block};
 use super::files::{self, TextFile};
-use super::{Block, Recipients, blocks};
+use super::messages;
 use crate::Inventory;
 use crate::error::{Error, FileId, Result};
 use crate::parallel::map_in_order;
+use crate::secret::gpg::Recipients;
 use crate::value::Scheme;
 
 /// What a rekey would do.
@@ -51,8 +53,9 @@ impl Rekey {
         recipients: &Recipients,
         excluded: &[String],
     ) -> Result<Rekey> {
-        let found = files::find(&inventory.secrets, excluded)?;
-        let has_new_key = inventory.secrets.has_key_among(recipients.ids());
+        let found = files::find(inventory, excluded)?;
+        let own = inventory.secrets.with_gpg_keys(|keys| keys.key_ids().unwrap_or_default());
+        let has_new_key = own.is_ok_and(|own| recipients.ids().iter().any(|id| own.contains(id)));
         let for_file = |name: PathBuf| -> Result<Rekey> {
             let mut plan = Rekey::default();
             let Some(file) = TextFile::read(inventory.tree(), &name)? else { return Ok(plan) };
@@ -134,8 +137,7 @@ impl Rewriter<'_> {
         if is_done && !self.has_new_key {
             return Ok(None);
         }
-        let secrets = &self.inventory.secrets;
-        let mut plaintext = secrets.open_block(block, self.file)?;
+        let mut plaintext = messages::open(self.inventory, block, self.file)?;
         let before = self.messages;
         if is_whole {
             plaintext = self.text(&plaintext, false, Some(block.line)).into();
@@ -144,7 +146,7 @@ impl Rewriter<'_> {
             return Ok(None);
         }
         self.plan.dropped.extend(block.recipients());
-        let armor = secrets.armor(&plaintext, self.recipients);
+        let armor = messages::encrypt(self.inventory.tree(), &plaintext, self.recipients);
         Ok(Some(block.respelled(text, &armor.map_err(|it| it.at(self.file.line(block.line)))?)))
     }
 }

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
+use super::blocks::{self, Block};
 use super::draft::{Marked, Marks, Mistake, Plain};
 use super::files::{self, TextFile};
-use super::{Block, Recipients, blocks, clear, no_recipients};
+use super::{clear, messages};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};
 use crate::secret::Secrets;
-use crate::tree::Basis;
+use crate::secret::gpg::Recipients;
 use crate::value::Scheme;
 
 pub(crate) struct Edit<'a> {
@@ -27,14 +28,13 @@ pub(crate) struct Edit<'a> {
 impl<'a> Edit<'a> {
     /// Settles who the recipients are, so that this cannot fail after the typing.
     pub(crate) fn open(inventory: &'a Inventory, name: &Path, given: &[PathBuf]) -> Result<Self> {
-        let secrets = &inventory.secrets;
         let file = TextFile::read(inventory.tree(), name)?.ok_or_else(|| {
             Error::new(Code::Unreadable, format!("{} is not a text file", name.display()))
                 .help("for an entry of the pass store, use `pass edit`")
         })?;
         let (mut opened, mut problems) = (Vec::new(), Vec::new());
         for block in blocks::scan(&file.bytes) {
-            match secrets.open_block(&block, file.id) {
+            match messages::open(inventory, &block, file.id) {
                 Ok(plaintext) => opened.push((block, plaintext)),
                 Err(problem) => problems.push(problem),
             }
@@ -42,9 +42,10 @@ impl<'a> Edit<'a> {
         if opened.is_empty() && !problems.is_empty() {
             return Err(problems.remove(0));
         }
-        let recipients = match secrets.configured_recipients(given)? {
+        let recipients = match messages::configured_recipients(inventory.tree(), given)? {
             Some(recipients) => recipients,
-            None => shared_recipients(secrets, &opened).ok_or_else(no_recipients)?,
+            None => shared_recipients(&inventory.secrets, &opened)
+                .ok_or_else(messages::no_recipients)?,
         };
         let plaintexts = opened.iter().map(|(_, plaintext)| plaintext.as_slice());
         let marks = Marks::absent_from(plaintexts.chain([file.bytes.as_slice()]));
@@ -154,7 +155,7 @@ impl<'a> Edit<'a> {
         let unchanged = old.filter(|(_, old)| *old == plaintext).map(|(block, _)| block);
         let armor = match unchanged {
             Some(block) => block.armor()?.clone(),
-            None => self.inventory.secrets.armor(&plaintext, &self.recipients)?,
+            None => messages::encrypt(self.inventory.tree(), &plaintext, &self.recipients)?,
         };
         if let Some((block, _)) = old {
             if unchanged.is_none() && !self.recipients.are(&block.recipients()) {
@@ -196,9 +197,9 @@ impl<'a> Edit<'a> {
     /// A draft that could not be saved, encrypted to the recipients and to the keys at hand.
     pub(crate) fn rescue(&self, draft: &[u8]) -> Result<String> {
         let draft = &Plain::new([self.draft_heading().as_bytes(), draft].concat());
-        let keys = self.inventory.secrets.keyring(Scheme::Gpg, &mut Basis::default());
-        let with_own = keys.and_then(|keys| self.recipients.and_owner_of(&keys.0).encrypt(draft));
-        with_own.or_else(|_| self.recipients.encrypt(draft))
+        let with_own =
+            self.inventory.secrets.with_gpg_keys(|own| self.recipients.and_owner_of(own));
+        with_own.and_then(|all| all.encrypt(draft)).or_else(|_| self.recipients.encrypt(draft))
     }
 
     /// Keeps another file's draft, or some secret, from being saved as this file's text.
@@ -215,7 +216,7 @@ impl<'a> Edit<'a> {
         };
         let file = TextFile::read(self.inventory.tree(), path)?.ok_or_else(no_draft)?;
         let [block] = &blocks::scan(&file.bytes)[..] else { return Err(no_draft()) };
-        let plaintext = self.inventory.secrets.open_block(block, file.id)?;
+        let plaintext = messages::open(self.inventory, block, file.id)?;
         let draft = plaintext.strip_prefix(self.draft_heading().as_bytes()).ok_or_else(no_draft)?;
         Ok(draft.to_vec().into())
     }
@@ -230,6 +231,5 @@ fn line_start(text: &[u8]) -> &[u8] {
 fn shared_recipients(secrets: &Secrets, opened: &[(Block, Plain)]) -> Option<Recipients> {
     let sets = opened.iter().map(|(block, _)| BTreeSet::from_iter(block.recipients()));
     let [ids] = <[_; 1]>::try_from(Vec::from_iter(BTreeSet::from_iter(sets))).ok()?;
-    let keys = secrets.keyring(Scheme::Gpg, &mut Basis::default()).ok()?;
-    Recipients::find(&Vec::from_iter(ids), &keys.0)
+    secrets.with_gpg_keys(|keys| Recipients::find(&Vec::from_iter(ids), keys)).ok()?
 }

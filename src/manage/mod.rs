@@ -1,0 +1,20 @@
+//! The work of the secret commands.
+//!
+//! They change files as saved, byte by byte, and never through YAML or Jinja: a parser would lose
+//! comments, and would not see the branches of a template that no node takes.
+
+mod blocks;
+mod clear;
+mod draft;
+mod edit;
+mod files;
+mod list;
+mod messages;
+mod rekey;
+mod render;
+
+pub(crate) use edit::Edit;
+pub(crate) use list::{Listed, list};
+pub(crate) use messages::{block_scalar, recipients};
+pub(crate) use rekey::Rekey;
+pub(crate) use render::render_file;
