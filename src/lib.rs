@@ -50,6 +50,8 @@ mod render;
 #[cfg(feature = "cli")]
 mod report;
 mod resolve;
+#[cfg(feature = "cli")]
+mod scratch;
 mod secret;
 mod stack;
 mod top;

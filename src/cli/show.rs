@@ -3,10 +3,8 @@
 use clap::{Args, Subcommand};
 
 use super::{Console, Options, Outcome};
-use crate::error::{Code, Error, Result, did_you_mean, quoted};
-use crate::report::explain::lookup::find;
+use crate::report::explain::lookup::require;
 use crate::resolve::Subject;
-use crate::value::Value;
 
 #[derive(Subcommand)]
 pub(super) enum Show {
@@ -45,23 +43,6 @@ pub(super) fn run(show: Show, options: &Options, console: &mut Console) -> Outco
     let node = options.open()?.pillar(subject, &options.request().redact(selection.redact))?;
     console.warn(node.warnings());
     let value =
-        selection.key.as_ref().map_or(Ok(node.pillar()), |path| value_at(node.pillar(), path))?;
+        selection.key.as_ref().map_or(Ok(node.pillar()), |path| require(node.pillar(), path))?;
     console.print(format.document(value))
-}
-
-/// The value at a path, or an error that suggests a near key.
-pub(super) fn value_at<'a>(pillar: &'a Value, path: &str) -> Result<&'a Value> {
-    if let Some(value) = find(pillar, path) {
-        return Ok(value);
-    }
-    path.split(':').try_fold(pillar, |here, step| {
-        here.child(step).ok_or_else(|| {
-            let hint = match here.as_map() {
-                Some(map) => did_you_mean(step, map.names()),
-                None => Some(format!("the value before `{step}` is {}", here.describe())),
-            };
-            Error::new(Code::UnknownKey, format!("the pillar has no {}", quoted(path)))
-                .with_hint(hint)
-        })
-    })
 }

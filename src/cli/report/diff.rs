@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use super::{diff_text, object, or_null, place, with_progress};
-use crate::Inventory;
 use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, quoted};
 use crate::report::NodeSet;
-use crate::report::diff::{Change, Checkout, Diff, Difference, Lists, Repository, diff};
+use crate::report::diff::{Change, Diff, Difference, Lists, Repository, Side, diff};
 use crate::tree::is_tree;
 use crate::value::Value;
 
@@ -26,7 +25,8 @@ pub(in crate::cli) struct Args {
     all: bool,
 }
 
-enum Side {
+/// A side, not yet opened.
+enum Named {
     Folder(std::path::PathBuf),
     /// As typed, and its id.
     Revision(String, String),
@@ -36,9 +36,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     let format = options.format(&[Format::Text, Format::Json, Format::Yaml, Format::Markdown])?;
     let sides = Sides { options, repository: Repository::around(&options.path()) };
     let (old, new) = sides.named(&args)?;
-    // The copies must outlive the comparison.
-    let ((old, _old_copy), (new, _new_copy)) =
-        (sides.open(&old, console)?, sides.open(&new, console)?);
+    let (old, new) = (sides.open(old, console)?, sides.open(new, console)?);
     if old.is_none() && new.is_none() {
         let message = format!("neither side has a saltclass tree at {}", options.path().display());
         return Err(Error::new(Code::NoTree, message).help("name the tree with --path").into());
@@ -72,7 +70,7 @@ struct Sides<'a> {
 }
 
 impl Sides<'_> {
-    fn named(&self, args: &Args) -> Outcome<(Side, Side)> {
+    fn named(&self, args: &Args) -> Outcome<(Named, Named)> {
         let range = args
             .old
             .split_once("..")
@@ -84,24 +82,24 @@ impl Sides<'_> {
                 (repository.revision(old), repository.revision(new))
         {
             let old_id = if since_fork { repository.merge_base(&old_id, &new_id)? } else { old_id };
-            return Ok((Side::Revision(old.into(), old_id), Side::Revision(new.into(), new_id)));
+            return Ok((Named::Revision(old.into(), old_id), Named::Revision(new.into(), new_id)));
         }
         let new = args
             .new
             .as_deref()
-            .map_or_else(|| Ok(Side::Folder(self.options.path())), |new| self.side(new));
+            .map_or_else(|| Ok(Named::Folder(self.options.path())), |new| self.side(new));
         Ok((self.side(&args.old)?, new?))
     }
 
-    fn side(&self, name: &str) -> Outcome<Side> {
+    fn side(&self, name: &str) -> Outcome<Named> {
         let revision =
             self.repository.as_ref().ok().and_then(|repository| repository.revision(name));
         let complaint = match (revision, &self.repository) {
             (Some(_), _) if is_tree(name.as_ref()) => {
                 format!("is both a revision and a folder; write `./{name}` or `{name}^0`")
             }
-            (Some(id), _) => return Ok(Side::Revision(name.into(), id)),
-            (None, _) if Path::new(name).is_dir() => return Ok(Side::Folder(name.into())),
+            (Some(id), _) => return Ok(Named::Revision(name.into(), id)),
+            (None, _) if Path::new(name).is_dir() => return Ok(Named::Folder(name.into())),
             (None, Ok(_)) => {
                 "is neither a git revision nor a folder; in a shallow clone, fetch it first".into()
             }
@@ -112,21 +110,21 @@ impl Sides<'_> {
         Err(Failure::Usage(format!("{} {complaint}", quoted(name))))
     }
 
-    fn open(
-        &self,
-        side: &Side,
-        console: &Console,
-    ) -> Outcome<(Option<Inventory>, Option<Checkout>)> {
+    /// `None` if the revision has no tree.
+    fn open(&self, side: Named, console: &Console) -> Outcome<Option<Side>> {
         let (name, id) = match side {
-            Side::Folder(path) => return Ok((Some(self.options.builder(path)?.open()?), None)),
-            Side::Revision(name, id) => (name, id),
+            Named::Folder(path) => {
+                let inventory = self.options.builder(&path)?.open()?;
+                return Ok(Some(Side { name: path.display().to_string(), inventory, copy: None }));
+            }
+            Named::Revision(name, id) => (name, id),
         };
-        let within = |error: Error| error.context(format_args!("in {}", quoted(name)));
+        let within = |error: Error| error.context(format_args!("in {}", quoted(&name)));
         let Some(copy) =
-            self.repository.as_ref().map_err(Clone::clone)?.checkout(id).map_err(within)?
+            self.repository.as_ref().map_err(Clone::clone)?.checkout(&id).map_err(within)?
         else {
-            console.note(&format!("note: the tree does not exist in {}", quoted(name)));
-            return Ok((None, None));
+            console.note(&format!("note: the tree does not exist in {}", quoted(&name)));
+            return Ok(None);
         };
         let mut builder = self.options.builder(&copy.root)?;
         for (setting, path) in &copy.paths {
@@ -137,7 +135,13 @@ impl Sides<'_> {
                 builder = builder.setting(setting, &*path.to_string_lossy());
             }
         }
-        Ok((Some(builder.open().map_err(within)?), Some(copy)))
+        if let Some(grains) = &copy.default_grains
+            && builder.location.fallbacks.get("grains").is_none()
+        {
+            builder.location.fallbacks.insert("grains", Value::from(&*grains.to_string_lossy()));
+        }
+        let inventory = builder.open().map_err(within)?;
+        Ok(Some(Side { name, inventory, copy: Some(copy) }))
     }
 }
 

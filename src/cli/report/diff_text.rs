@@ -10,7 +10,6 @@ use crate::error::Error;
 use crate::report::NodeSet;
 use crate::report::diff::{Change, Diff, Difference, Items};
 use crate::value::Value;
-use crate::yaml;
 
 /// GitHub takes 65,536 characters. The rest is left for whatever a workflow adds.
 const LONGEST_COMMENT: usize = 60_000;
@@ -166,7 +165,7 @@ fn lines(difference: &Difference, most: Most) -> Vec<Line> {
 fn spread(value: &Value) -> Vec<String> {
     match inline(value) {
         line if line.len() <= LONGEST_ARROW && !line.contains("\\n") => vec![line],
-        _ => yaml::to_string(value).lines().map(str::to_owned).collect(),
+        _ => value.to_yaml().lines().map(str::to_owned).collect(),
     }
 }
 

@@ -7,11 +7,10 @@ use super::{object, or_null, place, warn};
 use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, abridge};
-use crate::report::explain::{Deed, Entry, Explainer, Followed, Story, value_at};
+use crate::report::explain::{Deed, Entry, Explainer, Followed, Story, lookup};
 use crate::report::{hidden, without_messages};
 use crate::resolve::{Action, OWN_KEY};
 use crate::value::Value;
-use crate::yaml;
 
 const LONGEST_INLINE: usize = 72;
 
@@ -76,7 +75,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         // Plugins give their contributions redacted.
         Some(value) if args.ext => {
             let node = inventory.node(&args.id, &request)?;
-            Some(value_at(node.pillar(), &story.path).cloned().unwrap_or(value))
+            Some(lookup::get(node.pillar(), &story.path).cloned().unwrap_or(value))
         }
         Some(mut value) => {
             let covered = without_messages(&value);
@@ -262,7 +261,8 @@ impl Answer<'_> {
             page.put(PLAIN, format_args!(" = {line}")).end();
         } else {
             page.put(PLAIN, " =").end();
-            yaml::to_string(value)
+            value
+                .to_yaml()
                 .lines()
                 .for_each(|line| _ = page.put(PLAIN, format_args!("  {line}")).end());
         }

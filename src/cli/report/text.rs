@@ -125,7 +125,7 @@ fn write_inline(out: &mut String, value: &Value, is_in_flow: bool) {
             yaml::write_quoted(out, text)
         }
         View::Str(text) if reads_as_text(text) => out.push_str(text),
-        _ => out.push_str(yaml::to_string(value).trim_end()),
+        _ => out.push_str(value.to_yaml().trim_end()),
     }
 }
 

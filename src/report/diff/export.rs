@@ -8,10 +8,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 
+use super::filtered::{self, Filtered, PLACEHOLDER};
 use super::git::{Git, Mode, failure, records};
 use crate::error::{Error, Result};
 
@@ -21,10 +23,12 @@ const MOST_LINKS_FOLLOWED: usize = 40;
 /// All paths are those that the files would have in the working tree.
 pub(super) struct Export<'a> {
     top: &'a Path,
-    target: &'a Path,
+    /// Holds the copy, and beside it what git needs to write.
+    scratch: &'a Path,
     /// The repository, then each submodule opened so far.
     modules: Vec<Module>,
     entries: BTreeMap<PathBuf, Entry>,
+    filtered: BTreeMap<PathBuf, Filtered>,
     chosen: BTreeSet<PathBuf>,
     /// Each link to create, and where it leads on disk.
     links: BTreeMap<PathBuf, PathBuf>,
@@ -44,10 +48,10 @@ enum Entry {
 }
 
 impl<'a> Export<'a> {
-    /// `top` is the working tree, and `target` the empty folder that stands in for it.
-    pub(super) fn new(top: &'a Path, commit: &str, target: &'a Path) -> Result<Self> {
-        let (modules, entries, chosen, links) = Default::default();
-        let mut export = Export { top, target, modules, entries, chosen, links };
+    /// `top` is the working tree, and `scratch` an empty folder.
+    pub(super) fn new(top: &'a Path, commit: &str, scratch: &'a Path) -> Result<Self> {
+        let (modules, entries, filtered, chosen, links) = Default::default();
+        let mut export = Export { top, scratch, modules, entries, filtered, chosen, links };
         export.list(Module {
             git: Git::at(top),
             folder: top.to_owned(),
@@ -68,6 +72,10 @@ impl<'a> Export<'a> {
             self.entries.insert(module.folder.join(&links[link].0), entry);
             Ok(())
         })?;
+        let files = others.iter().filter(|it| it.1 == Mode::File).map(|it| it.0.as_path());
+        let Module { git, folder, commit } = &module;
+        let git_index = self.scratch.join("index");
+        self.filtered.extend(filtered::among(files, git, commit, folder, &git_index)?);
         self.entries.extend(others.into_iter().map(|(path, mode, id)| {
             let entry = match mode {
                 Mode::Submodule => Entry::Submodule { module: index, commit: id },
@@ -194,29 +202,43 @@ impl<'a> Export<'a> {
     }
 
     pub(super) fn copy_of(&self, path: &Path) -> PathBuf {
-        self.target.join(path.strip_prefix(self.top).expect("only the repository is copied"))
+        self.scratch
+            .join("copy")
+            .join(path.strip_prefix(self.top).expect("only the repository is copied"))
+    }
+
+    /// Fails if a file at or below `path` is withheld.
+    pub(super) fn require(&self, path: &Path) -> Result<()> {
+        self.below(path).try_for_each(|file| match self.filtered.get(file) {
+            Some(Filtered::Withheld(refusal)) => Err(refusal.clone()),
+            _ => Ok(()),
+        })
     }
 
     /// The content of a file of the revision.
     pub(super) fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        if let Some(Entry::File { module, id }) =
-            self.follow(path)?.and_then(|it| self.entries.get(&it))
-        {
+        let Some(path) = self.follow(path)? else { return Ok(bytes) };
+        if self.filtered.contains_key(&path) {
+            self.require(&path)?;
+            return Ok(fs::read(&path).unwrap_or_default());
+        }
+        if let Some(Entry::File { module, id }) = self.entries.get(&path) {
             let git = &self.modules[*module].git;
             git.read_blobs(&[id], |_, content| content.read_to_end(&mut bytes).map(drop))?;
         }
         Ok(bytes)
     }
 
-    /// Writes what was chosen.
-    pub(super) fn write(self) -> Result<()> {
+    /// Writes what was chosen. Gives each withheld file's place in the copy, and the reason.
+    pub(super) fn write(self) -> Result<BTreeMap<PathBuf, Error>> {
         let paths = self.chosen.iter().chain(self.links.keys());
         for folder in paths.filter_map(|path| path.parent()).collect::<BTreeSet<_>>() {
             fs::create_dir_all(self.copy_of(folder)).map_err(cannot_write)?;
         }
         for (index, module) in self.modules.iter().enumerate() {
             let own = self.chosen.iter().filter_map(|path| match &self.entries[path] {
+                _ if self.filtered.contains_key(path) => None,
                 Entry::File { module, id } if *module == index => Some((path, id.as_str())),
                 _ => None,
             });
@@ -225,9 +247,23 @@ impl<'a> Export<'a> {
                 io::copy(content, &mut File::create_new(self.copy_of(paths[file]))?).map(drop)
             })?;
         }
-        self.links.iter().try_for_each(|(link, target)| {
-            std::os::unix::fs::symlink(target, self.copy_of(link)).map_err(cannot_write)
-        })
+        let mut withheld = BTreeMap::new();
+        for (path, state) in self.filtered.iter().filter(|(path, _)| self.chosen.contains(*path)) {
+            let copy = self.copy_of(path);
+            match state {
+                Filtered::Unchanged => symlink(path, copy).map_err(cannot_write)?,
+                Filtered::Withheld(refusal) => {
+                    File::create_new(&copy)
+                        .and_then(|mut file| file.write_all(PLACEHOLDER))
+                        .map_err(cannot_write)?;
+                    withheld.insert(copy, refusal.clone());
+                }
+            }
+        }
+        for (link, target) in &self.links {
+            symlink(target, self.copy_of(link)).map_err(cannot_write)?;
+        }
+        Ok(withheld)
     }
 }
 

@@ -1,10 +1,11 @@
-//! Git's plumbing. None of these commands writes to a repository, or runs a hook or a filter.
+//! Git's plumbing. None of these commands writes to a repository, runs a hook or checks a file out.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdin, Command, Output, Stdio};
 
 use crate::error::{Code, Error, Result};
 
@@ -34,6 +35,24 @@ fn cannot_run(error: io::Error) -> Error {
     failure(format!("cannot run git: {error}")).help("install git, or compare two folders")
 }
 
+/// What a command printed. The error is what it said on stderr.
+fn printed(output: io::Result<Output>) -> Result<Vec<u8>> {
+    let output = output.map_err(cannot_run)?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(failure(format!("git: {}", said.trim().trim_start_matches("fatal: "))))
+}
+
+/// Starts a command with pipes for its input and output.
+fn start(command: &mut Command) -> Result<(Child, ChildStdin)> {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot_run)?;
+    let stdin = child.stdin.take().expect("it is piped");
+    Ok((child, stdin))
+}
+
 impl Git {
     pub(super) fn at(folder: &Path) -> Git {
         Git { folder: folder.to_owned(), git_dir: None }
@@ -58,14 +77,8 @@ impl Git {
         command
     }
 
-    /// What the command prints. The error is what it says on stderr.
     pub(super) fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
-        let output = self.command().args(arguments).output().map_err(cannot_run)?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let said = String::from_utf8_lossy(&output.stderr);
-        Err(failure(format!("git: {}", said.trim().trim_start_matches("fatal: "))))
+        printed(self.command().args(arguments).output())
     }
 
     pub(super) fn line(&self, arguments: &[&str]) -> Result<String> {
@@ -93,7 +106,45 @@ impl Git {
             "--".as_ref(),
             Path::new(".").join(path).as_os_str(),
         ])?;
-        Ok(records(&listing).map(|name| OsStr::from_bytes(name).into()).collect())
+        Ok(records(&listing).map(to_path).collect())
+    }
+
+    /// The files that the working tree is known to have as they are in a commit.
+    pub(super) fn unchanged_since(&self, commit: &str) -> Result<BTreeSet<PathBuf>> {
+        // Other tags mark the files that git was told not to look at.
+        let listing = self.output(&["ls-files", "-z", "-v"])?;
+        let watched = records(&listing).filter_map(|record| record.strip_prefix(b"H "));
+        let changed =
+            self.output(&["diff-index", "-z", "--name-only", "--ignore-submodules", commit, "--"])?;
+        let changed: BTreeSet<_> = records(&changed).collect();
+        Ok(watched.filter(|name| !changed.contains(name)).map(to_path).collect())
+    }
+
+    /// For each file and each of `names`, three records: the file, the name and its value in a commit.
+    pub(super) fn attributes<'a>(
+        &self,
+        commit: &str,
+        names: &[&str],
+        files: impl Iterator<Item = &'a Path>,
+        index: &Path,
+    ) -> Result<Vec<u8>> {
+        // Before git 2.40, `check-attr` reads a commit only by way of an index.
+        let with_index = || {
+            let mut command = self.command();
+            command.env("GIT_INDEX_FILE", index).stderr(Stdio::piped());
+            let settings = ["hooksPath=/dev/null", "splitIndex=false", "sparseCheckout=false"];
+            settings.iter().for_each(|it| _ = command.arg("-c").arg(format!("core.{it}")));
+            command
+        };
+        printed(with_index().args(["read-tree", "--no-recurse-submodules", commit]).output())?;
+        let input: Vec<u8> =
+            files.flat_map(|file| file.as_os_str().as_bytes().iter().copied().chain([0])).collect();
+        let (child, mut stdin) =
+            start(with_index().args(["check-attr", "--cached", "--stdin", "-z"]).args(names))?;
+        std::thread::scope(|scope| {
+            scope.spawn(move || stdin.write_all(&input));
+            printed(child.wait_with_output())
+        })
     }
 
     /// Every entry of a commit or tree, with its object's id.
@@ -134,10 +185,8 @@ impl Git {
         }
         let mut command = self.command();
         command.args(["cat-file", "--batch", "--buffer"]).stderr(Stdio::null());
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot_run)?;
-        let (mut stdin, stdout) =
-            child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let (mut child, mut stdin) = start(&mut command)?;
+        let stdout = child.stdout.take().expect("it is piped");
         let outcome = std::thread::scope(|scope| {
             scope.spawn(move || stdin.write_all((ids.join("\n") + "\n").as_bytes()));
             // Dropped on failure, which ends git and so the thread above.
@@ -154,6 +203,10 @@ impl Git {
         child.wait().map_err(cannot_run)?;
         outcome.map_err(|error| failure(format!("cannot copy the revision's files: {error}")))
     }
+}
+
+fn to_path(name: &[u8]) -> PathBuf {
+    OsStr::from_bytes(name).into()
 }
 
 pub(super) fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -5,6 +5,7 @@
 
 mod compare;
 mod export;
+mod filtered;
 mod git;
 mod revision;
 
@@ -14,11 +15,12 @@ use std::hash::{Hash, Hasher};
 use indexmap::IndexMap;
 
 use super::{NodeSet, OnProgress, for_each_node};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quoted};
 use crate::{Inventory, Node, Request};
 pub(crate) use compare::{Difference, Items, Source};
 use compare::{differences, fingerprint};
-pub(crate) use revision::{Checkout, Repository};
+use revision::Checkout;
+pub(crate) use revision::Repository;
 
 /// More would not help anyone to find the edit.
 const MOST_SOURCES: usize = 3;
@@ -30,6 +32,15 @@ pub(crate) enum Lists {
     Whole,
     /// The same items came and went, whatever else is in the lists.
     ByItems,
+}
+
+/// One of the two trees.
+pub(crate) struct Side {
+    /// As typed.
+    pub name: String,
+    pub inventory: Inventory,
+    /// Where the inventory's files are, if it is a revision.
+    pub copy: Option<Checkout>,
 }
 
 #[derive(Default)]
@@ -74,43 +85,32 @@ enum Fate {
 
 /// A side is `None` if the tree does not exist there.
 pub(crate) fn diff(
-    old: Option<&Inventory>,
-    new: Option<&Inventory>,
+    old: Option<&Side>,
+    new: Option<&Side>,
     request: &Request,
     lists: Lists,
     progress: OnProgress<'_>,
 ) -> Result<Diff> {
-    let ids_of = |side: Option<&Inventory>| side.map_or(Ok(Vec::new()), Inventory::node_ids);
+    let ids_of = |side: Option<&Side>| side.map_or(Ok(Vec::new()), |it| it.inventory.node_ids());
     let (old_ids, new_ids) = (ids_of(old)?, ids_of(new)?);
     let mut ids = [&old_ids[..], &new_ids].concat();
     ids.sort();
     ids.dedup();
-    let resolve = |side: Option<&Inventory>, ids: &[String], id: &str, seeks_entries: bool| {
-        ids.binary_search_by(|known| known.as_str().cmp(id)).ok()?;
-        let side = side?;
-        let node = side.sealed_node(id, request);
-        Some(if seeks_entries { node.and_then(|node| with_entries(side, node)) } else { node })
+    let resolve = |side: Option<&Side>, ids: &[String], id: &str, seeks_entries: bool| {
+        let side = side.filter(|_| ids.binary_search_by(|known| known.as_str().cmp(id)).is_ok());
+        side.map(|side| side.node(id, request, seeks_entries)).transpose()
     };
     let [old_store, new_store] = [old, new].map(|side| {
-        side.map(|it| &it.secrets.store).filter(|it| it.is_at_hand()).map(|it| &it.folder)
+        let store = side.map(|it| &it.inventory.secrets.store);
+        store.filter(|it| it.is_at_hand()).map(|it| &it.folder)
     });
-    let both = |id: &str| {
-        let after = resolve(new, &new_ids, id, old_store.or(new_store).is_some());
+    let fate = |id: &str| -> Result<Fate> {
+        let Some(after) = resolve(new, &new_ids, id, old_store.or(new_store).is_some())? else {
+            return Ok(Fate::Removed);
+        };
         // A store that serves both sides is today's, and need not have what only the old tree names.
-        let seeks_old =
-            old_store.is_some() && (old_store != new_store || matches!(after, Some(Err(_))));
-        (resolve(old, &old_ids, id, seeks_old), after)
-    };
-    let fate = |id: &str| match both(id) {
-        (_, None) => Fate::Removed,
-        (None, Some(new)) => Fate::Added(new.err()),
-        (Some(Err(_)), Some(Ok(_))) => Fate::Fixed,
-        (Some(Ok(_)), Some(Err(error))) => Fate::Failed(error),
-        (Some(Err(_)), Some(Err(error))) => Fate::StillFailing(error),
-        (Some(Ok(old)), Some(Ok(new))) => {
-            let found = differences(old.pillar(), new.pillar());
-            Fate::Compared(found.into_iter().map(|it| Alike::new(it, lists)).collect())
-        }
+        let seeks_old = old_store.is_some() && (old_store != new_store || after.is_err());
+        Ok(Fate::of(resolve(old, &old_ids, id, seeks_old)?, after, lists))
     };
 
     let mut diff = Diff::default();
@@ -120,7 +120,7 @@ pub(crate) fn diff(
         let count = |causes: &mut IndexMap<_, (Error, NodeSet)>, error: Error| {
             causes.entry(error.identity()).or_insert((error, NodeSet::default())).1.push(index)
         };
-        match fate {
+        match fate? {
             Fate::Removed => diff.removed.push(index),
             Fate::Fixed => diff.fixed.push(index),
             Fate::Failed(error) => count(&mut failed, error),
@@ -164,10 +164,39 @@ pub(crate) fn diff(
     })
 }
 
-/// The node, unless the pass store lacks one of its entries.
-fn with_entries(side: &Inventory, node: Node) -> Result<Node> {
-    let lacking = side.secrets.store.lacks(node.pillar()).into_iter().next();
-    lacking.map_or(Ok(node), |error| Err(error.in_tree(&side.tree().root)))
+impl Side {
+    /// The inner error is the node's own. With `seeks_entries`, it may be a missing pass entry. The
+    /// outer one says that the node cannot be known.
+    fn node(&self, id: &str, request: &Request, seeks_entries: bool) -> Result<Result<Node>> {
+        let Side { name, inventory, copy } = self;
+        let node = inventory.sealed_node(id, request);
+        match &node {
+            Err(error) if let Some(refusal) = copy.as_ref().and_then(|it| it.refusal(error)) => {
+                Err(refusal.context(format_args!("in {}", quoted(name))))
+            }
+            Ok(found) if seeks_entries => {
+                let lacking = inventory.secrets.store.lacks(found.pillar()).into_iter().next();
+                Ok(lacking.map_or(node, |error| Err(error.in_tree(&inventory.tree().root))))
+            }
+            _ => Ok(node),
+        }
+    }
+}
+
+impl Fate {
+    /// Of a node that the new tree has.
+    fn of(old: Option<Result<Node>>, new: Result<Node>, lists: Lists) -> Fate {
+        match (old, new) {
+            (None, new) => Fate::Added(new.err()),
+            (Some(Err(_)), Ok(_)) => Fate::Fixed,
+            (Some(Ok(_)), Err(error)) => Fate::Failed(error),
+            (Some(Err(_)), Err(error)) => Fate::StillFailing(error),
+            (Some(Ok(old)), Ok(new)) => {
+                let found = differences(old.pillar(), new.pillar());
+                Fate::Compared(found.into_iter().map(|it| Alike::new(it, lists)).collect())
+            }
+        }
+    }
 }
 
 impl Diff {

@@ -1,14 +1,12 @@
 //! The tree as it was in a git revision.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
-use tempfile::TempDir;
 
 use super::export::{Export, cannot_write};
 use super::git::{Git, failure};
-use crate::error::{FileId, LineMap, Result, quoted};
+use crate::error::{Code, Error, FileId, LineMap, Result, quoted};
+use crate::scratch::Scratch;
 use crate::tree::{SETTINGS_FILE, Source, resolve_path};
 use crate::value::Limits;
 use crate::yaml;
@@ -25,7 +23,18 @@ pub(crate) struct Checkout {
     pub root: PathBuf,
     /// Settings that must name another place than the copy's `saltclass.yml` would.
     pub paths: Vec<(&'static str, PathBuf)>,
-    _folder: TempDir,
+    /// Stands for the tree's `grains/`, which counts only if nothing names other grains.
+    pub default_grains: Option<PathBuf>,
+    withheld: BTreeMap<PathBuf, Error>,
+    _scratch: Scratch,
+}
+
+impl Checkout {
+    /// If an error comes from a file that could not be copied, why that is.
+    pub(super) fn refusal(&self, error: &Error) -> Option<Error> {
+        let file = error.file().filter(|_| error.kind() == Code::Unreadable)?;
+        self.withheld.get(&self.root.join(file).canonicalize().ok()?).cloned()
+    }
 }
 
 impl Repository {
@@ -56,12 +65,10 @@ impl Repository {
 
     /// `None` if the revision has no tree at that place.
     pub(crate) fn checkout(&self, id: &str) -> Result<Option<Checkout>> {
-        let folder = tempfile::Builder::new()
-            .prefix("saltclass-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir()
+        let scratch = (std::env::temp_dir().canonicalize())
+            .and_then(|place| Scratch::new(&place, "saltclass-"))
             .map_err(cannot_write)?;
-        let mut export = Export::new(&self.top, id, folder.path())?;
+        let mut export = Export::new(&self.top, id, scratch.path())?;
         let Some(tree) = export.follow(&self.tree)? else { return Ok(None) };
         let needed = ["nodes", "classes"].map(|name| tree.join(name));
         if !needed.iter().any(|path| export.has(path)) {
@@ -72,19 +79,23 @@ impl Repository {
         let settings = export.read(&tree.join(SETTINGS_FILE))?;
         let setting = |name| path_setting(&settings, name, &tree);
         let mut paths = Vec::new();
-        let grains = setting("grains").unwrap_or_else(|| tree.join("grains"));
-        paths.extend(self.store(&mut export, &grains)?.map(|path| ("grains", path)));
-        if let Some(entries) = setting("pass_dir") {
-            paths.extend(self.store(&mut export, &entries)?.map(|path| ("pass_dir", path)));
+        for name in ["grains", "pass_dir"] {
+            if let Some(place) = setting(name) {
+                paths.extend(self.store(&mut export, &place)?.map(|path| (name, path)));
+            }
         }
+        let default_grains = match setting("grains") {
+            Some(_) => None,
+            None => self.store(&mut export, &tree.join("grains"))?,
+        };
         // Keys are rarely in the repository, and today's are the ones at hand.
         for name in ["gpg_keydir", "pass_gnupghome"] {
             paths.extend(setting(name).map(|path| (name, path)));
         }
 
         let root = export.copy_of(&tree);
-        export.write()?;
-        Ok(Some(Checkout { root, paths, _folder: folder }))
+        let withheld = export.write()?;
+        Ok(Some(Checkout { root, paths, default_grains, withheld, _scratch: scratch }))
     }
 
     /// Where the copy finds its grains or its pass entries. What git tracks is the revision's. The
@@ -99,6 +110,7 @@ impl Repository {
             return Ok(place.exists().then_some(place));
         }
         export.choose(&place, |_| true)?;
+        export.require(&place)?;
         let files = place.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let untracked: Vec<_> = files
             .filter(|file| file.is_file() && !tracked.contains(file) && !export.has(file))

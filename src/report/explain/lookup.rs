@@ -1,8 +1,7 @@
 //! Finding a typed path in a pillar, and what the user may have meant if it is not there.
 
 use super::trace::Steps;
-use super::{Explainer, Story};
-use crate::error::{Code, Error, nearest, quoted};
+use crate::error::{Code, Error, Result, nearest, quoted};
 use crate::value::{Kind, Value};
 
 const MOST_SUGGESTED: usize = 3;
@@ -29,6 +28,12 @@ pub(crate) fn get<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
 /// The value at a path as people type it.
 pub(crate) fn find<'a>(pillar: &'a Value, typed: &str) -> Option<&'a Value> {
     get(pillar, &steps(pillar, typed))
+}
+
+/// As [`find`], with an error that says what to try instead.
+pub(crate) fn require<'a>(pillar: &'a Value, typed: &str) -> Result<&'a Value> {
+    let path = steps(pillar, typed);
+    get(pillar, &path).ok_or_else(|| unknown_key(pillar, &path, None))
 }
 
 /// Splits a path at its colons, except at those within a key such as `fe80::1`.
@@ -67,34 +72,13 @@ pub(super) fn reach<'a>(mut here: &'a Value, path: &[String]) -> Reach<'a> {
     Reach::Found(here)
 }
 
-impl Explainer {
-    pub(super) fn unknown_key(&self, story: &Story, pillar: &Value) -> Error {
-        let typed = story.path.join(":");
-        let error = Error::new(Code::UnknownKey, format!("the pillar has no {}", quoted(&typed)));
-        if let [.., set, dropped] = story.history.as_slice()
-            && let (None, Some((above, _))) = (&dropped.value, &dropped.above)
-        {
-            let above = if above.is_empty() { "pillars".into() } else { above.join(":") };
-            let hint =
-                format!("{} set it, but this replaces all of {}", set.origin, quoted(&above));
-            return error.at(dropped.origin).with_hint(hint);
-        }
-        let near = near_paths(pillar, &story.path);
-        let near: Vec<String> = near.iter().take(MOST_SUGGESTED).map(|path| quoted(path)).collect();
-        let mut hints = Vec::new();
-        if !near.is_empty() {
-            hints.push(format!("did you mean {}?", near.join(" or ")));
-        }
-        for (list, flag) in [("states", "state"), ("classes", "class")] {
-            if self.own_names(list).any(|name| name == typed) {
-                hints.push(format!("for the {flag} of that name, use --{flag} {typed}"));
-            }
-        }
-        if hints.is_empty() {
-            hints.push(what_is_there(pillar, &story.path));
-        }
-        error.with_hint(hints.join("\n"))
-    }
+/// `other_hint` is the caller's own guess at what was meant.
+pub(super) fn unknown_key(pillar: &Value, path: &[String], other_hint: Option<String>) -> Error {
+    let near: Vec<_> = near_paths(pillar, path).iter().map(|path| quoted(path)).collect();
+    let near = (!near.is_empty()).then(|| format!("did you mean {}?", near.join(" or ")));
+    let hints: Vec<_> = near.into_iter().chain(other_hint).collect();
+    Error::new(Code::UnknownKey, format!("the pillar has no {}", quoted(&path.join(":"))))
+        .with_hint(if hints.is_empty() { what_is_there(pillar, path) } else { hints.join("\n") })
 }
 
 /// The path with its misspelt steps mended, then the paths that end with its last step.
@@ -143,6 +127,7 @@ fn what_is_there(pillar: &Value, path: &[String]) -> String {
             format!("{name} has {}{more}", keys.join(", "))
         }
         (_, Some(items)) => format!("{name} is a list with the items 0 to {}", items.len() - 1),
+        _ if !parent.origin.is_known() => format!("{name} is {}", parent.describe()),
         _ => format!("{name} is {}, set at {}", parent.describe(), parent.origin),
     }
 }

@@ -7,11 +7,10 @@ mod trace;
 use foldhash::HashSet;
 
 use crate::Inventory;
-use crate::error::{Error, Origin, Result};
+use crate::error::{Error, Origin, Result, quoted};
 use crate::ext_pillar::Contribution;
 use crate::resolve::{Action, Context, Layer, OWN_KEY, Resolved, Subject};
 use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
-pub(crate) use lookup::get as value_at;
 use lookup::{Reach, reach};
 use trace::{Steps, Trace, Write};
 
@@ -136,6 +135,25 @@ impl Explainer {
             Some(_) => Ok(story),
             None => Err(self.unknown_key(&story, pillar)),
         }
+    }
+
+    fn unknown_key(&self, story: &Story, pillar: &Value) -> Error {
+        let typed = story.path.join(":");
+        let namesake = [("states", "state"), ("classes", "class")]
+            .into_iter()
+            .filter(|(list, _)| self.own_names(list).any(|name| name == typed))
+            .map(|(_, flag)| format!("for the {flag} of that name, use --{flag} {typed}"))
+            .reduce(|first, second| format!("{first}\n{second}"));
+        let error = lookup::unknown_key(pillar, &story.path, namesake);
+        if let [.., set, dropped] = story.history.as_slice()
+            && let (None, Some((above, _))) = (&dropped.value, &dropped.above)
+        {
+            let above = if above.is_empty() { "pillars".into() } else { above.join(":") };
+            let hint =
+                format!("{} set it, but this replaces all of {}", set.origin, quoted(&above));
+            return error.at(dropped.origin).with_hint(hint);
+        }
+        error
     }
 
     fn story(&self, path: Steps) -> Story {

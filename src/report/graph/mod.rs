@@ -3,8 +3,6 @@
 //! A template may choose its classes, so the graph of a tree is what its nodes really load, together
 //! with what the remaining classes load on their own.
 
-pub(crate) mod layout;
-
 use foldhash::{HashMap, HashSet};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef, Reversed, Walker};

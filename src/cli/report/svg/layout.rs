@@ -8,21 +8,21 @@ use foldhash::{HashMap, HashSet};
 use petgraph::graph::{DiGraph, EdgeReference, NodeIndex};
 use petgraph::visit::EdgeRef;
 
-use super::{Edge, Vertex, parents, roots};
+use crate::report::graph::{Edge, Vertex, parents, roots};
 
 /// From the middle of one box to the next.
 const BOX_PITCH: f64 = 34.0;
 const STRAND_PITCH: f64 = 10.0;
 const SWEEPS: usize = 24;
 
-pub(crate) struct Layout {
+pub(super) struct Layout {
     /// Each vertex's column, and the height of its middle.
     pub places: Vec<(usize, f64)>,
     pub routes: Vec<Route>,
     pub height: f64,
 }
 
-pub(crate) struct Route {
+pub(super) struct Route {
     /// The left end and the right end.
     pub ends: (NodeIndex, NodeIndex),
     /// Its height in each column between them.
@@ -42,7 +42,7 @@ struct Slot {
     right: Vec<usize>,
 }
 
-pub(crate) fn layout(graph: &DiGraph<Vertex, Edge>) -> Layout {
+pub(super) fn layout(graph: &DiGraph<Vertex, Edge>) -> Layout {
     let (discovered, finished) = walk(graph);
     let mut finish = vec![0; graph.node_count()];
     finished.iter().enumerate().for_each(|(rank, vertex)| finish[vertex.index()] = rank);

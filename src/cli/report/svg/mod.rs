@@ -3,6 +3,8 @@
 //! It has a background of its own, so it reads the same on a dark page. The font is monospaced,
 //! which lets a box be fitted to its name without measuring the font.
 
+mod layout;
+
 use std::collections::BTreeSet;
 
 use petgraph::graph::NodeIndex;
@@ -10,8 +12,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::graph::Graph;
 use super::text::printable;
-use crate::report::graph::layout::{Layout, Route, layout};
 use crate::report::graph::{Role, Vertex};
+use layout::{Layout, Route, layout};
 
 const MARGIN: f64 = 20.0;
 const BOX_HEIGHT: f64 = 26.0;
