@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use foldhash::HashSet;
 use miette::{GraphicalReportHandler, GraphicalTheme, ThemeCharacters, ThemeStyles};
 
+use super::report::text::printable;
 use crate::error::{Code, Error, Origin};
 
 const MOST_WARNINGS_AT_ONCE: usize = 100;
@@ -73,7 +74,10 @@ impl Console {
     /// An error or a warning as people read it, with its source line.
     pub(super) fn draw(&self, problem: &Error) -> String {
         let mut text = String::new();
-        self.handler.render_report(&mut text, problem).ok();
+        // A name may come from a minion's grains, and must not steer the terminal.
+        let problem = (problem.clone())
+            .map_texts(|text| text.lines().map(printable).collect::<Vec<_>>().join("\n"));
+        self.handler.render_report(&mut text, &problem).ok();
         text
     }
 

@@ -95,6 +95,13 @@ impl Error {
         self.with(|problem| problem.chain = chain)
     }
 
+    /// Changes each text that may quote the tree.
+    pub(crate) fn map_texts(self, change: impl Fn(&str) -> String) -> Self {
+        self.with(|Problem { message, hint, chain, .. }| {
+            [message].into_iter().chain(hint).chain(chain).for_each(|text| *text = change(text))
+        })
+    }
+
     /// Lets the source line be shown.
     pub(crate) fn in_tree(self, root: &Arc<Path>) -> Self {
         self.with(|problem| problem.tree = Some(root.clone()))

@@ -55,6 +55,8 @@ fn the_class_schema_takes_examples_and_refuses_slips() {
     let slips =
         ["pillar: {}", "parameters: {}", "classes: {a: b}", "states: [[a]]", "pillars: [a]"];
     judge("schema/class.json", &slips, false);
+    judge("schema/class.json", &["ntp: {}", "{states: [a], Pillars: {}}"], false);
+    judge("schema/class.json", &["{pillars: [], classes: {}, defaults: 1}", "{}"], true);
 }
 
 #[test]

@@ -41,6 +41,18 @@ fn each_format() {
 }
 
 #[test]
+fn json_tells_an_absent_key_from_null() {
+    let [old, new] = ["{a: null, b: 1}", "{b: null, c: null}"]
+        .map(|pillars| Tree::new(&[("nodes/n.yml", &format!("pillars: {pillars}"))]));
+    let changes = diff(&old, &new, &["-o", "json"]).json()["changes"].clone();
+    assert_eq!(
+        crate::rows(&changes, &["path", "kind", "old", "new"]),
+        ["a removed null null", "b changed 1 null", "c added null null"]
+    );
+    assert_eq!(changes[0]["from"], json!([{"file": "nodes/n.yml", "line": 1, "side": "old"}]));
+}
+
+#[test]
 fn a_changed_secret_needs_no_key_and_shows_nothing() {
     let (old, new) = (Tree::example(), Tree::example());
     let password = |file| old.read(file).split_once("    password: |").unwrap().1.to_owned();

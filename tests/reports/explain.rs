@@ -94,6 +94,23 @@ fn an_unknown_key_says_what_to_try() {
 }
 
 #[test]
+fn show_gives_the_same_hints() {
+    let show = |key| tree().run(&["show", "node", "n", "--key", key]);
+    show("wbe:prot").refuses(&["did you mean `web:port`"]);
+    show("fe80::1:x").refuses(&["`fe80::1` is a string, set at classes/c.yml:12"]);
+}
+
+#[test]
+fn json_of_items_a_dropped_key_and_a_reference_to_nothing() {
+    let tree = Tree::new(&[
+        ("nodes/n.yml", "classes: [a, b]\npillars: {m: {l: ['${HOME}']}}\n"),
+        ("classes/a.yml", "pillars: {m: {l: [x]}}\n"),
+        ("classes/b.yml", "pillars: {m: {^: true}}\n"),
+    ]);
+    assert_snapshot!(tree.run(&["explain", "n", "m:l", "-o", "json"]).succeeds().stdout);
+}
+
+#[test]
 fn secrets_need_reveal() {
     let (tree, question) = (Tree::example(), ["explain", "web1.zrh", "shop:database_url"]);
     let pillar = tree.show("web1.zrh").json();

@@ -44,3 +44,29 @@ fn the_picture_in_the_docs_is_current() {
         "run: saltclass graph --path classes-example --format svg > docs/example-graph.svg"
     );
 }
+
+#[test]
+fn mermaid_finds_no_markup_or_statement_in_a_name() {
+    let names = "[www.a.com, _a_, 1. a, '---', direction TB, web-1.a2.com]";
+    let tree = Tree::new(&[("nodes/n.yml", &format!("classes: {names}"))]);
+    let text = drawing(&tree, &["n", "--format", "mermaid"]);
+    let labels = text.lines().filter_map(|line| line.split('"').nth(1)?.strip_suffix(" (missing)"));
+    assert_eq!(
+        Vec::from_iter(labels),
+        ["www#46;a.com", "#95;a#95;", "1#46;#32;a", "#45;--", "direction#32;TB", "web-1.a2.com"]
+    );
+}
+
+#[test]
+fn the_whole_tree_warns_as_its_nodes_do() {
+    let tree = Tree::new(&[("nodes/n.yml", "classes: [gone]\n")]);
+    assert!(tree.run(&["graph"]).succeeds().stderr.contains("no class `gone`"));
+    tree.run(&["graph", "--strict"]).refuses(&["no class `gone`"]);
+}
+
+#[test]
+fn a_grain_cannot_steer_the_terminal_through_a_warning() {
+    let tree = Tree::new(&[("nodes/n.yml", "classes: [{{ grains.os|tojson }}]\n")]);
+    let stderr = tree.run(&["graph", "n", "--grain", "os=a\x1bcb"]).succeeds().stderr;
+    assert!(stderr.contains(r"`a\u{1b}cb`") && !stderr.contains('\x1b'), "{stderr}");
+}

@@ -1,7 +1,12 @@
 //! `diff` with real git.
 
+use std::io::Read;
 use std::os::unix::fs::symlink;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::Stdio;
+use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
 use crate::common::{Tree, run, run_with_input, tool};
@@ -165,4 +170,86 @@ fn a_node_fails_once_its_pass_entry_is_deleted() {
     std::fs::remove_dir_all(tree.join("salt/store")).unwrap();
     let without = report(&["HEAD"]);
     assert_eq!([&without["failed"], &without["still_failing"]], [&json!(["m"]), &json!(["n"])]);
+}
+
+/// What git stores of `*.crypt.*` is still valid, and says something else.
+fn filtered_repository(files: &[(&str, &str)]) -> Tree {
+    let tree = repository(&[(".gitattributes", "*.crypt.* filter=crypt\n")]);
+    git(&tree, &["config", "filter.crypt.clean", "tr 0-4 5-9"]);
+    git(&tree, &["config", "filter.crypt.smudge", "tr 5-9 0-4"]);
+    files.iter().for_each(|(name, text)| tree.write(name, text));
+    commit(&tree);
+    tree
+}
+
+#[test]
+fn a_filtered_file_is_the_working_trees_or_refused() {
+    let files = [
+        ("salt/nodes/n.yml", "classes: [a.crypt.x]\npillars: {b: 1, c: {% include 'c.crypt.j' %}}"),
+        ("salt/nodes/m.crypt.yml", "pillars: {m: 1}"),
+        ("salt/classes/a.crypt.x.yml", "pillars:\n  a: 1\n  g: {{ grains.g }}"),
+        ("salt/c.crypt.j", "1"),
+        ("salt/all.crypt.yml", "n: {g: 1}"),
+        ("salt/saltclass.yml", "grains: all.crypt.yml"),
+        ("salt/classes/unread.crypt.tar", "1"),
+    ];
+    let tree = filtered_repository(&files);
+    assert_eq!(git(&tree, &["show", "HEAD:salt/c.crypt.j"]), "6");
+    tree.write("salt/classes/unread.crypt.tar", "2");
+    tree.write(files[0].0, files[0].1.replace("b: 1", "b: 2"));
+    assert_eq!(changes(&tree, &["HEAD"]), ["b 1 2"]);
+
+    let diff = |revision| tree.run(&["diff", "--path", "salt", revision]);
+    for (name, text) in &files[1..5] {
+        tree.write(name, text.replace('1', "2"));
+        diff("HEAD").refuses(&["in `HEAD`", name, "filter=crypt"]);
+        git(&tree, &["checkout", "--quiet", "--", name]);
+    }
+    git(&tree, &["update-index", "--assume-unchanged", files[3].0]);
+    tree.write(files[3].0, "2");
+    diff("HEAD").refuses(&[files[3].0]);
+
+    // It is the revision's attributes that count.
+    git(&tree, &["update-index", "--no-assume-unchanged", files[3].0]);
+    tree.write(".gitattributes", "");
+    commit(&tree);
+    diff("HEAD~").refuses(&["filter=crypt"]);
+}
+
+#[test]
+fn a_masters_cached_grains_serve_both_sides() {
+    let tree = repository(&[
+        ("salt/nodes/n.yml", "pillars:\n  os: {{ grains.os }}\n"),
+        ("salt/grains/n.yml", "os: stored"),
+    ]);
+    tree.write("cache/grains/n.p", b"\x81\xa2os\xa6cached");
+    tree.write("etc/master", format!("cachedir: {}", tree.join("cache").display()));
+    let with_master = |command: &[&str]| {
+        tree.run(&[command, &["--path", "salt", "--salt-config", "etc"]].concat()).succeeds()
+    };
+    assert_eq!(with_master(&["show", "node", "n", "--key", "os"]).stdout, "cached\n");
+    with_master(&["diff", "HEAD", "--exit-code"]);
+}
+
+#[test]
+fn ctrl_c_leaves_no_copy() {
+    let tree = repository(&[("salt/nodes/n.yml", "")]);
+    // More output than a pipe holds, so the command waits with its copy in place.
+    tree.write("salt/nodes/n.yml", format!("pillars: {{a: {}}}", "x".repeat(2 << 20)));
+    let scratch = tempfile::tempdir().unwrap();
+    let copies = || scratch.path().read_dir().unwrap().count();
+    let mut command = tree.command(&["diff", "--path", "salt", "HEAD", "-o", "json"]);
+    command.env("TMPDIR", scratch.path()).stdout(Stdio::piped()).process_group(0);
+    let mut child = command.spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    assert_eq!(copies(), 1);
+    kill_process_group(Pid::from_child(&child), Signal::INT).unwrap();
+    // A shell starts its background jobs with Ctrl-C ignored.
+    kill_process_group(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert!(child.wait().unwrap().signal().is_some());
+    let is_swept = (0..3000).any(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        copies() == 0
+    });
+    assert!(is_swept);
 }

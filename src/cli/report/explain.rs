@@ -4,6 +4,7 @@ use super::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, inline, shorten, widest,
 };
 use super::{object, or_null, place, warn};
+use crate::Inventory;
 use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, abridge};
@@ -77,20 +78,8 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
             let node = inventory.node(&args.id, &request)?;
             Some(lookup::get(node.pillar(), &story.path).cloned().unwrap_or(value))
         }
-        Some(mut value) => {
-            let covered = without_messages(&value);
-            if inventory.plugins.opens_loose_messages() && covered != value {
-                console.note("The gpg plugin opens a secret in this value; to see it, add --ext.");
-                value = covered;
-            }
-            let named = object([(story.path.join(":").as_str(), value)]);
-            inventory
-                .secrets
-                .open_all(&named, &mut warnings)
-                .map_err(in_tree)?
-                .children()
-                .first()
-                .cloned()
+        Some(value) => {
+            opened(value, &story.path, &inventory, &mut warnings, console).map_err(in_tree)?
         }
         None => None,
     };
@@ -102,6 +91,24 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     } else {
         format.document(&answer.data())
     })
+}
+
+/// The value with the secrets opened that a stage has marked.
+fn opened(
+    mut value: Value,
+    path: &[String],
+    inventory: &Inventory,
+    warnings: &mut Vec<Error>,
+    console: &Console,
+) -> Result<Option<Value>, Error> {
+    let covered = without_messages(&value);
+    if inventory.plugins.opens_loose_messages() && covered != value {
+        console.note("The gpg plugin opens a secret in this value; to see it, add --ext.");
+        value = covered;
+    }
+    // Under its path, which an error then names.
+    let named = object([(path.join(":").as_str(), value)]);
+    Ok(inventory.secrets.open_all(&named, warnings)?.children().first().cloned())
 }
 
 fn suggest_plugins(error: Error, skips_plugins: bool) -> Error {

@@ -50,7 +50,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     let whole = match &args.id {
         Some(id) => ClassGraph::of_node(&inventory, id, &context, &mut warnings)?,
         None => with_progress(|progress| {
-            ClassGraph::of_tree(&inventory, &context, args.nodes, progress)
+            ClassGraph::of_tree(&inventory, &context, args.nodes, &mut warnings, progress)
         })?,
     };
     warn(&inventory, warnings, console)?;
@@ -146,8 +146,8 @@ fn tree(graph: &Graph) -> String {
     page.text
 }
 
-fn label(vertex: &Vertex) -> String {
-    let name = printable(&vertex.name);
+fn label(vertex: &Vertex, escape: fn(&str) -> String) -> String {
+    let name = escape(&printable(&vertex.name));
     match (vertex.role, vertex.order) {
         (Role::Missing, _) => format!("{name} (missing)"),
         (_, Some(order)) => format!("{name} ({order})"),
@@ -157,7 +157,8 @@ fn label(vertex: &Vertex) -> String {
 
 fn dot(graph: &Graph) -> String {
     // petgraph escapes quotes and backslashes, but Graphviz also reads HTML entities in a label.
-    let labelled = graph.map(|_, vertex| label(vertex).replace('&', "&amp;"), |_, _| "");
+    let labelled =
+        graph.map(|_, vertex| label(vertex, |name| name.replace('&', "&amp;")), |_, _| "");
     let edge = |_, edge: EdgeReference<'_, &str>| {
         if graph[edge.id()].is_repeat { "style = dashed " } else { "" }.to_owned()
     };
@@ -175,17 +176,25 @@ fn dot(graph: &Graph) -> String {
     .to_string()
 }
 
-fn mermaid(graph: &Graph) -> String {
-    let escape = |c: char| {
-        if c.is_alphanumeric() || " .-_()".contains(c) {
-            c.to_string()
-        } else {
-            format!("#{};", u32::from(c))
-        }
+/// Even within quotes, Mermaid obeys `direction TB`, and some versions read Markdown: `_a_`,
+/// `1. a`, `---`, and `www.a.com` as a link.
+fn for_mermaid(name: &str) -> String {
+    let escape = |(at, c): (usize, char)| {
+        let before = &name[..at];
+        let is_inert = match c {
+            '-' => at > 0,
+            '.' => !before.ends_with("www") && !before.bytes().all(|it| it.is_ascii_digit()),
+            _ => c.is_alphanumeric(),
+        };
+        if is_inert { c.to_string() } else { format!("#{};", u32::from(c)) }
     };
+    name.char_indices().map(escape).collect()
+}
+
+fn mermaid(graph: &Graph) -> String {
     let mut out = "flowchart LR\n".to_owned();
     for index in graph.node_indices() {
-        let text: String = label(&graph[index]).chars().map(escape).collect();
+        let text = label(&graph[index], for_mermaid);
         let (open, close) = match graph[index].role {
             Role::Node => ("[[", "]]"),
             Role::Class => ("(", ")"),

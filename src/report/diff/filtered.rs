@@ -57,9 +57,12 @@ pub(super) fn among<'a>(
 fn refusal(name: &Path, attribute: &[u8], value: &[u8]) -> Error {
     let rule = if value == b"set" { attribute.to_vec() } else { [attribute, value].join(&b'=') };
     failure(format!(
-        "git stores {} under `{}`, and the working tree has another version",
+        "git stores {} under `{}`, and the working tree's file seems to differ",
         quoted(&name.to_string_lossy()),
         rule.escape_ascii()
     ))
-    .help("no filter is run; check the revision out elsewhere, and compare with that folder")
+    .help(
+        "no filter is run, so check the revision out elsewhere and compare with that folder\n\
+         if the file was only touched, run `git status` first",
+    )
 }

@@ -110,12 +110,18 @@ impl ClassGraph {
         inventory: &Inventory,
         context: &Context,
         with_nodes: bool,
+        warnings: &mut Vec<Error>,
         progress: OnProgress<'_>,
     ) -> Result<ClassGraph> {
         let mut graph = ClassGraph::default();
         let ids = inventory.node_ids()?;
-        let work = |id: &str| load(inventory, Subject::Node(id), context, &mut Vec::new());
-        for (_, loaded) in for_each_node(&ids, progress, work) {
+        let work = |id: &str| {
+            let mut warnings = Vec::new();
+            (load(inventory, Subject::Node(id), context, &mut warnings), warnings)
+        };
+        let mut seen = HashSet::default();
+        for (_, (loaded, more)) in for_each_node(&ids, progress, work) {
+            warnings.extend(more.into_iter().filter(|warning| seen.insert(warning.identity())));
             for vertex in graph.add(&loaded?, with_nodes).into_iter().skip(with_nodes.into()) {
                 *graph.graph[vertex].nodes.get_or_insert(0) += 1;
             }
