@@ -36,7 +36,8 @@ fn redacted_output_and_top_data_need_no_key() {
 #[test]
 fn an_unknown_key_or_class_suggests_a_near_one() {
     let tree = Tree::example();
-    tree.run(&["show", "node", "web1.zrh", "--key", "ssh:prot"]).refuses(&["did you mean `port`?"]);
+    tree.run(&["show", "node", "web1.zrh", "--key", "ssh:prot"])
+        .refuses(&["did you mean `ssh:port`?"]);
     tree.run(&["show", "class", "base.shh"]).refuses(&["did you mean `base.ssh`?"]);
 }
 
