@@ -7,8 +7,9 @@ use std::io::{self, Read};
 use std::net::IpAddr;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use reqsign_core::time::Timestamp;
 use ureq::config::Config;
 use ureq::http::header::LOCATION;
 pub(crate) use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
@@ -87,9 +88,15 @@ impl Response {
         matches!(self.status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504)
     }
 
+    /// `Retry-After`, which is a number of seconds or a date.
     fn pause_asked(&self) -> Option<Duration> {
-        let seconds = self.headers.get("retry-after")?.to_str().ok()?.parse().ok()?;
-        Some(Duration::from_secs(seconds).min(LONGEST_PAUSE_ASKED))
+        let text = |name| self.headers.get(name)?.to_str().ok();
+        let time = |name| Some(Timestamp::parse_rfc2822(text(name)?).ok()?.as_system_time());
+        let pause = text("retry-after")?.parse().ok().map(Duration::from_secs).or_else(|| {
+            // By the server's clock, if it tells that.
+            time("retry-after")?.duration_since(time("date").unwrap_or_else(SystemTime::now)).ok()
+        });
+        Some(pause?.min(LONGEST_PAUSE_ASKED))
     }
 }
 
@@ -281,5 +288,29 @@ impl Resolver for ThreadlessResolver {
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
         timeout.after = time::Duration::NotHappening;
         DefaultResolver::default().resolve(uri, config, timeout)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_is_bounded() {
+        for (asked, seconds) in [
+            ("3", Some(3)),
+            ("86400", Some(10)),
+            ("Sun, 06 Nov 1994 08:49:41 GMT", Some(4)),
+            ("Sun, 06 Nov 1994 08:00:00 GMT", None),
+            ("-1", None),
+            ("soon", None),
+        ] {
+            let mut headers = HeaderMap::new();
+            headers.insert("date", HeaderValue::from_static("Sun, 06 Nov 1994 08:49:37 GMT"));
+            headers.insert("retry-after", HeaderValue::from_static(asked));
+            let status = StatusCode::TOO_MANY_REQUESTS;
+            let response = Response { status, headers, body: Zeroizing::default() };
+            assert_eq!(response.pause_asked(), seconds.map(Duration::from_secs), "{asked}");
+        }
     }
 }

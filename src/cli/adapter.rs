@@ -60,12 +60,14 @@ fn refusal(is_tops: bool, reason: &str) -> Value {
         return Map::from_iter([("_errors", Value::from_iter([reason]))]).into();
     }
     // A state that cannot exist. Salt matches its name as a glob, and then reads it as a URL.
-    let inert = |c| {
-        "*?[]|\n"
-            .chars()
-            .zip("x.()/ ".chars())
-            .find(|(active, _)| *active == c)
-            .map_or(c, |it| it.1)
+    let inert = |c| match c {
+        '*' => 'x',
+        '?' => '.',
+        '[' => '(',
+        ']' => ')',
+        '|' => '/',
+        '\n' => ' ',
+        _ => c,
     };
     top_data("base", Value::from_iter([String::from_iter(reason.chars().map(inert))]))
 }

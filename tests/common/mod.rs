@@ -4,6 +4,8 @@
 #![allow(dead_code)]
 
 pub mod gpg;
+pub mod openssl;
+pub mod server;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -92,6 +94,27 @@ impl Run {
         for phrase in phrases {
             assert!(self.stderr.contains(phrase), "no {phrase:?} in:\n{}", self.stderr);
         }
+        self
+    }
+
+    /// Success, with each of `phrases` on stderr.
+    #[track_caller]
+    pub fn warns(self, phrases: &[&str]) -> Run {
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "no {phrase:?} in:\n{}", self.stderr);
+        }
+        self.succeeds()
+    }
+
+    #[track_caller]
+    pub fn quietly(self) -> Run {
+        assert_eq!(self.stderr, "");
+        self.succeeds()
+    }
+
+    #[track_caller]
+    pub fn never_says(self, plaintext: &str) -> Run {
+        assert!(!self.stderr.contains(plaintext) && !self.stdout.contains(plaintext), "{self:?}");
         self
     }
 }

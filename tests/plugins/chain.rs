@@ -35,7 +35,7 @@ print(json.dumps(functools.reduce(merge, map(json.loads, sys.argv[2:]))))";
 #[test]
 fn results_are_never_expanded_or_rendered() {
     let tree = printing("", "{a: 1}", &[r#"{"b": "${a} {{ 1 + 1 }} \\${a}"}"#]);
-    assert_eq!(tree.show("web1").quiet().data()["b"], "${a} {{ 1 + 1 }} \\${a}");
+    assert_eq!(tree.show("web1").quietly().data()["b"], "${a} {{ 1 + 1 }} \\${a}");
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn an_optional_plugin_fails_with_a_warning_and_the_rest_go_on() {
         ["cmd_json: {command: 'false', optional: true}", "{cmd_json: 'false', optional: yes}"]
     {
         let tree = tree(&format!("ext_pillar:\n- {first}\n- cmd_yaml: 'echo b: 2'"), "{a: 1}");
-        let shown = tree.show("web1").warns("the optional plugin `cmd_json` failed");
+        let shown = tree.show("web1").warns(&["warning[", "the optional plugin `cmd_json` failed"]);
         assert_eq!(shown.data(), json!({"a": 1, "b": 2}));
         tree.run(&["show", "node", "web1", "--strict"]).refuses(&["cmd_json"]);
     }
@@ -82,7 +82,7 @@ fn only_a_nodes_pillar_runs_the_chain() {
         "show node web1 --no-ext",
         "inventory --no-ext",
     ] {
-        tree.run(&command.split(' ').collect::<Vec<_>>()).quiet();
+        tree.run(&command.split(' ').collect::<Vec<_>>()).quietly();
     }
     let inventory = Inventory::open(tree.path()).unwrap();
     inventory.node("web1", &Request::new().ext_pillar(false)).unwrap();

@@ -51,7 +51,7 @@ print(json.dumps({**given['pillar'], 'added': 1}))";
     assert_eq!((&given()["id"], &given()["redact"]), (&json!("web1"), &json!(false)));
     assert_eq!(given()["grains"], json!({"os": "Debian", "id": "web1"}));
     assert_eq!(given()["pillar"]["p"], "<secret>");
-    redacted(&tree, "web1").succeeds().hides("hunter2");
+    redacted(&tree, "web1").succeeds().never_says("hunter2");
     assert_eq!(given()["redact"], true);
 }
 
@@ -94,7 +94,7 @@ fn yaml_is_read_as_salt_reads_it_from_a_program_in_the_tree() {
     tree.write("saltclass.yml", "ext_pillar: [cmd_yaml: ./program, cmd_yaml: 'true']");
     let mut elsewhere = tree.command(&["show", "node", "web1", "--output", "json", "--path", ".."]);
     let shown = run(elsewhere.current_dir(tree.join("nodes")));
-    assert_eq!(shown.quiet().data(), json!({"a": 1, "b": true, "c": 1342}));
+    assert_eq!(shown.quietly().data(), json!({"a": 1, "b": true, "c": 1342}));
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn each_failure_names_its_cause_but_no_argument() {
         ("yes", "max_file_bytes"),
     ] {
         let tree = with_script("cmd_json: sh script --token hunter2", script);
-        tree.show("web1").refuses(&["the plugin `cmd_json` failed", phrase]).hides("hunter2");
+        tree.show("web1").refuses(&["the plugin `cmd_json` failed", phrase]).never_says("hunter2");
     }
     with_script("cmd_json: ./missing", "").show("web1").refuses(&["`./missing`", "No such file"]);
 }

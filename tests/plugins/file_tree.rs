@@ -63,7 +63,7 @@ fn binary_files_stay_bytes_with_their_last_newline() {
 fn a_node_without_a_folder_gets_nothing() {
     let tree = with_files("");
     tree.write("nodes/db1.yml", "");
-    assert_eq!(tree.show("db1").quiet().data(), json!({}));
+    assert_eq!(tree.show("db1").quietly().data(), json!({}));
 }
 
 #[test]

@@ -21,10 +21,10 @@ fn messages_in_files_without_a_stage_are_opened() {
     for settings in ["ext_pillar:\n- gpg:", "ext_pillar:\n- gpg: {}\npillar_merge_lists: true"] {
         let (tree, _) = site(&gpg, settings);
         let opened = json!({"list": ["a", "hunter2"], "password": "hunter2"});
-        assert_eq!(tree.show("web1").quiet().data(), opened);
+        assert_eq!(tree.show("web1").quietly().data(), opened);
         assert_eq!(tree.run(&["show", "class", "db", "--output", "json"]).data(), opened);
     }
-    site(&gpg, "").0.show("web1").warns("unopened").hides("hunter2");
+    site(&gpg, "").0.show("web1").warns(&["warning[", "unopened"]).never_says("hunter2");
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn without_the_key_the_node_fails_but_can_be_shown_redacted() {
         &gpg.key_id("master"),
     ]);
     assert_eq!(
-        redacted(&tree, "web1").quiet().data(),
+        redacted(&tree, "web1").quietly().data(),
         json!({"list": ["a", "<secret>"], "password": "<secret>"})
     );
 }
@@ -63,7 +63,7 @@ fn a_message_from_a_grain_or_a_plugin_is_opened_only_if_grains_are_trusted() {
             if trusts {
                 assert_eq!(tree.show("web1").data()["motd"], "hunter2");
             } else {
-                tree.show("web1").refuses(&["untrusted-secret", "`motd`"]).hides("hunter2");
+                tree.show("web1").refuses(&["untrusted-secret", "`motd`"]).never_says("hunter2");
             }
         }
     }

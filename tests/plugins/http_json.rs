@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use crate::common::gpg::Gpg;
+use crate::common::openssl::P256;
+use crate::common::server::{Daemon, HANG_UP, SILENCE, Server, answer};
 use crate::common::{Tree, run, tool};
-use crate::openssl::P256;
-use crate::server::{Daemon, HANG_UP, SILENCE, Server, answer};
 use crate::tree;
 
 fn asking(url: &str, options: &str) -> Tree {
@@ -56,7 +56,7 @@ fn headers_and_logins_are_sent_and_may_be_encrypted() {
 fn passing_trouble_is_retried_a_bounded_number_of_times() {
     let busy = answer("503 Busy", "");
     let server = Server::new(&[&busy, HANG_UP, &ok()]);
-    assert_eq!(asking(&server.url, "").show("web1").quiet().data(), json!({"rack": 12}));
+    assert_eq!(asking(&server.url, "").show("web1").quietly().data(), json!({"rack": 12}));
     for (answer, requests) in [(busy, 2), (answer("404 Not Found", "{}"), 1)] {
         let server = Server::new(&[&answer]);
         asking(&server.url, "retries: 1")
@@ -83,14 +83,16 @@ fn failures_name_the_server_and_nothing_that_could_be_secret() {
         let tree = asking(&url, "timeout: 1, retries: 0");
         let shown =
             run(tree.command(&["show", "node", "web1"]).env("SALTCLASS_MAX_FILE_BYTES", "1000"));
-        shown.refuses(&["the plugin `http_json` failed", &server.url, phrase]).hides("hunter2");
+        shown
+            .refuses(&["the plugin `http_json` failed", &server.url, phrase])
+            .never_says("hunter2");
     }
 }
 
 #[test]
 fn no_content_is_no_data() {
     let server = Server::new(&["HTTP/1.1 204 No Content\r\n\r\n"]);
-    assert_eq!(asking(&server.url, "").show("web1").quiet().data(), json!({}));
+    assert_eq!(asking(&server.url, "").show("web1").quietly().data(), json!({}));
 }
 
 #[test]
@@ -108,7 +110,7 @@ fn a_redirect_is_followed_only_on_the_same_server() {
     asking(&server.url, options)
         .show("web1")
         .refuses(&["redirects to another server"])
-        .hides("hunter2");
+        .never_says("hunter2");
     assert!(other.requests().is_empty());
 
     asking(&Server::new(&[&to("/")]).url, "").show("web1").refuses(&["more than 5 times"]);
@@ -117,10 +119,8 @@ fn a_redirect_is_followed_only_on_the_same_server() {
 #[test]
 fn tls_is_verified() {
     let files = Tree::new(&[("web1.json", r#"{"rack": 12}"#)]);
-    files.authority("ca", P256, "");
+    files.server_certificate();
     files.authority("other", P256, "");
-    let leaf = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
-    files.authority("server", P256, leaf);
     let arguments = "s_server -WWW -accept 127.0.0.1:0 -cert server.crt -key server.key";
     let (_server, printed) = Daemon::start(
         tool("openssl").current_dir(files.path()).args(arguments.split(' ')),

@@ -8,8 +8,6 @@ mod command;
 mod file_tree;
 mod gpg;
 mod http_json;
-mod openssl;
-mod server;
 mod vault;
 mod x509;
 mod x509_store;
@@ -32,27 +30,5 @@ impl Run {
         let mut pillar = self.json();
         pillar.as_object_mut().unwrap().remove("__saltclass__").unwrap();
         pillar
-    }
-
-    #[track_caller]
-    fn warns(self, phrase: &str) -> Run {
-        assert!(
-            self.stderr.contains("warning[") && self.stderr.contains(phrase),
-            "{}",
-            self.stderr
-        );
-        self.succeeds()
-    }
-
-    #[track_caller]
-    fn quiet(self) -> Run {
-        assert_eq!(self.stderr, "");
-        self.succeeds()
-    }
-
-    #[track_caller]
-    fn hides(self, secret: &str) -> Run {
-        assert!(!self.stderr.contains(secret) && !self.stdout.contains(secret), "{self:?}");
-        self
     }
 }

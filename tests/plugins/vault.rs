@@ -4,8 +4,8 @@ use std::process::Command;
 use saltclass::{Inventory, Request};
 use serde_json::json;
 
+use crate::common::server::{Daemon, Server, answer};
 use crate::common::{Tree, run, tool};
-use crate::server::{Daemon, Server, answer};
 use crate::{redacted, tree};
 
 const ROOT_TOKEN: &str = "throwaway-root";
@@ -75,11 +75,11 @@ fn secrets_are_read_from_both_versions_until_the_server_is_sealed() {
     let tree = vault.as_root(entries, "{}");
     let expected =
         json!({"password": "hunter2", "port": 5432, "tags": ["a"], "old": {"data": "one"}});
-    assert_eq!(tree.show("web1").quiet().data(), expected);
+    assert_eq!(tree.show("web1").quietly().data(), expected);
     let hidden = json!({"password": "<secret>", "port": "<secret>", "tags": ["<secret>"], "old": {"data": "<secret>"}});
     assert_eq!(redacted(&tree, "web1").data(), hidden);
     tree.write("nodes/ü a?b#%2F.yml", "");
-    assert_eq!(tree.show("ü a?b#%2F").quiet().data(), json!({"odd": "yes", "old": {}}));
+    assert_eq!(tree.show("ü a?b#%2F").quietly().data(), json!({"odd": "yes", "old": {}}));
 
     let by_variables =
         crate::tree("ext_pillar: [vault: 'path=secret/data/minions/{minion}']", "{}");
@@ -90,26 +90,33 @@ fn secrets_are_read_from_both_versions_until_the_server_is_sealed() {
     let by_role = |pillars| {
         vault.as_root("vault: 'path=secret/database/{pillar[app][roles]}'", pillars).show("web1")
     };
-    let data = by_role("{app: {roles: [web, none, db]}}").quiet().data();
+    let data = by_role("{app: {roles: [web, none, db]}}").quietly().data();
     assert_eq!([&data["role"], &data["web"]], ["db", "1"]);
-    assert_eq!(by_role("{}").warns("the pillar has no `app:roles`").data(), json!({}));
+    assert_eq!(
+        by_role("{}").warns(&["warning[", "the pillar has no `app:roles`"]).data(),
+        json!({})
+    );
     by_role("{app: {roles: ../minions/web1}}").refuses(&["cannot be a step of a path"]);
     by_role("{app: {roles: ..}}").refuses(&["cannot be a step of a path"]);
 
     // Not the secret `secret/database/web`, whose route this spells.
     let first_step = vault.as_root("vault: 'path=secret/{minion}/database/web'", "{}");
     first_step.write("nodes/data.yml", "");
-    assert_eq!(first_step.show("data").quiet().data(), json!({}));
+    assert_eq!(first_step.show("data").quietly().data(), json!({}));
 
     assert_eq!(
-        vault.as_root("vault: path=secert/x", "{}").show("web1").warns("no secrets engine").data(),
+        vault
+            .as_root("vault: path=secert/x", "{}")
+            .show("web1")
+            .warns(&["warning[", "no secrets engine"])
+            .data(),
         json!({})
     );
     vault.admin("kv delete secret/minions/web1");
-    assert_eq!(tree.show("web1").quiet().data(), json!({"old": {"data": "one"}}));
+    assert_eq!(tree.show("web1").quietly().data(), json!({"old": {"data": "one"}}));
 
     vault.admin("operator seal");
-    tree.show("web1").refuses(&["the plugin `vault` failed", "is sealed"]).hides(ROOT_TOKEN);
+    tree.show("web1").refuses(&["the plugin `vault` failed", "is sealed"]).never_says(ROOT_TOKEN);
 }
 
 #[test]
@@ -163,16 +170,75 @@ fn an_approle_logs_in_once_and_again_when_its_token_ends() {
     read(&inventory).unwrap();
 
     let wrong = vault.tree("token: not-a-token", "vault: path=secret/minions/web1", "{}");
-    wrong.show("web1").refuses(&["403 Forbidden"]).hides("not-a-token");
+    wrong.show("web1").refuses(&["403 Forbidden"]).never_says("not-a-token");
+}
+
+#[test]
+fn a_token_that_runs_out_of_time_is_replaced() {
+    let vault = Vault::start();
+    vault.home.write("policy", r#"path "secret/data/x" { capabilities = ["read"] }"#);
+    vault.admin("policy write pillar policy");
+    vault.admin("auth enable approle");
+    vault.admin("kv put secret/x password=hunter2");
+    let role = |kind: &str| {
+        let role = format!("auth/approle/role/{kind}");
+        vault.admin(&format!(
+            "write {role} role_id={kind} token_type={kind} token_policies=pillar token_ttl=3s"
+        ));
+        let secret_id = vault.admin(&format!("write -f -field=secret_id {role}/secret-id"));
+        format!("method: approle, role_id: {kind}, secret_id: '{}'", secret_id.trim())
+    };
+    let trees = [role("service"), role("batch"), "token_file: token".into()]
+        .map(|auth| vault.tree(&auth, "vault: path=secret/x", "{}"));
+    let new_token = |ttl: &str| {
+        let token = vault.admin(&format!("token create -field=token -policy=pillar -ttl={ttl}"));
+        trees[2].write("token", token);
+    };
+    let [service, batch, from_file] =
+        trees.each_ref().map(|it| Inventory::open(it.path()).unwrap());
+    let read = |inventory: &Inventory| {
+        let node = inventory.node("web1", &Request::new())?;
+        assert_eq!(node.pillar().get("password").unwrap().as_str(), Some("hunter2"));
+        Ok::<_, saltclass::Error>(())
+    };
+    [&service, &batch].into_iter().try_for_each(read).unwrap();
+
+    // It is made last, so it ends last.
+    new_token("4s");
+    let mut attempts = (0..600).map(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        read(&from_file)
+    });
+    let ended = attempts.find_map(Result::err).expect("the token ends");
+    assert!(ended.message().contains("403 Forbidden"), "{ended}");
+    new_token("1h");
+    [&service, &batch, &from_file].into_iter().try_for_each(read).unwrap();
+}
+
+#[test]
+fn every_request_names_the_namespace() {
+    let said = r#"{"request_id": "1", "auth": {"client_token": "t"}, "data": {"a": 1}}"#;
+    for (option, expected) in [("", "from/variable"), ("namespace: ops", "ops")] {
+        let server = Server::new(&[&answer("200 OK", said)]);
+        let auth = "auth: {method: approle, role_id: salt}";
+        let options = format!("conf: path=kv/x, url: '{}', {auth}, {option}", server.url);
+        let tree = tree(&format!("ext_pillar: [vault: {{{options}}}]"), "{}");
+        let mut command = tree.command(&["show", "node", "web1", "--output", "json"]);
+        assert_eq!(run(command.env("VAULT_NAMESPACE", "from/variable")).data(), json!({"a": 1}));
+        let header = format!("x-vault-namespace: {expected}\n");
+        // The login, the mount and the secret.
+        assert_eq!(
+            Vec::from_iter(server.requests().iter().map(|it| it.contains(&header))),
+            [true; 3]
+        );
+    }
 }
 
 #[test]
 fn the_404_of_another_service_is_not_a_missing_secret() {
     let server = Server::new(&[&answer("404 Not Found", "<h1>Not Found</h1>")]);
-    let options =
-        format!("conf: path=secret/x, url: '{}', namespace: ops, auth: {{token: t}}", server.url);
+    let options = format!("conf: path=secret/x, url: '{}', auth: {{token: t}}", server.url);
     tree(&format!("ext_pillar: [vault: {{{options}}}]"), "{}")
         .show("web1")
         .refuses(&["not as Vault does"]);
-    assert!(server.requests()[0].contains("x-vault-namespace: ops"));
 }

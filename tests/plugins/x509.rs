@@ -3,8 +3,8 @@ use std::fs;
 use serde_json::json;
 
 use crate::common::gpg::Gpg;
+use crate::common::openssl::{P256, inspect};
 use crate::common::{Run, Tree, run};
-use crate::openssl::{P256, inspect};
 use crate::tree;
 
 pub const SIGNED: &str = "signing_cert: ca.crt, signing_private_key: ca.key";
@@ -56,7 +56,7 @@ fn authorities_of_each_kind_issue_what_openssl_accepts() {
     ] {
         let tree = asking(SIGNED, "");
         tree.authority("ca", generate, "");
-        let chain = tree.show("web1").quiet().chain();
+        let chain = tree.show("web1").quietly().chain();
         verify(&tree, &chain, "-CAfile ca.crt -verify_hostname web1");
         assert!(inspect("x509 -noout -text", &chain).contains("NIST CURVE: P-256"), "{generate}");
         assert_eq!(tree.show("web1").chain(), chain, "{generate}");
@@ -78,7 +78,7 @@ fn a_chain_through_an_intermediate_is_built_from_files_as_people_save_them() {
     {
         let names = "permitted_names: ['*.example.com', '10.0.*', 'IP:0::1']";
         ask(&tree, &format!("{SIGNED}, append_certs: {appended}, {names}"), request);
-        let chain = tree.show("web1").quiet().chain();
+        let chain = tree.show("web1").quietly().chain();
         assert_eq!(chain, inspect("x509", &chain) + &ca + &root);
         verify(
             &tree,
@@ -94,7 +94,7 @@ fn the_issuer_is_the_authoritys_name_byte_for_byte() {
     let subject =
         "/DC=com/DC=example/OU=a/OU=b/O=Zürich+L=Oerlikon/emailAddress=ca@example.com/CN=ca";
     tree.authority("ca", P256, &format!("-utf8 -multivalue-rdn -subj {subject}"));
-    let chain = tree.show("web1").quiet().chain();
+    let chain = tree.show("web1").quietly().chain();
     let name = |which: &str, of: &str| {
         let printed =
             inspect(&format!("x509 -noout -{which} -nameopt RFC2253,dump_all,dump_der"), of);
@@ -107,12 +107,15 @@ fn the_issuer_is_the_authoritys_name_byte_for_byte() {
 #[test]
 fn one_self_signed_certificate_can_be_appended_to_another() {
     let tree = asking("append_certs: missing.crt", "{append_certs: []}");
-    let alone = tree.show("web1").quiet().chain();
+    let alone = tree.show("web1").quietly().chain();
     tree.write("own.crt", &alone);
     verify(&tree, &alone, "-CAfile own.crt -check_ss_sig -verify_hostname web1");
     tree.authority("other", P256, "");
     ask(&tree, "", "{append_certs: [other.crt]}");
-    let chain = tree.show("web1").warns("`CN=other` did not issue the node's certificate").chain();
+    let chain = tree
+        .show("web1")
+        .warns(&["warning[", "`CN=other` did not issue the node's certificate"])
+        .chain();
     assert_eq!(chain, alone + &tree.read("other.crt"));
 }
 
@@ -129,7 +132,7 @@ fn a_class_gets_nothing_but_certificates_out_of_a_file() {
     for file in ["notes", "disguised", "cut-short", "ca.key", "missing", "nodes"] {
         ask(&tree, "", &format!("{{append_certs: {file}}}"));
         let message = format!("`{file}` in `append_certs` gives no certificate");
-        tree.show("web1").refuses(&["nodes/web1.yml:4", &message]).hides("hunter2");
+        tree.show("web1").refuses(&["nodes/web1.yml:4", &message]).never_says("hunter2");
     }
     assert!(!tree.join("store").exists());
 }
@@ -210,7 +213,9 @@ fn an_authority_that_cannot_sign_is_refused() {
         ("expired.crt", "ca.key", "expired on"),
     ] {
         ask(&tree, &format!("signing_cert: {certificate}, signing_private_key: {key}"), "");
-        tree.show("web1").refuses(&[phrase]).hides(tree.read("ca.key").lines().nth(4).unwrap());
+        tree.show("web1")
+            .refuses(&[phrase])
+            .never_says(tree.read("ca.key").lines().nth(4).unwrap());
     }
     assert!(!tree.join("store").exists());
 }

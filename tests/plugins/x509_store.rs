@@ -6,8 +6,8 @@ use std::process::Stdio;
 use saltclass::{Inventory, Request};
 use serde_json::json;
 
+use crate::common::openssl::{P256, inspect};
 use crate::common::{Tree, repository, run, tool};
-use crate::openssl::{P256, inspect};
 use crate::x509::{SIGNED, ask, asking};
 use crate::{redacted, tree};
 
@@ -68,7 +68,7 @@ fn a_long_lived_inventory_sees_a_new_authority() {
 #[test]
 fn redacting_needs_no_key_and_writes_nothing() {
     let tree = asking(SIGNED, "");
-    let shown = || redacted(&tree, "web1").quiet().data()["x509"]["certificates"]["web"].clone();
+    let shown = || redacted(&tree, "web1").quietly().data()["x509"]["certificates"]["web"].clone();
     assert_eq!(shown(), json!({"certificate": "<not issued>", "private_key": "<secret>"}));
     assert!(!tree.join("store").exists());
     tree.authority("ca", P256, "");
@@ -146,7 +146,7 @@ fn each_name_has_its_own_private_file_within_the_store() {
         "nodes/Web 1.yml",
         json!({"pillars": {"x509": {"certificates": requests}}}).to_string(),
     );
-    tree.show("Web 1").quiet();
+    tree.show("Web 1").quietly();
     let found =
         run(tool("find").current_dir(tree.path()).args([".", "-name", "*.pem"])).succeeds().stdout;
     assert_eq!(BTreeSet::from_iter(found.lines().map(str::to_lowercase)).len(), names.len());
@@ -186,5 +186,5 @@ fn a_store_of_format_1_is_still_read() {
     .succeeds();
     fs::rename(tree.join("nodes/web1.yml"), tree.join("nodes/Web1.example.yml")).unwrap();
     let stored = tree.read("store/nodes/%57eb1.example/web.pem");
-    assert!(stored.ends_with(&tree.show("Web1.example").quiet().chain()));
+    assert!(stored.ends_with(&tree.show("Web1.example").quietly().chain()));
 }

@@ -9,8 +9,8 @@ use miette::{Diagnostic, NarratableReportHandler};
 use saltclass::{BoxError, Error, Inventory, Map, PluginCall, Request};
 
 use crate::common::gpg::Gpg;
+use crate::common::server::{HANG_UP, Server, answer};
 use crate::common::{Tree, repository, run, run_with_input, salt_python, tool};
-use crate::server::{HANG_UP, Server, answer};
 
 /// Every plaintext holds this. Cases write it as `@`.
 const PLANTED: &str = "zq7planted";

@@ -4,9 +4,6 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-#[allow(dead_code)]
-#[path = "../plugins/server.rs"]
-mod server;
 
 mod api;
 mod leaks;

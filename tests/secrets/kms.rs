@@ -1,17 +1,17 @@
 //! The `aws_kms` stage: on moto's server, and on a mock for the ways in which a server misbehaves.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
+use crate::common::openssl::P256;
+use crate::common::server::{SILENCE, Server, answer};
 use crate::common::{Tree, repository, run, tool};
 use crate::support::*;
 
 /// 32 zero bytes.
-const KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
+pub const KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
 const TOKENS: &str = r#"
 import base64, sys
@@ -29,9 +29,12 @@ print(*(base64.b64encode(key[part]).decode() for part in ["Plaintext", "Cipherte
 "#;
 
 /// Every command here goes through this, so none can reach beyond loopback.
-pub fn on_loopback(mut command: Command, port: u16) -> Command {
+pub fn on_loopback(mut command: Command, url: &str) -> Command {
     command.env_clear().envs([
-        ("AWS_ENDPOINT_URL", &*format!("http://127.0.0.1:{port}")),
+        ("AWS_ENDPOINT_URL", url),
+        // For a request that would go to AWS itself.
+        ("HTTPS_PROXY", url),
+        ("NO_PROXY", "127.0.0.1"),
         ("AWS_EC2_METADATA_DISABLED", "true"),
         ("AWS_ACCESS_KEY_ID", "dummy"),
         ("AWS_SECRET_ACCESS_KEY", "dummy"),
@@ -41,7 +44,7 @@ pub fn on_loopback(mut command: Command, port: u16) -> Command {
     command
 }
 
-fn tree(key: &str, settings: &str) -> Tree {
+pub fn tree(key: &str, settings: &str) -> Tree {
     let [text, binary] = python(TOKENS, &[key]).try_into().unwrap();
     let file =
         format!("#!yaml|aws_kms\npillars:\n  a: {text}\n  b: |\n    {binary}\n  c: gAAAAA\n");
@@ -51,18 +54,28 @@ fn tree(key: &str, settings: &str) -> Tree {
     )
 }
 
-struct Moto(Child, u16);
+/// The process and its URL.
+struct Moto(Child, String);
 
 impl Moto {
-    fn start() -> Moto {
+    fn start(folder: &Tree, arguments: &[&str]) -> Moto {
         let mut server = tool("moto_server");
-        server.args(["-H", "127.0.0.1", "-p", "0"]).stdout(Stdio::null()).stderr(Stdio::piped());
-        let mut moto = Moto(server.spawn().unwrap(), 0);
+        server.args(["-H", "127.0.0.1", "-p", "0"]).args(arguments).current_dir(folder.path());
+        server.stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut moto = Moto(server.spawn().unwrap(), String::new());
         let mut log = BufReader::new(moto.0.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let port = log.find_map(|line| line.split_once("http://127.0.0.1:")?.1.trim().parse().ok());
-        moto.1 = port.expect("moto names its port");
+        let url = log.find_map(|line| Some(line.split_once("Running on ")?.1.trim().to_owned()));
+        moto.1 = url.filter(|url| url.contains("://127.0.0.1:")).expect("moto names its URL");
         std::thread::spawn(move || log.count());
         moto
+    }
+
+    /// A new data key, and its ciphertext.
+    fn data_key(&self, variables: &[(&str, &std::path::Path)]) -> (String, String) {
+        let mut boto = on_loopback(boto(), &self.1);
+        let made =
+            run(boto.envs(variables.iter().copied()).args(["-c", DATA_KEY])).succeeds().stdout;
+        made.trim().split_once(' ').map(|(key, blob)| (key.into(), blob.into())).unwrap()
     }
 }
 
@@ -72,58 +85,22 @@ impl Drop for Moto {
     }
 }
 
-/// Gives the answers in turn, the last for good, and keeps the requests. Status 0 is silence.
-pub struct Mock(pub u16, Arc<Mutex<Vec<String>>>);
-
-impl Mock {
-    pub fn start(answers: &[(u16, &str)]) -> Mock {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mock = Mock(listener.local_addr().unwrap().port(), Arc::default());
-        let requests = mock.1.clone();
-        let answers =
-            Vec::from_iter(answers.iter().map(|(status, body)| (*status, body.to_string())));
-        std::thread::spawn(move || {
-            let mut unanswered = Vec::new();
-            for (index, stream) in listener.incoming().enumerate() {
-                let (mut stream, mut request) = (stream.unwrap(), String::new());
-                let mut byte = [0];
-                while !request.ends_with('}') && stream.read_exact(&mut byte).is_ok() {
-                    request.push(byte[0].into());
-                }
-                requests.lock().unwrap().push(request);
-                match &answers[index.min(answers.len() - 1)] {
-                    (0, _) => unanswered.push(stream),
-                    (status, body) => {
-                        let length = body.len();
-                        write!(
-                            stream,
-                            "HTTP/1.1 {status} X\r\ncontent-length: {length}\r\n\r\n{body}"
-                        )
-                        .unwrap();
-                    }
-                }
-            }
-        });
-        mock
-    }
-
-    fn requests(&self) -> Vec<String> {
-        self.1.lock().unwrap().clone()
-    }
+pub fn granted() -> String {
+    answer("200 OK", &json!({"Plaintext": KEY}).to_string())
 }
 
-fn granted() -> String {
-    json!({"Plaintext": KEY}).to_string()
+/// The Python that has boto3.
+pub fn boto() -> Command {
+    Command::new(repository().join(".tools/dev/bin/python"))
 }
 
 #[test]
 fn tokens_open_with_a_data_key_from_moto() {
-    let moto = Moto::start();
-    let mut boto = on_loopback(Command::new(repository().join(".tools/dev/bin/python")), moto.1);
-    let made = run(boto.args(["-c", DATA_KEY])).succeeds().stdout;
-    let (key, blob) = made.trim().split_once(' ').unwrap();
-    let tree = tree(key, &format!("data_key: !!binary '{blob}'"));
-    let shown = || run(&mut on_loopback(show(&tree), moto.1));
+    let folder = Tree::new(&[]);
+    let moto = Moto::start(&folder, &[]);
+    let (key, blob) = moto.data_key(&[]);
+    let tree = tree(&key, &format!("data_key: !!binary '{blob}'"));
+    let shown = || run(&mut on_loopback(show(&tree), &moto.1));
     let pillar = shown().quietly().json();
     assert_eq!(
         json!([pillar["a"], pillar["b"], pillar["c"]]),
@@ -141,10 +118,29 @@ fn tokens_open_with_a_data_key_from_moto() {
 }
 
 #[test]
+fn a_role_is_assumed_at_a_server_that_the_profiles_ca_bundle_vouches_for() {
+    let home = Tree::new(&[]);
+    home.server_certificate();
+    home.authority("other", P256, "");
+    let moto = Moto::start(&home, &["--ssl-cert", "server.crt", "--ssl-key", "server.key"]);
+    let (key, blob) = moto.data_key(&[("AWS_CA_BUNDLE", &home.join("ca.crt"))]);
+    let tree = tree(&key, &format!("data_key: '{blob}', profile_name: salt"));
+    let shown = |bundle: &str| {
+        run(on_loopback(show(&tree), &moto.1).env("HOME", home.path()).env("AWS_CA_BUNDLE", bundle))
+    };
+    let profile = "[profile salt]\nrole_arn = arn:aws:iam::123456789012:role/salt\ncredential_source = Environment";
+    home.write(".aws/config", profile);
+    shown("").refuses(&["the role in the profile `salt`", "TLS failed"]);
+    home.write(".aws/config", format!("{profile}\nca_bundle = {}", home.join("ca.crt").display()));
+    assert_eq!(shown("").quietly().json()["a"], "hünter2\n");
+    shown(home.join("other.crt").to_str().unwrap()).refuses(&["TLS failed"]);
+}
+
+#[test]
 fn a_fleet_makes_one_call_and_top_data_none() {
-    let (mock, tree) = (Mock::start(&[(200, &granted())]), tree(KEY, "data_key: AAAA"));
+    let (mock, tree) = (Server::new(&[&granted()]), tree(KEY, "data_key: AAAA"));
     (0..40).for_each(|i| tree.write(&format!("nodes/n{i}.yml"), "classes: [c]"));
-    let command = |arguments| run(&mut on_loopback(tree.command(arguments), mock.0)).quietly();
+    let command = |arguments| run(&mut on_loopback(tree.command(arguments), &mock.url)).quietly();
     command(&["top"]);
     command(&["inventory", "--redact"]);
     assert_eq!(mock.requests().len(), 0);
@@ -159,8 +155,8 @@ import sys
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-head, body = sys.argv[1].split("\r\n\r\n")
-headers = dict(line.split(": ", 1) for line in head.split("\r\n")[1:])
+head, body = sys.argv[1].split("\n\n")
+headers = dict(line.split(": ", 1) for line in head.split("\n")[1:])
 signed = headers["authorization"].split("SignedHeaders=")[1].split(",")[0].split(";")
 sent = {name: headers[name] for name in signed}
 request = AWSRequest("POST", "http://" + headers["host"] + "/", sent, body)
@@ -169,20 +165,20 @@ auth = SigV4Auth(Credentials("dummy", "dummy"), "kms", "eu-central-1")
 assert auth.payload(request) == headers["x-amz-content-sha256"]
 print(auth.signature(auth.string_to_sign(request, auth.canonical_request(request)), request))
 "#;
-    let (mock, tree) = (Mock::start(&[(200, &granted())]), tree(KEY, "data_key: AAAA"));
-    run(&mut on_loopback(show(&tree), mock.0)).succeeds();
+    let (mock, tree) = (Server::new(&[&granted()]), tree(KEY, "data_key: AAAA"));
+    run(&mut on_loopback(show(&tree), &mock.url)).succeeds();
     let request = &mock.requests()[0];
-    let mut boto = on_loopback(Command::new(repository().join(".tools/dev/bin/python")), mock.0);
+    let mut boto = on_loopback(boto(), &mock.url);
     let signature = run(boto.args(["-c", CHECK, request])).succeeds().stdout;
-    assert!(request.contains(&format!("Signature={}\r\n", signature.trim())), "{request}");
+    assert!(request.contains(&format!("Signature={}\n", signature.trim())), "{request}");
 }
 
 #[test]
 fn a_profile_wins_over_the_variables() {
     let (mock, tree) =
-        (Mock::start(&[(200, &granted())]), tree(KEY, "data_key: AAAA, profile_name: salt"));
+        (Server::new(&[&granted()]), tree(KEY, "data_key: AAAA, profile_name: salt"));
     let shown = || {
-        run(on_loopback(show(&tree), mock.0)
+        run(on_loopback(show(&tree), &mock.url)
             .env("HOME", tree.path())
             .env_remove("AWS_DEFAULT_REGION"))
     };
@@ -203,26 +199,27 @@ fn a_profile_wins_over_the_variables() {
 #[test]
 fn a_misbehaving_server_gets_bounded_retries() {
     let tree = tree(KEY, "data_key: AAAA");
-    let throttled = (400, r#"{"__type": "ThrottlingException", "message": "slow down"}"#);
-    let mock = Mock::start(&[throttled, (503, ""), (200, &granted())]);
-    assert_eq!(run(&mut on_loopback(show(&tree), mock.0)).json()["a"], "hünter2\n");
+    let throttled =
+        answer("400 Bad", r#"{"__type": "ThrottlingException", "message": "slow down"}"#);
+    let mock = Server::new(&[&throttled, &answer("503 Busy", ""), &granted()]);
+    assert_eq!(run(&mut on_loopback(show(&tree), &mock.url)).json()["a"], "hünter2\n");
     for (answer, phrase, calls) in [
         (throttled, "slow down", 4),
-        ((400, r#"{"__type": "x#AccessDeniedException"}"#), "kms:Decrypt", 1),
-        ((200, ""), "holds no key", 1),
-        ((200, r#"{"Plaintext": "AAAA"}"#), "AES_256", 1),
+        (answer("400 Bad", r#"{"__type": "x#AccessDeniedException"}"#), "kms:Decrypt", 1),
+        (answer("200 OK", ""), "holds no key", 1),
+        (answer("200 OK", r#"{"Plaintext": "AAAA"}"#), "AES_256", 1),
     ] {
-        let mock = Mock::start(&[answer]);
-        run(&mut on_loopback(show(&tree), mock.0)).refuses(&["classes/c.yml:3", phrase]);
+        let mock = Server::new(&[&answer]);
+        run(&mut on_loopback(show(&tree), &mock.url)).refuses(&["classes/c.yml:3", phrase]);
         assert_eq!(mock.requests().len(), calls, "{phrase}");
     }
     tree.write("saltclass.yml", "aws_kms: {data_key: AAAA, timeout: 0.1}");
-    run(&mut on_loopback(show(&tree), Mock::start(&[(0, "")]).0)).refuses(&["no answer within"]);
+    run(&mut on_loopback(show(&tree), &Server::new(&[SILENCE]).url)).refuses(&["no answer within"]);
 }
 
 #[test]
 fn mistakes_in_the_settings_are_named() {
-    let (mock, tree) = (Mock::start(&[(500, "")]), tree(KEY, ""));
+    let (mock, tree) = (Server::new(&[&answer("500 Oops", "")]), tree(KEY, ""));
     for (settings, phrase) in [
         ("", "no `data_key`"),
         ("data_key: '*'", "base64"),
@@ -230,7 +227,7 @@ fn mistakes_in_the_settings_are_named() {
         ("timeout: -1", "seconds"),
     ] {
         tree.write("saltclass.yml", format!("aws_kms: {{{settings}}}"));
-        run(&mut on_loopback(show(&tree), mock.0)).refuses(&[phrase]);
+        run(&mut on_loopback(show(&tree), &mock.url)).refuses(&[phrase]);
     }
     assert_eq!(mock.requests().len(), 0);
 }

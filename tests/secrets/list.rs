@@ -4,7 +4,8 @@ use serde_json::json;
 
 use crate::common::gpg::Gpg;
 use crate::common::run;
-use crate::kms::{Mock, on_loopback};
+use crate::common::server::{Server, answer};
+use crate::kms::on_loopback;
 use crate::pass::Store;
 use crate::support::*;
 
@@ -13,7 +14,7 @@ fn every_kind_is_listed_and_no_plaintext() {
     let store = Store::new("", &["a: infra/db/password"]);
     store.insert("hosts/m/root", "hunter2");
     let (tree, other) = (&store.tree, Gpg::with_key("other"));
-    let mock = Mock::start(&[(500, "")]);
+    let mock = Server::new(&[&answer("500 Oops", "")]);
     let message = || one_line(&encrypt("hunter2"));
     tree.write(
         "classes/host.yml",
@@ -33,7 +34,7 @@ fn every_kind_is_listed_and_no_plaintext() {
     tree.write("sls/kms.sls", format!("#!yaml|aws_kms\nk: gAAAAA{}", "B".repeat(94)));
     tree.write("README", "A block starts with -----BEGIN PGP MESSAGE-----.");
 
-    let listed = run(&mut on_loopback(tree.command(&["secret", "list", "-o", "json"]), mock.0))
+    let listed = run(&mut on_loopback(tree.command(&["secret", "list", "-o", "json"]), &mock.url))
         .never_says("hunter2")
         .quietly()
         .json();

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod aws_credentials;
 mod edit;
 mod encrypt;
 mod gpg;

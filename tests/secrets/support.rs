@@ -7,7 +7,7 @@ use std::process::Command;
 use saltclass::{Inventory, Request};
 
 use crate::common::gpg::{Gpg, block};
-use crate::common::{Run, Tree, repository, run, salt_python};
+use crate::common::{Tree, repository, run, salt_python};
 
 pub const KEY_ID: &str = "1197CFA1F2ACB1D7";
 
@@ -72,28 +72,6 @@ pub fn python(program: &str, arguments: &[&str]) -> Vec<String> {
 
 pub fn show(tree: &Tree) -> Command {
     tree.command(&["show", "node", "n", "--output", "json"])
-}
-
-impl Run {
-    #[track_caller]
-    pub fn never_says(self, plaintext: &str) -> Run {
-        assert!(!self.stderr.contains(plaintext) && !self.stdout.contains(plaintext), "{self:?}");
-        self
-    }
-
-    #[track_caller]
-    pub fn warns(self, phrases: &[&str]) -> Run {
-        for phrase in phrases {
-            assert!(self.stderr.contains(phrase), "no {phrase:?} in:\n{}", self.stderr);
-        }
-        self.succeeds()
-    }
-
-    #[track_caller]
-    pub fn quietly(self) -> Run {
-        assert_eq!(self.stderr, "");
-        self.succeeds()
-    }
 }
 
 /// The text with `…` for each message's data, and the messages as gpg wants them.

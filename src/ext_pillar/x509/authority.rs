@@ -83,9 +83,7 @@ fn read_key(
         // What gpg writes without `--armor` starts with a packet, whose top bit is set.
         Err(_) if bytes[0] >= 0x80 => {
             let digits = BASE64_STANDARD.encode(&*bytes);
-            let text =
-                format!("-----BEGIN PGP MESSAGE-----\n\n{digits}\n-----END PGP MESSAGE-----");
-            call.decrypt(&text, basis)?
+            call.decrypt(&format!("{}\n\n{digits}\n{}", armor::BEGIN, armor::END), basis)?
         }
         _ => return parse_key(&bytes).map_err(|error| error.context(source)),
     };

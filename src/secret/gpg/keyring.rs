@@ -29,7 +29,11 @@ pub(crate) struct Keyring {
 }
 
 impl Keyring {
-    pub(crate) fn read(folder: &Path, setting: &'static str, basis: &mut Basis) -> Result<Keyring> {
+    pub(in crate::secret) fn read(
+        folder: &Path,
+        setting: &'static str,
+        basis: &mut Basis,
+    ) -> Result<Keyring> {
         let fail = |cause: &dyn std::fmt::Display| {
             Error::new(
                 Code::UnopenedSecret,
@@ -111,7 +115,11 @@ impl Keyring {
     }
 
     /// Opens a message given as packets. The error names the recipients, but no file.
-    pub(crate) fn decrypt(&self, packets: &[u8], limits: &Limits) -> Result<Zeroizing<Vec<u8>>> {
+    pub(in crate::secret) fn decrypt(
+        &self,
+        packets: &[u8],
+        limits: &Limits,
+    ) -> Result<Zeroizing<Vec<u8>>> {
         let damaged = |cause: String| {
             Error::new(Code::UnopenedSecret, cause)
                 .help("restore the message from version control, or encrypt it again")

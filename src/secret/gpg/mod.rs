@@ -26,7 +26,7 @@ pub(crate) fn keydir(settings: &Settings) -> PathBuf {
     settings.gpg_keydir.clone().or_else(salts).unwrap_or_else(user_home)
 }
 
-pub(crate) fn user_home() -> PathBuf {
+pub(super) fn user_home() -> PathBuf {
     let named = std::env::var_os("GNUPGHOME").filter(|home| !home.is_empty());
     named.map_or_else(|| std::env::home_dir().unwrap_or_default().join(".gnupg"), PathBuf::from)
 }
@@ -37,7 +37,7 @@ fn key_id(key: &impl KeyDetails) -> String {
 }
 
 /// The packets in an armored message.
-pub(crate) fn packets(block: &str) -> Result<Vec<u8>> {
+pub(super) fn packets(block: &str) -> Result<Vec<u8>> {
     armor::decode(block).ok_or_else(|| {
         Error::new(Code::UnopenedSecret, "the PGP message is damaged: its armor is not base64")
             .help("paste the whole message again")
@@ -45,7 +45,7 @@ pub(crate) fn packets(block: &str) -> Result<Vec<u8>> {
 }
 
 /// Adds to an error about the keys which key would have been needed.
-pub(crate) fn with_recipients(error: Error, packets: &[u8]) -> Error {
+pub(super) fn with_recipients(error: Error, packets: &[u8]) -> Error {
     match recipients(packets) {
         Some(ids) if !ids.is_empty() => {
             error.context(format_args!("it is encrypted to {}", ids.join(", ")))

@@ -1,29 +1,20 @@
 //! The `Decrypt` call of AWS KMS, with the region, endpoint and credentials that AWS's tools use.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqsign_aws_v4::{DefaultCredentialProvider, Profile, RequestSigner, SharedConfig};
-use reqsign_core::{Context, Signer};
+use reqsign_aws_v4::Profile;
+use reqsign_core::Context;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-use super::{Config, host};
-use crate::error::{Code, Error, Result, quoted};
+use super::credentials::{self, Sources};
+use super::host::Host;
+use super::{Config, fail};
+use crate::error::{Code, Result, quoted};
 use crate::http::{Client, Request, Response, Roots, server};
 use crate::tree::Basis;
 use crate::value::Limits;
 
 const RETRIES: u32 = 3;
-
-/// A profile that exists has one of these.
-const PROFILE_KEYS: [&str; 7] = [
-    "aws_access_key_id",
-    "credential_process",
-    "output",
-    "region",
-    "role_arn",
-    "sso_session",
-    "sso_start_url",
-];
 
 /// Success and failure in one, so that any answer can be looked at.
 struct Answer {
@@ -48,20 +39,18 @@ impl Answer {
     }
 }
 
-fn fail(cause: impl ToString) -> Error {
-    Error::new(Code::UnopenedSecret, cause.to_string())
-}
-
 pub(super) fn decrypt(ciphertext: &[u8], config: &Config) -> Result<Zeroizing<Vec<u8>>> {
     let mut client = Client::new(Code::UnopenedSecret, &Limits::DEFAULT);
     client.timeout = config.timeout.unwrap_or(client.timeout);
-    if let Some(bundle) = std::env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty()) {
-        client.roots = Some(Roots::read(bundle.as_ref(), &mut Basis::default())?);
+    let mut host = Host::new(client, config.profile_name.clone());
+    let profile = credentials::profile(&host, None)?;
+    let bundle = host.context().env_var("AWS_CA_BUNDLE");
+    if let Some(bundle) = bundle.as_deref().or(profile.get("ca_bundle")) {
+        host.client.roots = Some(Roots::read(bundle.as_ref(), &mut Basis::default())?);
     }
-    let context = host::context(client.clone());
-    let request = pollster::block_on(signed_request(ciphertext, config, context))?;
+    let request = signed_request(ciphertext, &host, &profile, config.profile_name.is_some())?;
     // KMS reports throttling with status 400.
-    let response = Client { retries: RETRIES, ..client }.send(&request, |response| {
+    let response = Client { retries: RETRIES, ..host.client }.send(&request, |response| {
         response.is_transient()
             || matches!(
                 Answer::of(response).exception(),
@@ -88,22 +77,12 @@ pub(super) fn decrypt(ciphertext: &[u8], config: &Config) -> Result<Zeroizing<Ve
     Ok(key.into())
 }
 
-async fn signed_request(
+fn signed_request(
     ciphertext: &[u8],
-    config: &Config,
-    context: Context,
+    host: &Host,
+    profile: &Profile,
+    is_named: bool,
 ) -> Result<Request<String>> {
-    let (mut shared, mut credentials) = (SharedConfig::new(), DefaultCredentialProvider::builder());
-    if let Some(name) = &config.profile_name {
-        // As in boto3, a profile that is asked for wins over the variables.
-        (shared, credentials) =
-            (shared.with_profile(name), credentials.no_env().with_profile(name));
-    }
-    let profile = shared.load(&context).await.map_err(fail)?;
-    if config.profile_name.is_some() && PROFILE_KEYS.iter().all(|key| profile.get(key).is_none()) {
-        return Err(fail(format!("there is no AWS profile {}", quoted(profile.name())))
-            .help("`profile_name` must name a profile in ~/.aws/config or ~/.aws/credentials"));
-    }
     let region = profile.region().ok_or_else(|| {
         fail("no AWS region is set").help("set AWS_DEFAULT_REGION, or `region` in the AWS profile")
     })?;
@@ -112,18 +91,16 @@ async fn signed_request(
     }
     let body =
         serde_json::json!({"CiphertextBlob": BASE64_STANDARD.encode(ciphertext)}).to_string();
-    let (mut head, body) = Request::post(endpoint(&context, &profile, region))
+    let (mut head, body) = Request::post(endpoint(&host.context(), profile, region))
         .header("content-type", "application/x-amz-json-1.1")
         .header("x-amz-target", "TrentService.Decrypt")
         .header("x-amz-content-sha256", format!("{:x}", Sha256::digest(&body)))
         .body(body)
         .map_err(|_| fail("the AWS endpoint is no URL"))?
         .into_parts();
-    let signer = Signer::new(context, credentials.build(), RequestSigner::new("kms", region));
-    signer.sign(&mut head, None).await.map_err(|error| {
-        fail(format!("there are no usable AWS credentials: {error}"))
-            .help("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `profile_name`, or give the machine a role")
-    })?;
+    let sources = Sources { host, region };
+    let signer = sources.signer(&sources.find(profile, is_named)?, "kms");
+    pollster::block_on(signer.sign(&mut head, None)).map_err(fail)?;
     Ok(Request::from_parts(head, body))
 }
 

@@ -1,10 +1,11 @@
-//! Files, variables, HTTP, programs and hashes for reqsign's credential chain. All of it blocks, so
+//! Files, variables, HTTP, programs and hashes for reqsign. All of it blocks, so
 //! no async runtime is needed.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -22,16 +23,31 @@ use crate::process;
 const PLAIN_HTTP_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-struct Host(Client);
+pub(super) struct Host {
+    pub client: Client,
+    /// Stands in for `AWS_PROFILE`, the one way to name a profile that all of reqsign follows.
+    profile_name: Option<String>,
+    /// Why the last request got no answer, which reqsign's errors do not say.
+    failure: Arc<Mutex<Option<String>>>,
+}
 
-pub(super) fn context(client: Client) -> Context {
-    let host = Host(client);
-    Context::new()
-        .with_env(host.clone())
-        .with_file_read(host.clone())
-        .with_http_send(host.clone())
-        .with_command_execute(host.clone())
-        .with_crypto(host)
+impl Host {
+    pub(super) fn new(client: Client, profile_name: Option<String>) -> Host {
+        Host { client, profile_name, failure: Arc::default() }
+    }
+
+    pub(super) fn context(&self) -> Context {
+        Context::new()
+            .with_env(self.clone())
+            .with_file_read(self.clone())
+            .with_http_send(self.clone())
+            .with_command_execute(self.clone())
+            .with_crypto(self.clone())
+    }
+
+    pub(super) fn take_failure(&self) -> Option<String> {
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
 }
 
 fn failed(cause: impl ToString) -> Error {
@@ -47,7 +63,8 @@ impl fmt::Debug for Host {
 /// An empty variable is unset, as it is for AWS's tools.
 impl Env for Host {
     fn var(&self, key: &str) -> Option<String> {
-        OsEnv.var(key).filter(|value| !value.is_empty())
+        let own = self.profile_name.clone().filter(|_| key == "AWS_PROFILE");
+        own.or_else(|| OsEnv.var(key)).filter(|value| !value.is_empty())
     }
 
     fn vars(&self) -> HashMap<String, String> {
@@ -68,11 +85,14 @@ impl FileRead for Host {
 
 impl HttpSend for Host {
     async fn http_send(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
-        let mut client = self.0.clone();
+        let mut client = self.client.clone();
         if request.uri().scheme_str() == Some("http") {
             (client.timeout, client.retries) = (client.timeout.min(PLAIN_HTTP_TIMEOUT), 1);
         }
-        let answer = client.send(&request, |answer| answer.is_transient()).map_err(failed)?;
+        let answer = client.send(&request, |answer| answer.is_transient());
+        *self.failure.lock().unwrap_or_else(PoisonError::into_inner) =
+            answer.as_ref().err().map(|error| error.message().to_owned());
+        let answer = answer.map_err(failed)?;
         let mut response = Response::new(Bytes::copy_from_slice(&answer.body));
         (*response.status_mut(), *response.headers_mut()) = (answer.status, answer.headers);
         Ok(response)
@@ -81,9 +101,9 @@ impl HttpSend for Host {
 
 impl CommandExecute for Host {
     async fn command_execute(&self, program: &str, arguments: &[&str]) -> Result<CommandOutput> {
-        let Client { timeout, most_bytes, .. } = self.0;
+        let Client { timeout, most_bytes, .. } = self.client;
         let output = process::run(Command::new(program).args(arguments), &[], timeout, most_bytes)
-            .map_err(failed)?;
+            .map_err(|error| failed(format!("its program did not run ({error})")))?;
         Ok(CommandOutput {
             status: output.status.code().unwrap_or(-1),
             stdout: output.stdout.to_vec(),

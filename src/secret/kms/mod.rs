@@ -3,6 +3,8 @@
 #[cfg(feature = "network")]
 mod api;
 #[cfg(feature = "network")]
+mod credentials;
+#[cfg(feature = "network")]
 mod host;
 
 use std::time::Duration;
@@ -44,6 +46,10 @@ pub(crate) fn token(text: &str) -> Option<String> {
     start.iter().all(is_digit).then(|| text.split_whitespace().collect())
 }
 
+fn fail(cause: impl ToString) -> Error {
+    Error::new(Code::UnopenedSecret, cause.to_string())
+}
+
 impl Config {
     pub(super) fn read(settings: &Settings) -> Result<Config> {
         let Some(section) = settings.section("aws_kms") else { return Ok(Config::default()) };
@@ -79,7 +85,7 @@ impl DataKey {
     /// Makes the one call to KMS.
     pub(super) fn fetch(config: &Config) -> Result<DataKey> {
         let encrypted = config.data_key.as_ref().ok_or_else(|| {
-            Error::new(Code::UnopenedSecret, "`aws_kms` has no `data_key`")
+            fail("`aws_kms` has no `data_key`")
                 .help("set it to the CiphertextBlob of `aws kms generate-data-key`, as `!!binary`")
         })?;
         let key = api::decrypt(encrypted, config)
@@ -87,14 +93,14 @@ impl DataKey {
         let encoded = Zeroizing::new(base64::prelude::BASE64_URL_SAFE.encode(&key));
         fernet::Fernet::new(&encoded).map(DataKey).ok_or_else(|| {
             let message = format!("the KMS data key has {} bytes, but Fernet needs 32", key.len());
-            Error::new(Code::UnopenedSecret, message).help("generate it with `--key-spec AES_256`")
+            fail(message).help("generate it with `--key-spec AES_256`")
         })
     }
 
     pub(super) fn open(&self, token: &str) -> Result<Zeroizing<Vec<u8>>> {
         // Salt ignores a token's time. The crate would refuse one from a clock that ran ahead.
         self.0.decrypt_at_time(token, None, u64::MAX / 2).map(Zeroizing::new).map_err(|_| {
-            Error::new(Code::UnopenedSecret, "the KMS data key does not open this Fernet token")
+            fail("the KMS data key does not open this Fernet token")
                 .help("it is damaged, or was made with another `data_key`")
         })
     }
@@ -106,7 +112,7 @@ pub(super) enum DataKey {}
 #[cfg(not(feature = "network"))]
 impl DataKey {
     pub(super) fn fetch(_: &Config) -> Result<DataKey> {
-        Err(Error::new(Code::UnopenedSecret, "this build of saltclass cannot reach AWS KMS")
+        Err(fail("this build of saltclass cannot reach AWS KMS")
             .help("build it with the Cargo feature `network`"))
     }
 

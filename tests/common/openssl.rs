@@ -1,6 +1,6 @@
 //! Keys and certificates made and judged by the real openssl, in a tree's folder.
 
-use crate::common::{Run, Tree, run, run_with_input, tool};
+use super::{Run, Tree, run, run_with_input, tool};
 
 pub const P256: &str = "ecparam -name prime256v1 -genkey";
 
@@ -15,6 +15,13 @@ impl Tree {
         let request =
             format!("req -x509 -days 3650 -key {name}.key -out {name}.crt -subj /CN={name} {more}");
         self.openssl(&request).succeeds();
+    }
+
+    /// The root `ca`, and `server`, which it issued for 127.0.0.1.
+    pub fn server_certificate(&self) {
+        self.authority("ca", P256, "-addext keyUsage=keyCertSign");
+        let leaf = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
+        self.authority("server", P256, leaf);
     }
 }
 

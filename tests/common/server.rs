@@ -1,6 +1,6 @@
 //! Servers on loopback.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 /// An HTTP server that gives prepared answers in turn, and then the last one for good.
 pub struct Server {
     pub url: String,
-    heads: Arc<Mutex<Vec<String>>>,
+    requests: Arc<Mutex<Vec<String>>>,
 }
 
 /// Hangs up without a word.
@@ -24,28 +24,37 @@ impl Server {
     pub fn new(answers: &[&str]) -> Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let heads = Arc::new(Mutex::new(Vec::new()));
+        let requests = Arc::new(Mutex::new(Vec::new()));
         let (answers, log): (Vec<String>, _) =
-            (answers.iter().map(|it| it.to_string()).collect(), heads.clone());
+            (answers.iter().map(|it| it.to_string()).collect(), requests.clone());
         std::thread::spawn(move || {
             let mut held: Vec<TcpStream> = Vec::new();
             for (turn, mut stream) in listener.incoming().flatten().enumerate() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                log.lock().unwrap().push(head.join("\n"));
+                let request = read_request(&stream);
+                log.lock().unwrap().push(request);
                 match &*answers[turn.min(answers.len() - 1)] {
                     SILENCE => held.push(stream),
                     answer => drop(stream.write_all(answer.as_bytes())),
                 }
             }
         });
-        Server { url, heads }
+        Server { url, requests }
     }
 
-    /// The first line and the headers of each request so far.
+    /// Each request so far, with `\n` for the line ends of its head.
     pub fn requests(&self) -> Vec<String> {
-        self.heads.lock().unwrap().clone()
+        self.requests.lock().unwrap().clone()
     }
+}
+
+fn read_request(stream: &TcpStream) -> String {
+    let mut reader = BufReader::new(stream);
+    let lines = reader.by_ref().lines().map_while(Result::ok);
+    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    let length = |line: &String| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
+    let mut request = head.join("\n") + "\n\n";
+    reader.take(head.iter().find_map(length).unwrap_or(0)).read_to_string(&mut request).ok();
+    request
 }
 
 /// A program that runs until this is dropped.
