@@ -114,5 +114,5 @@ def _examine(path: str, opts: Mapping[str, Any], problems: list[str]) -> dict[st
         tree = _worker.resolver(path, opts)
         keys = tree.key_report()
         if not keys["readable"]:
-            problems.append(f"for {path}, {keys['error']} (no matter if it has no gpg secrets)")
+            problems.append(f"for {path}, {keys['error']} (harmless without gpg secrets)")
         return {"version": VERSION, "nodes": len(tree.node_ids()), "keys": keys}
