@@ -1,19 +1,19 @@
 //! Runs the user's editor on a private copy, which is gone afterwards however the run ends.
 
-use std::fs::{self, OpenOptions, Permissions};
+use std::fs::{self, OpenOptions};
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::os::unix::process::CommandExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use tempfile::TempDir;
 use zeroize::Zeroizing;
+
+use crate::scratch::Scratch;
 
 const POLL: Duration = Duration::from_millis(20);
 /// For the editor to restore the terminal, when it is told to end.
@@ -45,9 +45,9 @@ impl Editor {
         {
             signal_hook::flag::register(signal, flag.clone())?;
         }
-        let scratch = Scratch::new()?;
+        let scratch = scratch()?;
         // The same name, for the editor's syntax colours.
-        let copy = scratch.folder.path().join(name.file_name().unwrap_or_default());
+        let copy = scratch.path().join(name.file_name().unwrap_or_default());
         OpenOptions::new().write(true).create_new(true).mode(0o600).open(&copy)?.write_all(text)?;
         let editor =
             Command::new(&self.0[0]).args(&self.0[1..]).arg(&copy).spawn().map_err(|error| {
@@ -81,41 +81,12 @@ fn wait(mut editor: Child, stop: &AtomicBool) -> io::Result<()> {
     }
 }
 
-/// A private folder, which also takes the editor's swap and backup files.
-struct Scratch {
-    folder: TempDir,
-    /// Removes the folder when its input closes, which it does even if we are killed outright.
-    sweeper: Child,
-}
-
-impl Scratch {
-    fn new() -> io::Result<Scratch> {
-        // Memory rather than a disk, unless the user has chosen.
-        let named = ["TMPDIR", "XDG_RUNTIME_DIR"].into_iter().filter_map(std::env::var_os);
-        let places = named
-            .filter(|it| !it.is_empty())
-            .map(PathBuf::from)
-            .chain(["/dev/shm".into(), "/tmp".into()]);
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("saltclass-edit-").permissions(Permissions::from_mode(0o700));
-        let folder = places.into_iter().find_map(|place| builder.tempdir_in(place).ok());
-        let folder = folder
-            .ok_or_else(|| io::Error::other("no temporary folder can be made; set TMPDIR"))?;
-        let sweeper = Command::new("/bin/sh")
-            .args(["-c", r#"trap '' HUP INT TERM; read -r _; command -p rm -rf -- "$1""#, "sh"])
-            .arg(folder.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()?;
-        Ok(Scratch { folder, sweeper })
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        // Waiting closes its input. `folder` then removes whatever is left.
-        self.sweeper.wait().ok();
-    }
+/// A private folder, which also takes the editor's swap and backup files. It is in memory rather
+/// than on a disk, unless the user has chosen.
+fn scratch() -> io::Result<Scratch> {
+    let named = ["TMPDIR", "XDG_RUNTIME_DIR"].into_iter().filter_map(std::env::var_os);
+    let named = named.filter(|it| !it.is_empty()).map(PathBuf::from);
+    (named.chain(["/dev/shm".into(), "/tmp".into()]))
+        .find_map(|place| Scratch::new(&place, "saltclass-edit-").ok())
+        .ok_or_else(|| io::Error::other("no temporary folder can be made; set TMPDIR"))
 }
