@@ -8,7 +8,7 @@ use std::fs;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tempfile::TempDir;
 
-use crate::error::{FileId, LineMap};
+use crate::error::{FileId, LineMap, Origin};
 use crate::secret::gpg::{self, armor};
 use crate::value::{Limits, Map, Value};
 use crate::{Inventory, Request, Result, yaml};
@@ -24,6 +24,7 @@ const LIMITS: Limits = Limits {
 
 /// Whatever loads is written as YAML that loads to the same, and an error has a line.
 pub fn yaml(text: &str) {
+    both_yaml_readers_agree(text);
     let load = |text, limits| yaml::load(text, &LineMap::of(text, FileId::new("f.yml")), limits);
     match load(text, &LIMITS) {
         Ok(value) => {
@@ -33,6 +34,23 @@ pub fn yaml(text: &str) {
         }
         Err(error) => assert!(error.line().is_some(), "no line: {error}"),
     }
+}
+
+/// What the reader of the common style accepts, libyaml reads to the same values at the same bytes.
+/// Returns whether it was accepted.
+fn both_yaml_readers_agree(text: &str) -> bool {
+    fn origins(value: &Value) -> Vec<Origin> {
+        let keys = value.as_map().into_iter().flat_map(Map::iter).map(|(key, _)| key.origin);
+        keys.chain([value.origin]).chain(value.children().iter().flat_map(origins)).collect()
+    }
+    let (file, mut bytes_as_lines) = (FileId::new("f.yml"), LineMap::default());
+    (0..=text.len()).for_each(|offset| bytes_as_lines.push(offset, file.line(offset as u32)));
+    let Some(common) = yaml::load_common(text, &bytes_as_lines, &LIMITS) else { return false };
+    let any = yaml::load_any(text, &bytes_as_lines, &LIMITS);
+    let any = any.unwrap_or_else(|error| panic!("libyaml refuses {text:?}: {error}"));
+    assert!(common.is_identical(&any), "{text:?} is {any:?}, not {common:?}");
+    assert_eq!(origins(&common), origins(&any), "{text:?}");
+    true
 }
 
 /// Each line is a string, under the key `a`, `b` and so on. None is left unexpanded, and the order
@@ -129,4 +147,30 @@ fn seeds_and_finds_pass() {
     // Otherwise the targets could be comparing one error with another.
     let resolved = pillar("pillars: {a: '${b}', b: {{ 1 + 1 }} }").unwrap();
     assert_eq!(resolved.get("a"), Some(&2.into()));
+}
+
+#[test]
+fn both_yaml_readers_agree_on_random_lines() {
+    use rand::prelude::{Rng, SeedableRng, SliceRandom, StdRng};
+
+    let starts = ["", "", "k: ", "k: ", "k:", "k:", "- ", "-", "- k: ", "- - ", "'k': ", "k : "];
+    let values = ["", "", "a", "a b", "1", "|", "|", "|-", "'q'", "\"q\"", "[a, 'b']", "[]", "{}"];
+    let oddities = [
+        " ", " # c", "#", ":", ": ", "-", "- ", ",", "[", "]", "{", "}", "'", "\"", "\\", "?",
+        "&a ", "*a", "!", ">", "+", "2", "%", "---", "...", "<<: ", "é", "\t", "\r", "\u{a0}",
+        "\u{85}",
+    ];
+    let random = &mut StdRng::seed_from_u64(1);
+    let mut line = |number: usize| {
+        let start = starts.choose(random).unwrap().replace('k', &format!("k{number}"));
+        let mut pieces = vec![&"    "[..random.gen_range(0..=number.min(4))], &start];
+        pieces.push(values.choose(random).unwrap());
+        if random.gen_ratio(1, 4) {
+            pieces.insert(random.gen_range(0..=3), oddities.choose(random).unwrap());
+        }
+        pieces.concat() + if random.gen_ratio(1, 12) { "" } else { "\n" }
+    };
+    let texts = (0..100_000).map(|case| (0..1 + case % 6).map(&mut line).collect::<String>());
+    let accepted = texts.filter(|text| both_yaml_readers_agree(text)).count();
+    assert!(accepted > 15_000, "only {accepted} texts were compared");
 }

@@ -53,14 +53,15 @@ pub(super) fn run<T: Send>(
             progress.show(done);
             done += 1;
             match result {
-                // Stepping aside redraws the bar, which is too slow to do for nothing.
-                Ok((value, warnings)) if warnings.is_empty() && !shares_terminal => {
-                    take(value, !failures.is_empty(), console)
+                Ok((value, warnings)) => {
+                    let print = || {
+                        console.warn(&warnings);
+                        take(value, !failures.is_empty(), console)
+                    };
+                    // Stepping aside redraws the bar, which is too slow to do for nothing.
+                    let meets_bar = shares_terminal || !warnings.is_empty();
+                    if meets_bar { progress.bar.suspend(print) } else { print() }
                 }
-                Ok((value, warnings)) => progress.bar.suspend(|| {
-                    console.warn(&warnings);
-                    take(value, !failures.is_empty(), console)
-                }),
                 Err(error) => {
                     failures
                         .entry(error.identity())

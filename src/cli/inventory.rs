@@ -2,6 +2,7 @@
 
 use super::options::Format;
 use super::{Console, Failure, Options, Outcome, fleet};
+use crate::value::Value;
 use crate::{json, yaml};
 
 /// Ends the output after a failure. Its quote never closes, so neither format parses.
@@ -21,22 +22,12 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
     let is_json = options.data_format()? == Format::Json;
-    let (inventory, request) = (options.open()?, options.request().redact(args.redact));
+    let (inventory, request) = (options.open_for_good()?, options.request().redact(args.redact));
     let ids = fleet::select(&inventory, args.glob.as_deref(), console)?;
     let entry = |id: &str| {
         let node = inventory.node(id, &request)?;
-        let size = node.pillar.summary();
-        let mut text = String::with_capacity(
-            (size.bytes + size.values * if is_json { 8 } else { 16 }) as usize,
-        );
-        if is_json {
-            text.push_str(",\n");
-            json::write_string(&mut text, id);
-            text.push(':');
-            json::write_compact(&mut text, &node.pillar);
-        } else {
-            yaml::write_entry(&mut text, &id.into(), &node.pillar, 0);
-        }
+        let text =
+            if is_json { json_entry(id, &node.pillar) } else { yaml_entry(id, &node.pillar) };
         Ok((text, node.warnings))
     };
     let mut is_first = true;
@@ -45,12 +36,10 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
             return Ok(());
         }
         if std::mem::take(&mut is_first) && is_json {
-            text.replace_range(..1, "{");
+            text[0] = b'{';
         }
         console.print(text)
     });
-    // The process is about to end, and freeing a fleet's classes is a twentieth of its time.
-    std::mem::forget(inventory);
     let ending = match outcome {
         Err(Failure::Reported) if !args.keep_going => CUT_SHORT,
         _ if is_first => "{}\n",
@@ -58,4 +47,25 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         _ => "",
     };
     outcome.and(console.print(ending))
+}
+
+/// With the comma before it.
+fn json_entry(id: &str, pillar: &Value) -> Vec<u8> {
+    let mut text = Vec::with_capacity(likely_length(pillar, 8));
+    text.extend(b",\n");
+    json::write_string(&mut text, id);
+    text.push(b':');
+    json::write_compact(&mut text, pillar);
+    text
+}
+
+fn yaml_entry(id: &str, pillar: &Value) -> Vec<u8> {
+    let mut text = String::with_capacity(likely_length(pillar, 16));
+    yaml::write_entry(&mut text, &id.into(), pillar, 0);
+    text.into_bytes()
+}
+
+fn likely_length(pillar: &Value, syntax_per_value: u64) -> usize {
+    let size = pillar.summary();
+    (size.bytes + size.values * syntax_per_value) as usize
 }

@@ -1,5 +1,6 @@
 //! The options that every command takes.
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
@@ -79,6 +80,11 @@ impl Options {
         self.builder(&self.path())?.open()
     }
 
+    /// Never freed: the process is about to end, and freeing the classes is a twentieth of its time.
+    pub(super) fn open_for_good(&self) -> Result<ManuallyDrop<Inventory>> {
+        self.open().map(ManuallyDrop::new)
+    }
+
     /// A builder for the tree at `path`, with the settings that these options give.
     pub(super) fn builder(&self, path: &Path) -> Result<crate::Builder> {
         let settings = [
@@ -136,7 +142,7 @@ impl Options {
 impl Format {
     /// A whole document: JSON if that is the format, else YAML.
     pub(super) fn document(self, value: &Value) -> String {
-        if self == Format::Json { json::to_pretty_string(value) } else { yaml::to_string(value) }
+        if self == Format::Json { json::to_pretty_string(value) } else { value.to_yaml() }
     }
 }
 

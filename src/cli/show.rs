@@ -40,7 +40,8 @@ pub(super) fn run(show: Show, options: &Options, console: &mut Console) -> Outco
         Show::Node { id, selection } => (Subject::Node(id), selection),
         Show::Class { name, selection } => (Subject::Class(name), selection),
     };
-    let node = options.open()?.pillar(subject, &options.request().redact(selection.redact))?;
+    let inventory = options.open_for_good()?;
+    let node = inventory.pillar(subject, &options.request().redact(selection.redact))?;
     console.warn(node.warnings());
     let value =
         selection.key.as_ref().map_or(Ok(node.pillar()), |path| require(node.pillar(), path))?;

@@ -74,7 +74,7 @@ pub(crate) struct LineMap(Vec<(usize, Origin)>);
 impl LineMap {
     /// The map of a text that is the file as saved.
     pub(crate) fn of(text: &str, file: FileId) -> Self {
-        let mut map = LineMap::default();
+        let mut map = LineMap(Vec::with_capacity(text.len() / 16));
         map.push_verbatim(0, text, file.line(1));
         map
     }
@@ -89,6 +89,20 @@ impl LineMap {
         self.push(offset, first);
         for (end, line) in memchr::memchr_iter(b'\n', text.as_bytes()).zip(first.line + 1..) {
             self.push(offset + end + 1, first.file.line(line));
+        }
+    }
+
+    /// [`at`](Self::at), for offsets that each lie near the one before.
+    pub(crate) fn cursor(&self) -> impl FnMut(usize) -> Origin {
+        let mut index = 0;
+        move |offset| {
+            while self.0.get(index + 1).is_some_and(|(start, _)| *start <= offset) {
+                index += 1;
+            }
+            while index > 0 && self.0[index].0 > offset {
+                index -= 1;
+            }
+            self.0.get(index).map_or_else(Origin::default, |(_, origin)| *origin)
         }
     }
 

@@ -58,12 +58,13 @@ impl Reader<'_> {
             std::iter::from_fn(|| (!self.take(&[']'])).then(|| self.value(depth)))
                 .collect::<Result<_>>()?
         } else if is_map {
-            let mut map = Map::default();
+            let (mut keys, mut values) = (Vec::new(), Vec::new());
             while !self.take(&['}']) {
                 let (origin, key) = (self.lines.at(self.offset()), self.scalar()?);
-                map.push_new(Key(key), self.value(depth)?.at(origin))?;
+                keys.push(Key(key));
+                values.push(self.value(depth)?.at(origin));
             }
-            map.into()
+            Map::from_columns(keys.into_iter(), values)?.into()
         } else {
             self.scalar()?
         };

@@ -2,6 +2,8 @@
 
 mod emit;
 mod load;
+mod string;
 
-pub(crate) use emit::{to_pretty_string, write_compact, write_string};
+pub(crate) use emit::{to_pretty_string, write_compact};
 pub(crate) use load::load;
+pub(crate) use string::write_string;

@@ -29,7 +29,7 @@ pub(super) fn expand(
         limits,
         recorder,
         warnings,
-        expanded: HashMap::default(),
+        expanded: HashMap::with_capacity_and_hasher(64, Default::default()),
         targets: HashMap::default(),
         following: Vec::new(),
         longest_chain: 0,
@@ -108,7 +108,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 let expanded = match text.whole() {
                     Some(reference) => {
                         let link = Link { reference, text, origin };
-                        self.follow(link)?.unwrap_or_else(|| link.typed().into())
+                        self.follow(link)?.map_or_else(|| link.typed().into(), Cow::into_owned)
                     }
                     None => self.text(text, origin)?,
                 };
@@ -179,9 +179,12 @@ impl<'a, R: Recorder> Expander<'a, R> {
 
     /// The final value that a reference names.
     #[inline]
-    fn follow(&mut self, link: Link<'a>) -> Result<Option<Value>> {
-        self.within(link, |this| this.locate(link)?.map(|target| this.value(target)).transpose())
-            .or_else(|error| self.forgive(error).map(|()| None))
+    fn follow(&mut self, link: Link<'a>) -> Result<Option<Cow<'a, Value>>> {
+        let expanded = self.within(link, |this| match this.locate(link)? {
+            Some(target) if target.has_references() => Ok(Some(Cow::Owned(this.value(target)?))),
+            target => Ok(target.map(Cow::Borrowed)),
+        });
+        expanded.or_else(|error| self.forgive(error).map(|()| None))
     }
 
     /// Past a limit there is no going on, whatever the recorder says.
@@ -288,15 +291,15 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 Part::Reference(reference) => reference,
             };
             let link = Link { reference, text, origin };
-            match self.follow(link)? {
+            match self.follow(link)?.as_deref() {
                 Some(Value { kind: Kind::Str(text), .. }) => {
-                    self.append(&mut plain, &text, origin)?
+                    self.append(&mut plain, text, origin)?
                 }
                 None => self.append(&mut plain, link.typed(), origin)?,
                 Some(value) if value.is_secret() && !matches!(value.view(), View::Null) => {
-                    before.extend([std::mem::take(&mut plain).into(), value]);
+                    before.extend([std::mem::take(&mut plain).into(), value.clone()]);
                 }
-                Some(value) => match printed(&value, link) {
+                Some(value) => match printed(value, link) {
                     Ok(printed) => self.append(&mut plain, &printed, origin)?,
                     Err(error) => self.forgive(error)?,
                 },

@@ -19,7 +19,7 @@ use crate::error::{Code, Error, FileId, Result, quoted};
 use crate::render::{Inputs, Renderers};
 use crate::secret::gpg::armor;
 use crate::tree::{Tree, class_name};
-use crate::value::{Map, Value};
+use crate::value::{Kind, Map, Value};
 use cache::Cache;
 use document::ClassEntry;
 pub(crate) use document::{Document, OWN_KEY};
@@ -129,7 +129,7 @@ impl Resolver {
 /// The pillar before its references are expanded.
 pub(crate) fn merge_layers(layers: &Layers, id: &str, recorder: &mut impl Recorder) -> Value {
     let mut pillars = Value::from(Map::default());
-    let mut states = IndexSet::default();
+    let mut states = IndexSet::with_capacity_and_hasher(layers.loaded.len(), Default::default());
     let mut environment = Value::from("");
     for layer in layers.in_merge_order() {
         let document = &layer.document;
@@ -151,12 +151,10 @@ pub(crate) fn merge_layers(layers: &Layers, id: &str, recorder: &mut impl Record
         ("environment", environment),
         ("nodename", Value::from(id).at(node)),
     ];
-    let mut pillar = Map::with_capacity(pillars.children().len() + 1);
-    pillar.push(OWN_KEY.into(), Value::from(Map::from_entries(own)).at(node));
-    for (key, value) in pillars.as_map().into_iter().flat_map(Map::entries) {
-        pillar.push(key.clone(), value.clone());
+    if let Kind::Map(pillars) = &mut pillars.kind {
+        pillars.push_front(OWN_KEY.into(), Value::from(Map::from_entries(own)).at(node));
     }
-    Value::from(pillar).at(node)
+    pillars.at(node)
 }
 
 /// A reference can make the environment anything, and top data must be had without a key.

@@ -8,7 +8,7 @@ use glob::Pattern;
 use indexmap::IndexSet;
 use smol_str::SmolStr;
 
-use super::files::{Entry, Listing, visit_folder, yaml_stem};
+use super::files::{Entry, Listing, YAML_EXTENSIONS, visit_folder, yaml_stem};
 use super::nodes::two_files;
 use super::walk::walk;
 use super::{Basis, Tree};
@@ -68,7 +68,7 @@ fn forms(name: &str) -> [(Vec<&str>, &str); 3] {
 impl Tree {
     fn listing(&self, folder: &Path, basis: &mut Basis) -> Result<Arc<Listing>> {
         self.listings.get_for(basis, folder, |basis| {
-            let mut listing = Listing::new();
+            let mut listing = Listing::with_capacity_and_hasher(64, Default::default());
             visit_folder(&self.root, folder, basis, |name, entry| {
                 drop(listing.insert(name, entry))
             })?;
@@ -88,7 +88,7 @@ impl Tree {
                 }
             }
             let listing = self.listing(&folder, basis)?;
-            let [yml, yaml] = [".yml", ".yaml"].map(|extension| {
+            let [yml, yaml] = YAML_EXTENSIONS.map(|extension| {
                 let file = [stem, extension].concat();
                 listing.contains_key(OsStr::new(&file)).then(|| folder.join(file))
             });

@@ -1,10 +1,11 @@
 //! Reading files and folders, with each read noted in a [`Basis`].
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
+
+use indexmap::IndexMap;
 
 use super::Basis;
 use crate::error::{Code, Error, FileId, Result};
@@ -75,10 +76,12 @@ pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Error {
     }
 }
 
+pub(super) const YAML_EXTENSIONS: [&str; 2] = [".yml", ".yaml"];
+
 /// The name without `.yml` or `.yaml`, if it has one of them.
 pub(crate) fn yaml_stem(name: &OsStr) -> Option<&[u8]> {
     let name = name.as_encoded_bytes();
-    name.strip_suffix(b".yml").or_else(|| name.strip_suffix(b".yaml"))
+    YAML_EXTENSIONS.iter().find_map(|extension| name.strip_suffix(extension.as_bytes()))
 }
 
 #[derive(Clone)]
@@ -131,4 +134,4 @@ pub(crate) fn visit_folder(
     Ok(())
 }
 
-pub(crate) type Listing = BTreeMap<OsString, Entry>;
+pub(crate) type Listing = IndexMap<OsString, Entry, foldhash::fast::RandomState>;

@@ -1,8 +1,10 @@
-//! The keys of one map, in order.
+//! The keys of one map, in order, shared apart from its values.
 //!
-//! Most maps have a handful. Searching those in a row is faster than hashing, and needs no table.
+//! Most maps have a handful. Searching those in a row is faster than hashing, and they lie right
+//! behind their reference count, which spares a fleet one wait for memory per map.
 
 use std::hash::Hash;
+use std::sync::Arc;
 
 use indexmap::{Equivalent, IndexSet};
 
@@ -10,18 +12,46 @@ use super::Key;
 
 const MOST_UNHASHED: usize = 8;
 
+type Table = IndexSet<Key, foldhash::fast::RandomState>;
+
 #[derive(Clone)]
 pub(super) enum Keys {
-    Few(Vec<Key>),
-    Many(IndexSet<Key, foldhash::fast::RandomState>),
+    Few(Arc<[Key]>),
+    Many(Arc<Table>),
+}
+
+/// A key, and the two places where it stands.
+pub(super) struct Repeated(pub Key, pub [usize; 2]);
+
+fn table(capacity: usize) -> Table {
+    Table::with_capacity_and_hasher(capacity, Default::default())
 }
 
 impl Keys {
     pub(super) fn with_capacity(capacity: usize) -> Self {
         match capacity {
-            ..=MOST_UNHASHED => Keys::Few(Vec::with_capacity(capacity)),
-            _ => Keys::Many(IndexSet::with_capacity_and_hasher(capacity, Default::default())),
+            ..=MOST_UNHASHED => Keys::Few(Arc::default()),
+            _ => Keys::Many(table(capacity).into()),
         }
+    }
+
+    pub(super) fn distinct(keys: impl ExactSizeIterator<Item = Key>) -> Result<Self, Repeated> {
+        if keys.len() > MOST_UNHASHED {
+            let mut many = table(keys.len());
+            for (index, key) in keys.enumerate() {
+                if let (first, false) = many.insert_full(key) {
+                    return Err(Repeated(many[first].clone(), [first, index]));
+                }
+            }
+            return Ok(Keys::Many(many.into()));
+        }
+        let few: Arc<[Key]> = keys.collect();
+        for (index, key) in few.iter().enumerate() {
+            if let Some(first) = few[..index].iter().position(|earlier| earlier == key) {
+                return Err(Repeated(key.clone(), [first, index]));
+            }
+        }
+        Ok(Keys::Few(few))
     }
 
     #[inline]
@@ -43,13 +73,28 @@ impl Keys {
     /// `key` must be new.
     pub(super) fn push(&mut self, key: Key) {
         match self {
-            Keys::Few(keys) if keys.len() < MOST_UNHASHED => keys.push(key),
-            Keys::Few(keys) => {
-                let mut many = Keys::with_capacity(8 * MOST_UNHASHED);
-                keys.drain(..).chain([key]).for_each(|key| many.push(key));
-                *self = many;
+            Keys::Few(keys) if keys.len() < MOST_UNHASHED => {
+                *keys = keys.iter().cloned().chain([key]).collect();
             }
-            Keys::Many(keys) => assert!(keys.insert(key), "the key is in the map already"),
+            Keys::Few(keys) => {
+                // A map that outgrows this is one that many classes add to.
+                let mut many = table(12 * MOST_UNHASHED);
+                many.extend(keys.iter().cloned().chain([key]));
+                *self = Keys::Many(many.into());
+            }
+            Keys::Many(keys) => {
+                assert!(Arc::make_mut(keys).insert(key), "the key is there already")
+            }
+        }
+    }
+
+    pub(super) fn move_last_to_front(&mut self) {
+        match self {
+            Keys::Few(keys) => Arc::make_mut(keys).rotate_right(1),
+            Keys::Many(keys) => {
+                let last = keys.len() - 1;
+                Arc::make_mut(keys).move_index(last, 0);
+            }
         }
     }
 }

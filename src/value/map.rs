@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::keys::Keys;
+use super::keys::{Keys, Repeated};
 use super::{Key, Summary, Value};
 use crate::error::{Code, Error, quoted};
 
@@ -15,7 +15,7 @@ pub struct Map(Arc<Entries>);
 
 #[derive(Clone)]
 struct Entries {
-    keys: Arc<Keys>,
+    keys: Keys,
     values: Vec<Value>,
     /// Of the values alone.
     summary: Summary,
@@ -47,7 +47,7 @@ impl Map {
 
     pub(crate) fn with_capacity(capacity: usize) -> Self {
         Map(Arc::new(Entries {
-            keys: Arc::new(Keys::with_capacity(capacity)),
+            keys: Keys::with_capacity(capacity),
             key_bytes: 0,
             values: Vec::with_capacity(capacity),
             summary: Summary::CONTAINER,
@@ -55,8 +55,27 @@ impl Map {
         }))
     }
 
+    /// A map as read from a file, where a key's second mention is a mistake.
+    pub(crate) fn from_columns(
+        keys: impl ExactSizeIterator<Item = Key>,
+        values: Vec<Value>,
+    ) -> crate::Result<Self> {
+        let keys = Keys::distinct(keys).map_err(|Repeated(key, [first, second])| {
+            let message = format!("the key {} is written twice", quoted(&key.0.to_step()));
+            Error::new(Code::DuplicateKey, message)
+                .at(values[second].origin)
+                .with_hint(format!("the first is at {}; keep one", values[first].origin))
+        })?;
+        let (mut summary, mut key_bytes) = (Summary::CONTAINER, 0);
+        for (index, value) in values.iter().enumerate() {
+            summary.add_child(value.summary());
+            key_bytes += keys.get(index).0.summary().bytes;
+        }
+        Ok(Map(Arc::new(Entries { keys, values, summary, key_bytes, replaces: false })))
+    }
+
     pub(crate) fn entries(&self) -> impl ExactSizeIterator<Item = (&Key, &Value)> {
-        let keys = &*self.0.keys;
+        let keys = &self.0.keys;
         self.0.values.iter().enumerate().map(|(index, value)| (keys.get(index), value))
     }
 
@@ -109,21 +128,17 @@ impl Map {
     pub(crate) fn push(&mut self, key: Key, value: Value) {
         let entries = Arc::make_mut(&mut self.0);
         entries.key_bytes += key.0.summary().bytes;
-        Arc::make_mut(&mut entries.keys).push(key);
+        entries.keys.push(key);
         entries.summary.add_child(value.summary());
         entries.values.push(value);
     }
 
-    /// Adds a key as read from a file, where a second mention is a mistake.
-    pub(crate) fn push_new(&mut self, key: Key, value: Value) -> crate::Result<()> {
-        if let Some(first) = self.get_key(&key) {
-            let message = format!("the key {} is written twice", quoted(&key.0.to_step()));
-            return Err(Error::new(Code::DuplicateKey, message)
-                .at(value.origin)
-                .with_hint(format!("the first is at {}; keep one", first.origin)));
-        }
+    /// Like `push`, but the key comes first.
+    pub(crate) fn push_front(&mut self, key: Key, value: Value) {
         self.push(key, value);
-        Ok(())
+        let entries = Arc::make_mut(&mut self.0);
+        entries.keys.move_last_to_front();
+        entries.values.rotate_right(1);
     }
 
     pub(crate) fn update(&mut self, index: usize, change: impl FnOnce(&mut Value)) {
@@ -154,15 +169,19 @@ impl Map {
         mut expand: impl FnMut(&'a Value) -> Result<Value, E>,
     ) -> Result<Map, E> {
         let mut summary = Summary { has_references: false, ..self.0.summary };
-        let mut values = Vec::with_capacity(self.len());
-        for value in self.values() {
+        // In a pass of its own, the waits for the children's memory overlap.
+        let kept = |value: &Value| {
+            if !value.has_references() {
+                return value.clone();
+            }
+            summary.remove_child(value.summary());
+            Value::default()
+        };
+        let mut values: Vec<Value> = self.values().iter().map(kept).collect();
+        for (slot, value) in values.iter_mut().zip(self.values()) {
             if value.has_references() {
-                let expanded = expand(value)?;
-                summary.remove_child(value.summary());
-                summary.add_child(expanded.summary());
-                values.push(expanded);
-            } else {
-                values.push(value.clone());
+                *slot = expand(value)?;
+                summary.add_child(slot.summary());
             }
         }
         Ok(self.with_values(values, summary))

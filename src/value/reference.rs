@@ -11,10 +11,12 @@ use crate::error::Result;
 /// A string that holds references or escapes.
 pub(crate) struct Unexpanded {
     pub typed: SmolStr,
-    pub parts: SmallVec<[Part; 2]>,
+    pub parts: Parts,
     /// Written in an encrypted file: the result is secret, and no message may quote the text.
     pub concealed: bool,
 }
+
+type Parts = SmallVec<[Part; 2]>;
 
 pub(crate) enum Part {
     Text(SmolStr),
@@ -30,13 +32,13 @@ pub(crate) struct Reference {
 pub(crate) enum Step {
     Name(SmolStr),
     /// A step with references in it, such as the last of `${ports:${role}}`.
-    Built(Vec<Part>),
+    Built(Box<[Part]>),
 }
 
 impl Unexpanded {
     /// `None` if the text stands for itself.
     pub(crate) fn parse(text: &str, limits: &Limits) -> Result<Option<Unexpanded>> {
-        if !text.contains('$') {
+        if !text.as_bytes().contains(&b'$') {
             return Ok(None);
         }
         let marks = scan(text, limits)?;
@@ -44,11 +46,7 @@ impl Unexpanded {
             return Ok(None);
         }
         let parts = parts(text, 0..text.len(), &mut marks.as_slice());
-        Ok(Some(Unexpanded {
-            typed: text.into(),
-            parts: parts.into_iter().collect(),
-            concealed: false,
-        }))
+        Ok(Some(Unexpanded { typed: text.into(), parts, concealed: false }))
     }
 
     /// The reference, if the string is one reference and nothing else.
@@ -73,14 +71,14 @@ impl Unexpanded {
 type Mark = Range<usize>;
 
 /// Finds the marks, ordered by their start. A reference ends on the line where it starts.
-fn scan(text: &str, limits: &Limits) -> Result<Vec<Mark>> {
+fn scan(text: &str, limits: &Limits) -> Result<SmallVec<[Mark; 4]>> {
     enum Opened {
         Reference(usize),
         Escaped(usize),
         Doubled,
     }
     let bytes = text.as_bytes();
-    let (mut marks, mut open) = (Vec::new(), Vec::new());
+    let (mut marks, mut open) = (SmallVec::new(), SmallVec::<[Opened; 4]>::new());
     for at in memchr::memchr3_iter(b'{', b'}', b'\n', bytes) {
         match &bytes[..=at] {
             [.., b'$', b'$', b'{'] => open.push(Opened::Doubled),
@@ -100,15 +98,15 @@ fn scan(text: &str, limits: &Limits) -> Result<Vec<Mark>> {
             ..Summary::default()
         })?;
     }
-    marks.sort_unstable_by_key(|mark| mark.start);
+    marks.sort_unstable_by_key(|mark: &Mark| mark.start);
     Ok(marks)
 }
 
 /// Splits `range` at the marks in it, and consumes those.
-fn parts(text: &str, range: Range<usize>, marks: &mut &[Mark]) -> Vec<Part> {
-    let mut found = Vec::new();
+fn parts(text: &str, range: Range<usize>, marks: &mut &[Mark]) -> Parts {
+    let mut found = Parts::new();
     let mut done = range.start;
-    let push_text = |found: &mut Vec<Part>, range: Range<usize>| {
+    let push_text = |found: &mut Parts, range: Range<usize>| {
         if !range.is_empty() {
             found.push(Part::Text(text[range].into()));
         }
@@ -117,8 +115,12 @@ fn parts(text: &str, range: Range<usize>, marks: &mut &[Mark]) -> Vec<Part> {
         *marks = later;
         push_text(&mut found, done..mark.start);
         if mark.len() > 1 {
-            let path = parts(text, mark.start + 2..mark.end - 1, marks);
-            found.push(Part::Reference(Reference { span: mark.clone(), steps: steps(path) }));
+            let path = mark.start + 2..mark.end - 1;
+            let steps = match marks.first() {
+                Some(inner) if inner.start < path.end => nested_steps(parts(text, path, marks)),
+                _ => text[path].split(':').map(|name| Step::Name(name.into())).collect(),
+            };
+            found.push(Part::Reference(Reference { span: mark.clone(), steps }));
         }
         done = mark.end;
     }
@@ -127,11 +129,11 @@ fn parts(text: &str, range: Range<usize>, marks: &mut &[Mark]) -> Vec<Part> {
 }
 
 /// Splits a path at the colons that are not inside a nested reference.
-fn steps(path: Vec<Part>) -> SmallVec<[Step; 3]> {
+fn nested_steps(path: Parts) -> SmallVec<[Step; 3]> {
     let finish = |parts: Vec<Part>| match parts.as_slice() {
         [] => Step::Name(SmolStr::default()),
         [Part::Text(name)] => Step::Name(name.clone()),
-        _ => Step::Built(parts),
+        _ => Step::Built(parts.into()),
     };
     let (mut steps, mut current) = (SmallVec::new(), Vec::new());
     for part in path {

@@ -6,25 +6,18 @@ use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::common::{LONGEST_SIMPLE_KEY, is_printable};
 use super::scalar;
 use crate::value::{Value, View, python_float};
-
-/// libyaml looks for a key's colon within 1,024 characters.
-const LONGEST_SIMPLE_KEY: usize = 1000;
 
 impl Value {
     /// A YAML document that Salt's loader reads back to the same values, which serde_yaml's is not.
     /// Opened secrets show.
     pub fn to_yaml(&self) -> String {
-        to_string(self)
+        let mut out = String::new();
+        write_node(&mut out, self, 0);
+        out
     }
-}
-
-/// A whole document.
-pub(crate) fn to_string(value: &Value) -> String {
-    let mut out = String::new();
-    write_node(&mut out, value, 0);
-    out
 }
 
 /// One entry of a map whose keys stand at `indent`. The caller has indented the first line.
@@ -132,11 +125,6 @@ const BYTE_KINDS: [u8; 256] = {
     kinds
 };
 
-/// Whether libyaml reads the character as itself, and not as a line break or an error.
-fn is_printable(c: char) -> bool {
-    !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
 pub(crate) fn write_quoted(out: &mut String, text: &str) {
     out.push('"');
     for c in text.chars() {
@@ -155,7 +143,7 @@ pub(crate) fn write_quoted(out: &mut String, text: &str) {
 /// Several lines that need neither escapes nor an indentation or keep indicator.
 fn suits_block(text: &str) -> bool {
     let body = text.strip_suffix('\n').unwrap_or(text);
-    body.contains('\n')
+    body.as_bytes().contains(&b'\n')
         && !body.starts_with(char::is_whitespace)
         && !body.ends_with(char::is_whitespace)
         && body.chars().all(|c| c == '\n' || is_printable(c))

@@ -3,11 +3,15 @@
 //! serde_yaml cannot do this job. It cannot tell `yes` from `"yes"`, gives no positions, and writes
 //! the string `22:22` so that Salt reads back 1342.
 
+mod build;
+mod common;
 mod emit;
 #[allow(unsafe_code)]
 mod events;
 mod load;
 mod scalar;
 
-pub(crate) use emit::{to_string, write_entry, write_quoted};
+pub(crate) use emit::{write_entry, write_quoted};
 pub(crate) use load::load;
+#[cfg(any(test, fuzzing))]
+pub(crate) use load::{load_any, load_common};

@@ -17,6 +17,9 @@ pub(super) fn implicit(text: &str) -> Option<Value> {
             Some(false.into())
         }
         _ if !matches!(text.as_bytes()[0], b'0'..=b'9' | b'-' | b'+' | b'.') => None,
+        _ if let (b'1'..=b'9', Ok(number)) = (text.as_bytes()[0], text.parse::<i64>()) => {
+            Some(number.into())
+        }
         _ if is_integer(text) => integer(text),
         _ if is_float(text) => float(text),
         _ => None,

@@ -1,0 +1,255 @@
+//! Builds values from YAML events, without recursion and counting against the limits as it goes.
+
+use foldhash::HashMap;
+
+use super::events::{Event, Properties};
+use super::scalar;
+use crate::error::{Code, Error, Origin, Result, quoted};
+use crate::value::{Key, Kind, Limits, Map, Summary, Value};
+
+const STANDARD_TAG: &str = "tag:yaml.org,2002:";
+
+pub(super) struct Builder<'a> {
+    limits: &'a Limits,
+    open: Vec<Collection>,
+    /// Of all open maps.
+    keys: Vec<Key>,
+    /// Of all open lists and maps.
+    values: Vec<Value>,
+    anchors: HashMap<String, Value>,
+    /// All that was read so far, with each alias at its full size.
+    total: Summary,
+    expected: Expected,
+    pub document: Value,
+}
+
+#[derive(Clone, Copy)]
+enum Expected {
+    Document,
+    Item,
+    Key,
+    /// For the key that stands there.
+    Value(Origin),
+}
+
+struct Collection {
+    is_map: bool,
+    origin: Origin,
+    /// What the collection itself is, to the one around it.
+    role: Expected,
+    anchor: Option<String>,
+    tag: Option<String>,
+    first_key: usize,
+    first_value: usize,
+    /// Which entries have the key `<<`.
+    merge_keys: Vec<usize>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(limits: &'a Limits) -> Self {
+        Builder {
+            limits,
+            open: Vec::with_capacity(8),
+            keys: Vec::with_capacity(32),
+            values: Vec::with_capacity(32),
+            anchors: HashMap::default(),
+            total: Summary::default(),
+            expected: Expected::Document,
+            document: Value::default(),
+        }
+    }
+
+    pub(super) fn is_at_key(&self) -> bool {
+        matches!(self.expected, Expected::Key)
+    }
+
+    /// Inlined, so that a reader which knows the kind of event pays for that kind alone.
+    #[inline(always)]
+    pub(super) fn take(&mut self, event: Event<'_>, origin: Origin) -> Result<()> {
+        match event {
+            Event::Boundary | Event::StreamEnd => Ok(()),
+            Event::ListStart(properties) => self.start(false, &properties, origin),
+            Event::MapStart(properties) => self.start(true, &properties, origin),
+            Event::CollectionEnd => self.finish(),
+            Event::Alias(name) => {
+                let value = self.anchors.get(name).ok_or_else(|| unknown_alias(name))?.clone();
+                self.count(value.summary())?;
+                self.place(value.at(origin), None)
+            }
+            Event::Scalar { text, is_plain, properties } => {
+                self.scalar(text, is_plain, &properties, origin)
+            }
+        }
+    }
+
+    fn scalar(
+        &mut self,
+        text: &str,
+        is_plain: bool,
+        properties: &Properties<'_>,
+        origin: Origin,
+    ) -> Result<()> {
+        let value = match properties.tag {
+            None | Some("!") if is_plain => self.plain(text)?,
+            None | Some("!") => text.into(),
+            Some(tag) => tag
+                .strip_prefix(STANDARD_TAG)
+                .and_then(|tag| scalar::tagged(tag, text))
+                .ok_or_else(|| bad_tag(tag))?,
+        };
+        self.count(value.summary())?;
+        self.place(value.at(origin), properties.anchor)
+    }
+
+    #[inline]
+    fn plain(&mut self, text: &str) -> Result<Value> {
+        if text == "<<"
+            && self.is_at_key()
+            && let Some(parent) = self.open.last_mut()
+        {
+            parent.merge_keys.push(self.keys.len() - parent.first_key);
+        }
+        match scalar::implicit(text) {
+            Some(value) => Ok(value),
+            None if scalar::is_number(text) => Err(Error::new(
+                Code::Syntax,
+                "this looks like a number, but has no digits or too many",
+            )
+            .help("put it in quotes")),
+            // To YAML it is a letter, so a line indented with it would silently lose its place.
+            None if text.starts_with('\u{a0}') => {
+                Err(Error::new(Code::Syntax, "this starts with a no-break space")
+                    .help("replace it with an ordinary space, or put the text in quotes"))
+            }
+            None => Ok(text.into()),
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, size: Summary) -> Result<()> {
+        self.total.values += if self.is_at_key() { 0 } else { size.values };
+        self.total.bytes += size.bytes;
+        self.limits.check_size(Summary { depth: size.depth + self.open.len() as u32, ..self.total })
+    }
+
+    /// Gives a finished value to what holds it.
+    #[inline(always)]
+    fn place(&mut self, value: Value, anchor: Option<&str>) -> Result<()> {
+        if let Some(anchor) = anchor {
+            self.anchors.insert(anchor.to_owned(), value.clone());
+        }
+        match self.expected {
+            Expected::Item => self.values.push(value),
+            Expected::Key if matches!(value.kind, Kind::List(_) | Kind::Map(_)) => {
+                return Err(bad_key(&value));
+            }
+            Expected::Key => {
+                self.expected = Expected::Value(value.origin);
+                self.keys.push(Key(value));
+            }
+            Expected::Value(key_origin) => {
+                self.expected = Expected::Key;
+                self.values.push(value.at(key_origin));
+            }
+            Expected::Document if matches!(self.document.kind, Kind::Null) => self.document = value,
+            Expected::Document if matches!(value.kind, Kind::Null) => {}
+            Expected::Document => return Err(second_document().at(value.origin)),
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, is_map: bool, properties: &Properties<'_>, origin: Origin) -> Result<()> {
+        self.open.push(Collection {
+            is_map,
+            origin,
+            role: self.expected,
+            anchor: properties.anchor.map(str::to_owned),
+            tag: properties.tag.filter(|tag| *tag != "!").map(str::to_owned),
+            first_key: self.keys.len(),
+            first_value: self.values.len(),
+            merge_keys: Vec::new(),
+        });
+        self.expected = if is_map { Expected::Key } else { Expected::Item };
+        self.total.values += 1;
+        self.limits.check_size(Summary { depth: self.open.len() as u32, ..self.total })
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        let Some(collection) = self.open.pop() else { return Ok(()) };
+        let keys = self.keys.drain(collection.first_key..);
+        let values: Vec<Value> = self.values.drain(collection.first_value..).collect();
+        let mut value: Value = match &collection.merge_keys[..] {
+            _ if !collection.is_map => {
+                drop(keys);
+                values.into()
+            }
+            [] => Map::from_columns(keys, values)?.into(),
+            merge_keys => with_merged(keys.zip(values), merge_keys)?.into(),
+        };
+        if let Some(tag) = &collection.tag {
+            value = retag(value, tag).ok_or_else(|| bad_tag(tag).at(collection.origin))?;
+        }
+        self.expected = collection.role;
+        self.place(value.at(collection.origin), collection.anchor.as_deref())
+    }
+}
+
+/// A map in which some entries have the key `<<`.
+fn with_merged(entries: impl Iterator<Item = (Key, Value)>, merge_keys: &[usize]) -> Result<Map> {
+    let (mut keys, mut values, mut inherited) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, (key, value)) in entries.enumerate() {
+        if merge_keys.binary_search(&index).is_err() {
+            keys.push(key);
+            values.push(value);
+            continue;
+        }
+        let not_a_map =
+            || Error::new(Code::Syntax, "`<<` takes a map or a list of maps").at(value.origin);
+        // Of a list of maps the first wins, so it goes in last.
+        for source in value.as_list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
+            inherited.push(source.as_map().ok_or_else(not_a_map)?.clone());
+        }
+    }
+    let own = Map::from_columns(keys.into_iter(), values)?;
+    let inherited =
+        inherited.iter().flat_map(Map::entries).filter(|(key, _)| own.position(key).is_none());
+    Ok(Map::from_entries(
+        inherited.chain(own.entries()).map(|(key, value)| (key.clone(), value.clone())),
+    ))
+}
+
+/// Sets and pairs become lists, which is how they reach a minion.
+fn retag(value: Value, tag: &str) -> Option<Value> {
+    let pair = |item: &Value| {
+        let (key, value) = item.as_map().filter(|map| map.len() == 1)?.iter().next()?;
+        Some(Value::from(vec![key.clone(), value.clone()]).at(item.origin))
+    };
+    match (tag.strip_prefix(STANDARD_TAG)?, &value.kind) {
+        ("map", Kind::Map(_)) | ("seq", Kind::List(_)) => Some(value),
+        ("set", Kind::Map(map)) => Some(map.iter().map(|(key, _)| key.clone()).collect()),
+        ("omap" | "pairs", Kind::List(items)) => items.iter().map(pair).collect(),
+        _ => None,
+    }
+}
+
+fn bad_key(key: &Value) -> Error {
+    Error::new(Code::Syntax, format!("{} cannot be a key", key.describe()))
+        .at(key.origin)
+        .help("quote it; if it is a `{{ … }}`, the file needs the jinja stage")
+}
+
+fn second_document() -> Error {
+    Error::new(Code::Syntax, "the file holds a second YAML document")
+        .help("remove the `---` above this")
+}
+
+fn unknown_alias(name: &str) -> Error {
+    Error::new(Code::Syntax, format!("the alias {} has no finished anchor before it", quoted(name)))
+        .help("quote a string that starts with `*`")
+}
+
+fn bad_tag(tag: &str) -> Error {
+    let tag = quoted(&tag.replace(STANDARD_TAG, "!!"));
+    Error::new(Code::Syntax, format!("the tag {tag} is unknown or does not fit this value"))
+        .help("quote a string that starts with `!`")
+}
