@@ -224,7 +224,7 @@ class Run:
         )
         costs(work, own, before, "10,000 nodes", 11)
         for work, more, fewer in [
-            ("ten times the classes per node", self.tree(roles_per_node=67), self.tree()),
+            ("ten times the classes per node", self.tree(roles_per_node=64), self.tree()),
             ("ten times the values per class", self.tree(values_per_class=300), self.tree()),
             (
                 "ten times the references",

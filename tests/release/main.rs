@@ -6,6 +6,7 @@
 mod common;
 
 mod api;
+mod layers;
 mod leaks;
 mod manuals;
 mod schemas;
