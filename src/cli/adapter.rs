@@ -92,6 +92,9 @@ fn open(id: &str, options: &Options) -> Result<(Inventory, Request)> {
 fn pillar(id: &str, options: &Options) -> Result<Value> {
     let (inventory, request) = open(id, options)?;
     let pillar = inventory.node(id, &request)?.pillar;
+    if let Some(twins) = pillar.twin_keys() {
+        return Err(twins.as_warning(false).context("JSON cannot carry this pillar to Salt"));
+    }
     let mut binary = None;
     pillar.visit_leaves(&mut |leaf| {
         binary = binary.or(matches!(leaf.view(), View::Bytes(_)).then_some(leaf))

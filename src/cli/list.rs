@@ -6,11 +6,11 @@ use clap::{Args, Subcommand};
 
 use super::options::{Format, assignment, typed_value};
 use super::{Console, Options, Outcome, fleet};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, did_you_mean, quoted};
 use crate::report::explain::lookup::find;
 use crate::tree::{Basis, class_name, pattern};
 use crate::value::Value;
-use crate::{Inventory, Node};
+use crate::{Inventory, Node, yaml};
 
 #[derive(Subcommand)]
 pub(super) enum List {
@@ -54,9 +54,12 @@ pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outco
         {
             fleet::select(&inventory, None, console)?.into_iter().collect()
         }
-        List::Nodes(filter) => gather(&inventory, options, console, |node| {
-            Ok(filter.accepts(node)?.then(|| node.id().to_owned()).into_iter().collect())
-        })?,
+        List::Nodes(filter) => {
+            console.warn(&inventory.unless_strict((), filter.unknown_classes(&inventory)?)?.1);
+            gather(&inventory, options, console, |node| {
+                Ok(filter.accepts(node)?.then(|| node.id().to_owned()).into_iter().collect())
+            })?
+        }
     };
     console.print(match format {
         Format::Text => names.into_iter().map(|name| name + "\n").collect(),
@@ -83,12 +86,27 @@ fn gather(
     Ok(all)
 }
 
+fn has<'a>(wanted: &str, mut names: impl Iterator<Item = &'a str>) -> bool {
+    let glob = pattern(wanted);
+    names.any(|name| name == wanted || glob.matches(name))
+}
+
 impl Filter {
-    fn accepts(&self, node: &Node) -> Result<bool> {
-        fn has<'a>(wanted: &str, mut names: impl Iterator<Item = &'a str>) -> bool {
-            let glob = pattern(wanted);
-            names.any(|name| name == wanted || glob.matches(name))
+    /// A typo would otherwise look like a class that no node has.
+    fn unknown_classes(&self, inventory: &Inventory) -> Result<Vec<Error>> {
+        let mut warnings = Vec::new();
+        for typed in &self.class {
+            let known = inventory.resolver.cache.class_names(&mut Basis::default())?;
+            if !has(&class_name(typed, "".as_ref())?, known.iter().map(|name| &**name)) {
+                let message = format!("there is no class {}", quoted(typed));
+                let hint = did_you_mean(typed, known.iter());
+                warnings.push(Error::warning(Code::MissingClass, message).with_hint(hint));
+            }
         }
+        Ok(warnings)
+    }
+
+    fn accepts(&self, node: &Node) -> Result<bool> {
         let mut accepted = self.state.iter().all(|state| has(state, node.states()));
         for class in &self.class {
             accepted &= has(&class_name(class, "".as_ref())?, node.classes());
@@ -106,8 +124,11 @@ fn holds(value: &Value, path: &str, text: &str) -> Result<bool> {
         let message = format!("`{path}` is secret, and `list` opens no secrets");
         return Err(Error::new(Code::UnopenedSecret, message).at(value.origin));
     }
-    let typed = typed_value(text);
-    let equals =
-        |value: &Value| *value == typed || value.to_text().is_some_and(|printed| printed == text);
+    // `0644` is text on a command line, and a number in a file.
+    let typed = [Some(typed_value(text)), yaml::implicit(text)];
+    let equals = |value: &Value| {
+        typed.iter().flatten().any(|typed| value == typed)
+            || value.to_text().is_some_and(|printed| printed == text)
+    };
     Ok(equals(value) || value.as_list().is_some_and(|items| items.iter().any(equals)))
 }

@@ -23,6 +23,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// A longer line is generated or hostile, and would bury the message.
 const LONGEST_LINE_SHOWN: usize = 240;
 const LONGEST_CHAIN_SHOWN: usize = 12;
+const MOST_WARNINGS: usize = 10_000;
 
 /// A problem with a tree, as an error or as one of a node's warnings.
 ///
@@ -39,7 +40,7 @@ struct Problem {
     origin: Origin,
     file: Option<Arc<str>>,
     hint: Option<String>,
-    /// The node, then each class on the way to the problem.
+    /// The node, then each class on the way to the problem, abridged.
     chain: Vec<String>,
     tree: Option<Arc<Path>>,
     excerpt: OnceLock<Option<(NamedSource<String>, LabeledSpan)>>,
@@ -91,8 +92,9 @@ impl Error {
         self.with(|problem| problem.message = format!("{doing}: {}", problem.message))
     }
 
-    pub(crate) fn with_chain(self, chain: Vec<String>) -> Self {
-        self.with(|problem| problem.chain = chain)
+    pub(crate) fn with_chain(self, chain: &[&str]) -> Self {
+        let kept = without_middle(chain.to_vec()).into_iter().map(str::to_owned).collect();
+        self.with(|problem| problem.chain = kept)
     }
 
     /// Changes each text that may quote the tree.
@@ -156,7 +158,7 @@ impl Error {
 
     fn advice(&self) -> Vec<String> {
         let chain = &self.0.chain;
-        let route = (!chain.is_empty()).then(|| format!("in {}", abridge(chain)));
+        let route = (!chain.is_empty()).then(|| format!("in {}", chain.join(" → ")));
         self.0.hint.iter().cloned().chain(route).collect()
     }
 
@@ -184,11 +186,24 @@ impl Error {
 
 /// `a → b → c`, without the middle of a long path.
 pub(crate) fn abridge<S: AsRef<str>>(steps: &[S]) -> String {
-    let mut steps: Vec<&str> = steps.iter().map(AsRef::as_ref).collect();
+    without_middle(steps.iter().map(AsRef::as_ref).collect()).join(" → ")
+}
+
+fn without_middle(mut steps: Vec<&str>) -> Vec<&str> {
     if steps.len() > LONGEST_CHAIN_SHOWN {
         steps.splice(LONGEST_CHAIN_SHOWN / 2..steps.len() - LONGEST_CHAIN_SHOWN / 2, ["…"]);
     }
-    steps.join(" → ")
+    steps
+}
+
+/// Adds to one node's warnings. A few small files could otherwise make enough to fill the memory.
+pub(crate) fn add_warning(warnings: &mut Vec<Error>, warning: impl FnOnce() -> Error) {
+    if warnings.len() < MOST_WARNINGS {
+        warnings.push(warning());
+    } else if warnings.len() == MOST_WARNINGS {
+        let message = format!("the warnings after the first {MOST_WARNINGS} are left out");
+        warnings.push(Error::warning(Code::Limit, message));
+    }
 }
 
 /// The start of a user's text, short enough to quote in a message.

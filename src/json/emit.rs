@@ -5,6 +5,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::string::write_string;
 use crate::value::{Kind, Value, View, python_float};
 
+/// Deeper data goes on one line, or its indentation could be a hundred times its size.
+const MOST_INDENTS: usize = 30;
+
 impl Value {
     /// JSON on one line, with keys that are not strings spelled as Python spells them and bytes as
     /// `{"$binary": "<base64>"}`. Opened secrets show.
@@ -34,7 +37,10 @@ pub(crate) fn write_compact(out: &mut Vec<u8>, value: &Value) {
 fn write_value<const PRETTY: bool>(out: &mut Vec<u8>, value: &Value, depth: usize) {
     match &value.kind {
         Kind::Str(text) => write_string(out, text),
-        Kind::List(_) | Kind::Map(_) => write_container::<PRETTY>(out, value, depth),
+        Kind::List(_) | Kind::Map(_) if PRETTY && depth < MOST_INDENTS => {
+            write_container::<true>(out, value, depth);
+        }
+        Kind::List(_) | Kind::Map(_) => write_container::<false>(out, value, depth),
         _ => write_scalar::<PRETTY>(out, value),
     }
 }

@@ -100,13 +100,19 @@ impl Document {
         if let Some(environment) =
             keys.get("environment").filter(|it| !it.is_empty() || it.as_str().is_some())
         {
-            if environment.to_text().is_none() {
-                return Err(bad_shape("`environment`", "a name", environment));
+            if !is_name(environment) {
+                let hint = environment.to_text().map(|_| "put the name in quotes".to_owned());
+                return Err(bad_shape("`environment`", "a name", environment).with_hint(hint));
             }
             document.environment = Some(Parser::new(limits, false).value(environment, false)?);
         }
         Ok(document)
     }
+}
+
+/// Not a boolean or a fraction, whose spelling is lost: `no` would become `False`, and `1.10` `1.1`.
+pub(super) fn is_name(value: &Value) -> bool {
+    matches!(value.kind, Kind::Str(_) | Kind::Int(_) | Kind::BigInt(_))
 }
 
 fn bad_shape(what: &str, expected: &str, value: &Value) -> Error {

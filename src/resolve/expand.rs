@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use smol_str::SmolStr;
 
 use super::recorder::Recorder;
-use crate::error::{Code, Error, Origin, Result, abridge, did_you_mean, quoted};
+use crate::error::{Code, Error, Origin, Result, abridge, add_warning, did_you_mean, quoted};
 use crate::stack::with_stack;
 use crate::value::{Kind, Limits, Part, Reference, Secret, Step, Unexpanded, Value, View};
 
@@ -225,12 +225,8 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 match here.child(name) {
                     Some(child) => here = child,
                     None => {
-                        self.warnings.push(dangling(
-                            link,
-                            here,
-                            name,
-                            std::ptr::eq(here, self.root),
-                        ));
+                        let is_first_step = std::ptr::eq(here, self.root);
+                        add_warning(self.warnings, || dangling(link, here, name, is_first_step));
                         return Ok(None);
                     }
                 }

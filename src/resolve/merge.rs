@@ -1,6 +1,6 @@
 //! All the merge rules.
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 
 use super::document::REPLACE;
 use super::recorder::{Action, Recorder};
@@ -35,23 +35,39 @@ pub(crate) fn merge(earlier: &mut Value, later: &Value, recorder: &mut impl Reco
     }
 }
 
-/// States append, each once. `^` first drops all earlier ones, and `~name` drops one.
-pub(super) fn merge_states(
-    merged: &mut IndexSet<Key, foldhash::fast::RandomState>,
-    later: &[Value],
-    recorder: &mut impl Recorder,
-) {
-    for (index, state) in later.iter().enumerate() {
-        let name = state.as_str().unwrap_or_default();
-        if index == 0 && name == REPLACE {
-            recorder.state(Action::Replace, state);
-            merged.clear();
-        } else if let Some(name) = name.strip_prefix('~') {
-            recorder.state(Action::Remove, state);
-            merged.shift_remove(name);
-        } else {
-            recorder.state(Action::Append, state);
-            merged.insert(Key(state.clone()));
+/// Each state with its turn, which removing another leaves as it is.
+pub(super) struct States {
+    turns: IndexMap<Key, usize, foldhash::fast::RandomState>,
+    next_turn: usize,
+}
+
+impl States {
+    pub(super) fn with_capacity(capacity: usize) -> Self {
+        States {
+            turns: IndexMap::with_capacity_and_hasher(capacity, Default::default()),
+            next_turn: 0,
         }
+    }
+
+    /// States append, each once. `^` first drops all earlier ones, and `~name` drops one.
+    pub(super) fn merge(&mut self, later: &[Value], recorder: &mut impl Recorder) {
+        for (index, state) in later.iter().enumerate() {
+            let name = state.as_str().unwrap_or_default();
+            if index == 0 && name == REPLACE {
+                recorder.state(Action::Replace, state);
+                self.turns.clear();
+            } else if let Some(name) = name.strip_prefix('~') {
+                recorder.state(Action::Remove, state);
+                self.turns.swap_remove(name);
+            } else {
+                recorder.state(Action::Append, state);
+                self.turns.entry(Key(state.clone())).or_insert(self.next_turn);
+                self.next_turn += 1;
+            }
+        }
+    }
+
+    pub(super) fn into_list(self) -> Value {
+        self.turns.sorted_unstable_by(|_, a, _, b| a.cmp(b)).map(|(state, _)| state.0).collect()
     }
 }

@@ -13,8 +13,6 @@ mod recorder;
 use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
-
 use crate::error::{Code, Error, FileId, Result, quoted};
 use crate::render::{Inputs, Renderers};
 use crate::secret::gpg::armor;
@@ -68,7 +66,7 @@ impl Resolver {
         let layers = self.layers(subject, &inputs, recorder, warnings)?;
         if let (Subject::Class(name), [_]) = (subject, layers.loaded.as_slice()) {
             let missing = warnings.pop().unwrap_or_else(|| order::missing_class(name, None));
-            return Err(missing.as_warning(false).with_chain(Vec::new()));
+            return Err(missing.as_warning(false).with_chain(&[]));
         }
         let merged = merge_layers(&layers, id, recorder);
         recorder.merged(&merged);
@@ -79,6 +77,7 @@ impl Resolver {
         .and_then(|()| expand::expand(&merged, &limits, recorder, warnings))
         .and_then(check_environment)
         .map_err(|error| layers.trace(error))?;
+        warnings.extend(pillar.twin_keys());
         let unplaced = warnings.split_off(first_unplaced);
         warnings.extend(unplaced.into_iter().map(|warning| layers.trace(warning)));
         Ok(Resolved { layers, inputs, pillar })
@@ -106,9 +105,7 @@ impl Resolver {
         match subject {
             Subject::Node(id) => {
                 let path = self.tree.nodes()?.file(id)?;
-                self.cache
-                    .uncached(&path, inputs)
-                    .map_err(|error| error.with_chain(vec![id.to_owned()]))
+                self.cache.uncached(&path, inputs).map_err(|error| error.with_chain(&[id]))
             }
             Subject::Class(typed) => {
                 let name = class_name(typed, Path::new(""))?;
@@ -129,12 +126,12 @@ impl Resolver {
 /// The pillar before its references are expanded.
 pub(crate) fn merge_layers(layers: &Layers, id: &str, recorder: &mut impl Recorder) -> Value {
     let mut pillars = Value::from(Map::default());
-    let mut states = IndexSet::with_capacity_and_hasher(layers.loaded.len(), Default::default());
+    let mut states = merge::States::with_capacity(layers.loaded.len());
     let mut environment = Value::from("");
     for layer in layers.in_merge_order() {
         let document = &layer.document;
         recorder.layer(layer);
-        merge::merge_states(&mut states, &document.states, recorder);
+        states.merge(&document.states, recorder);
         if let Some(later) = &document.pillars {
             merge::merge(&mut pillars, later, recorder);
         }
@@ -146,7 +143,7 @@ pub(crate) fn merge_layers(layers: &Layers, id: &str, recorder: &mut impl Record
     let class = |layer: &Layer| Some(Value::from(layer.name.as_str()).at(layer.included_by?.1));
     let node = layers.loaded[0].document.file.into();
     let own = [
-        ("states", states.into_iter().map(|state| state.0).collect::<Value>().at(node)),
+        ("states", states.into_list().at(node)),
         ("classes", layers.in_merge_order().filter_map(class).collect::<Value>().at(node)),
         ("environment", environment),
         ("nodename", Value::from(id).at(node)),
@@ -160,7 +157,7 @@ pub(crate) fn merge_layers(layers: &Layers, id: &str, recorder: &mut impl Record
 /// A reference can make the environment anything, and top data must be had without a key.
 fn check_environment(pillar: Value) -> Result<Value> {
     match pillar.child(OWN_KEY).and_then(|own| own.child("environment")) {
-        Some(name) if name.is_secret() || name.to_text().is_none() => {
+        Some(name) if !document::is_name(name) => {
             let message = format!(
                 "`environment` must be a name, but its reference gives {}",
                 name.describe()

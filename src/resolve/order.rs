@@ -12,10 +12,13 @@ use super::cache::Cache;
 use super::document::{ClassEntry, Document};
 use super::inputs::NodeInputs;
 use super::recorder::Recorder;
-use crate::error::{Code, Error, Origin, Result, abridge, quoted};
+use crate::error::{Code, Error, Origin, Result, abridge, add_warning, quoted};
 use crate::render::Inputs;
 use crate::stack::with_stack;
 use crate::value::{Limits, Summary};
+
+/// Each costs a pass over the names of all classes.
+const MOST_SUGGESTIONS: usize = 200;
 
 /// A node or one of its classes.
 pub(crate) struct Layer {
@@ -42,11 +45,10 @@ impl Layers {
     }
 
     /// The names from the node down to a layer.
-    pub(crate) fn chain(&self, index: usize) -> Vec<String> {
+    pub(crate) fn chain(&self, index: usize) -> Vec<&str> {
         let upward =
             std::iter::successors(Some(index), |index| Some(self.loaded[*index].included_by?.0));
-        let mut names: Vec<String> =
-            upward.map(|index| self.loaded[index].name.to_string()).collect();
+        let mut names: Vec<&str> = upward.map(|index| &*self.loaded[index].name).collect();
         names.reverse();
         names
     }
@@ -55,7 +57,7 @@ impl Layers {
     pub(crate) fn trace(&self, problem: Error) -> Error {
         let index =
             self.loaded.iter().position(|layer| layer.document.file == problem.origin().file);
-        problem.with_chain(self.chain(index.unwrap_or(0)))
+        problem.with_chain(&self.chain(index.unwrap_or(0)))
     }
 }
 
@@ -71,7 +73,7 @@ pub(super) struct Loader<'a, R> {
     seen: HashMap<SmolStr, Option<usize>>,
     /// The layers whose classes are being loaded, outermost first.
     open: Vec<usize>,
-    /// Of all pillars loaded so far.
+    /// Of all pillars loaded so far, and the matches of all globs.
     size: Summary,
 }
 
@@ -108,14 +110,11 @@ impl<'a, R: Recorder> Loader<'a, R> {
         let (index, document) = (self.layers.loaded.len(), layer.document.clone());
         self.layers.loaded.push(layer);
         self.open.push(index);
-        document.warnings.iter().for_each(|warning| self.warn(index, warning.clone()));
+        document.warnings.iter().for_each(|warning| self.warn(index, |_| warning.clone()));
         if let Some(pillars) = &document.pillars {
             // Counted before merging, or many files that are each within the limits would all be read.
             self.size.add_child(pillars.summary());
-            let size = Summary { depth: 0, ..self.size };
-            self.limits
-                .check_size(size)
-                .map_err(|error| error.at(pillars.origin).with_chain(self.layers.chain(index)))?;
+            self.check_size(index, pillars.origin)?;
             self.node.add_pillars(pillars);
         }
         for entry in &document.classes {
@@ -125,16 +124,24 @@ impl<'a, R: Recorder> Loader<'a, R> {
             }
             let names = self.cache.glob(&entry.name);
             let names = names
-                .map_err(|error| error.at(entry.origin).with_chain(self.layers.chain(index)))?;
+                .map_err(|error| error.at(entry.origin).with_chain(&self.layers.chain(index)))?;
             if names.is_empty() {
                 let message = format!("no class matches {}", quoted(&entry.name));
-                self.warn(index, Error::warning(Code::EmptyGlob, message).at(entry.origin));
+                self.warn(index, |_| Error::warning(Code::EmptyGlob, message).at(entry.origin));
             }
+            // Globs can make the includes outnumber the bytes in all files.
+            self.size.values += names.len() as u64;
+            self.check_size(index, entry.origin)?;
             names.iter().try_for_each(|name| self.include(index, name, entry))?;
         }
         self.open.pop();
         self.layers.order.push(index);
         Ok(())
+    }
+
+    fn check_size(&self, index: usize, origin: Origin) -> Result<()> {
+        let outcome = self.limits.check_size(Summary { depth: 0, ..self.size });
+        outcome.map_err(|error| error.at(origin).with_chain(&self.layers.chain(index)))
     }
 
     fn include(&mut self, from: usize, name: &SmolStr, entry: &ClassEntry) -> Result<()> {
@@ -143,7 +150,7 @@ impl<'a, R: Recorder> Loader<'a, R> {
             Some(&Some(known)) => {
                 self.layers.includes.push((from, known, entry.origin));
                 if let Ok(start) = self.open.binary_search(&known) {
-                    self.warn(from, self.cycle(start).at(entry.origin));
+                    self.warn(from, |this| this.cycle(start).at(entry.origin));
                 }
                 return Ok(());
             }
@@ -156,9 +163,7 @@ impl<'a, R: Recorder> Loader<'a, R> {
         let document = (self.limits.check_chain("the chain of classes", self.open.len()))
             .and_then(|()| self.cache.class(name, &self.inputs))
             .map_err(|error| {
-                error
-                    .at(entry.origin)
-                    .with_chain([self.layers.chain(from), vec![name.to_string()]].concat())
+                error.at(entry.origin).with_chain(&[self.layers.chain(from), vec![name]].concat())
             });
         let document = match document {
             Ok(Some(document)) => document,
@@ -182,16 +187,21 @@ impl<'a, R: Recorder> Loader<'a, R> {
         })
     }
 
-    fn warn(&mut self, index: usize, warning: Error) {
-        self.warnings.push(warning.with_chain(self.layers.chain(index)));
+    fn warn(&mut self, index: usize, warning: impl FnOnce(&Self) -> Error) {
+        let mut warnings = std::mem::take(self.warnings);
+        add_warning(&mut warnings, || warning(self).with_chain(&self.layers.chain(index)));
+        *self.warnings = warnings;
     }
 
     fn warn_missing(&mut self, from: usize, name: &SmolStr, entry: &ClassEntry) {
         self.recorder.missing_class(from, name, entry.origin);
         // A name built from the id is no typo, and there may be one for every node.
         let is_typed = !self.layers.loaded[from].document.reads.are_particular_to_node();
-        let warning = missing_class(name, is_typed.then(|| self.cache.suggestion(name)).flatten());
-        self.warn(from, warning.at(entry.origin));
+        let suggests = is_typed && self.warnings.len() < MOST_SUGGESTIONS;
+        self.warn(from, |this| {
+            missing_class(name, suggests.then(|| this.cache.suggestion(name)).flatten())
+                .at(entry.origin)
+        });
     }
 
     fn cycle(&self, start: usize) -> Error {

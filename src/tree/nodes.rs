@@ -17,15 +17,15 @@ pub(crate) struct Nodes {
     root: Arc<Path>,
     /// By a file's name, each folder that has such a file.
     folders: HashMap<OsString, SmallVec<[Arc<Path>; 1]>>,
-    /// See [`Walk::problems`].
+    misnamed: Vec<PathBuf>,
     problems: Vec<Error>,
 }
 
 impl Nodes {
     pub(super) fn find(root: &Arc<Path>, basis: &mut Basis) -> Nodes {
-        let Walk { files, problems } = walk(root, "nodes", basis);
+        let Walk { files, misnamed, problems } = walk(root, "nodes", basis);
         let folders = HashMap::with_capacity_and_hasher(files.len(), Default::default());
-        let mut nodes = Nodes { root: root.clone(), folders, problems };
+        let mut nodes = Nodes { root: root.clone(), folders, misnamed, problems };
         for (folder, name) in files {
             nodes.folders.entry(name).or_default().push(folder);
         }
@@ -59,6 +59,15 @@ impl Nodes {
         self.problems.iter().filter(|problem| problem.is_warning())
     }
 
+    /// Files that were likely meant to be nodes.
+    pub(crate) fn misnamed(&self) -> impl Iterator<Item = Error> {
+        self.misnamed.iter().map(|file| {
+            Error::warning(Code::MisnamedNode, "this file is no node, because of its extension")
+                .at(FileId::of(file))
+                .help("rename it to end in `.yml`")
+        })
+    }
+
     /// The node's file, relative to the tree.
     pub(crate) fn file(&self, id: &str) -> Result<PathBuf> {
         let names = YAML_EXTENSIONS.map(|extension| OsString::from([id, extension].concat()));
@@ -83,7 +92,9 @@ impl Nodes {
                 .as_warning(false)
                 .context(format!("{message} in sight, and this may hide it"));
         }
-        let hint = did_you_mean(id, self.readable_ids())
+        let misnamed = self.misnamed.iter().find(|file| file.file_stem() == Some(id.as_ref()));
+        let hint = (misnamed.map(|file| format!("rename {} to end in `.yml`", file.display())))
+            .or_else(|| did_you_mean(id, self.readable_ids()))
             .unwrap_or_else(|| format!("a node is a file `nodes/**/{id}.yml`"));
         Error::new(Code::UnknownNode, message).with_hint(hint)
     }

@@ -203,12 +203,14 @@ pub(crate) fn resolve_path(base: &Path, path: &Path) -> PathBuf {
 fn read_file(root: &Path, basis: &mut Basis) -> Result<Map> {
     let path = root.join(SETTINGS_FILE);
     if basis.watch(&path).is_err() && !path.is_symlink() {
-        let other = "saltclass.yaml";
-        return match basis.watch(&root.join(other)) {
-            Ok(_) => Err(Error::new(Code::BadSetting, "settings are not read from this file")
-                .at(FileId::new(other))
-                .help("rename it to saltclass.yml")),
-            Err(_) => Ok(Map::default()),
+        let near_misses = ["saltclass.yaml", "Saltclass.yml", "saltclass.YML"];
+        return match near_misses.iter().find(|name| basis.watch(&root.join(name)).is_ok()) {
+            Some(other) => {
+                Err(Error::new(Code::BadSetting, "settings are not read from this file")
+                    .at(FileId::new(other))
+                    .help("rename it to saltclass.yml"))
+            }
+            None => Ok(Map::default()),
         };
     }
     read_settings(&path, SETTINGS_FILE.as_ref(), basis)

@@ -1,7 +1,7 @@
 //! Finds every YAML file below a folder, through symlinks but never in circles.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,6 +16,8 @@ use crate::error::Error;
 pub(crate) struct Walk {
     /// Each file's folder, relative to the tree, and its name.
     pub files: Vec<(Arc<Path>, OsString)>,
+    /// Files that look meant to be among them, but end in `.sls` or in capitals.
+    pub misnamed: Vec<PathBuf>,
     /// Folders that could not be read; as warnings, links that lead nowhere.
     pub problems: Vec<Error>,
 }
@@ -33,6 +35,7 @@ pub(crate) fn walk(root: &Path, top: &str, basis: &mut Basis) -> Walk {
         let mut below = Vec::new();
         let outcome = visit_folder(root, &folder, basis, |name, entry| match entry {
             Entry::File if yaml_stem(&name).is_some() => found.files.push((folder.clone(), name)),
+            Entry::File if is_misnamed(&name) => found.misnamed.push(folder.join(name)),
             Entry::File => {}
             Entry::Folder { is_link } => below.push((folder.join(name), is_link)),
             Entry::BrokenLink(error) => found.problems.push(error.as_warning(true)),
@@ -47,4 +50,9 @@ pub(crate) fn walk(root: &Path, top: &str, basis: &mut Basis) -> Walk {
         }
     }
     found
+}
+
+fn is_misnamed(name: &OsStr) -> bool {
+    let extension = Path::new(name).extension().unwrap_or_default();
+    ["sls", "yml", "yaml"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }

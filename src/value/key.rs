@@ -16,6 +16,11 @@ impl Key {
         step.parse::<i64>().ok().map(|number| Key(number.into()))
     }
 
+    /// Whether it is anything but a string.
+    pub(super) fn is_typed(&self) -> bool {
+        !matches!(self.0.kind, Kind::Str(_))
+    }
+
     fn as_integer(&self) -> Option<i64> {
         match self.0.kind {
             Kind::Bool(value) => Some(value.into()),

@@ -20,6 +20,7 @@ struct Entries {
     /// Of the values alone.
     summary: Summary,
     key_bytes: u64,
+    has_typed_keys: bool,
     replaces: bool,
 }
 
@@ -49,6 +50,7 @@ impl Map {
         Map(Arc::new(Entries {
             keys: Keys::with_capacity(capacity),
             key_bytes: 0,
+            has_typed_keys: false,
             values: Vec::with_capacity(capacity),
             summary: Summary::CONTAINER,
             replaces: false,
@@ -66,12 +68,14 @@ impl Map {
                 .at(values[second].origin)
                 .with_hint(format!("the first is at {}; keep one", values[first].origin))
         })?;
-        let (mut summary, mut key_bytes) = (Summary::CONTAINER, 0);
+        let (mut summary, mut key_bytes, mut has_typed_keys) = (Summary::CONTAINER, 0, false);
         for (index, value) in values.iter().enumerate() {
             summary.add_child(value.summary());
             key_bytes += keys.get(index).0.summary().bytes;
+            has_typed_keys |= keys.get(index).is_typed();
         }
-        Ok(Map(Arc::new(Entries { keys, values, summary, key_bytes, replaces: false })))
+        let replaces = false;
+        Ok(Map(Arc::new(Entries { keys, values, summary, key_bytes, has_typed_keys, replaces })))
     }
 
     pub(crate) fn entries(&self) -> impl ExactSizeIterator<Item = (&Key, &Value)> {
@@ -98,7 +102,12 @@ impl Map {
 
     #[inline]
     pub(crate) fn summary(&self) -> Summary {
-        Summary { bytes: self.0.summary.bytes.saturating_add(self.0.key_bytes), ..self.0.summary }
+        let Entries { summary, key_bytes, has_typed_keys, .. } = *self.0;
+        Summary {
+            bytes: summary.bytes.saturating_add(key_bytes),
+            has_typed_keys: summary.has_typed_keys | has_typed_keys,
+            ..summary
+        }
     }
 
     pub(super) fn shared_address(&self) -> Option<usize> {
@@ -128,6 +137,7 @@ impl Map {
     pub(crate) fn push(&mut self, key: Key, value: Value) {
         let entries = Arc::make_mut(&mut self.0);
         entries.key_bytes += key.0.summary().bytes;
+        entries.has_typed_keys |= key.is_typed();
         entries.keys.push(key);
         entries.summary.add_child(value.summary());
         entries.values.push(value);
@@ -188,14 +198,8 @@ impl Map {
     }
 
     fn with_values(&self, values: Vec<Value>, summary: Summary) -> Map {
-        let Entries { keys, key_bytes, .. } = &*self.0;
-        Map(Arc::new(Entries {
-            keys: keys.clone(),
-            key_bytes: *key_bytes,
-            values,
-            summary,
-            replaces: false,
-        }))
+        let keys = self.0.keys.clone();
+        Map(Arc::new(Entries { keys, values, summary, replaces: false, ..*self.0 }))
     }
 
     pub(crate) fn from_entries<K: Into<Key>>(

@@ -16,6 +16,7 @@ mod overlay;
 mod print;
 mod reference;
 mod secret;
+mod twins;
 mod walk;
 
 use std::sync::Arc;
@@ -94,6 +95,8 @@ pub(crate) struct Summary {
     pub depth: u32,
     pub has_references: bool,
     pub has_secrets: bool,
+    /// Whether a map has a key that is no string.
+    pub has_typed_keys: bool,
 }
 
 impl Summary {
@@ -106,6 +109,7 @@ impl Summary {
             depth: 0,
             has_references: false,
             has_secrets: false,
+            has_typed_keys: false,
         }
     }
 
@@ -122,6 +126,7 @@ impl Summary {
         self.depth = self.depth.max(child.depth + 1);
         self.has_references |= child.has_references;
         self.has_secrets |= child.has_secrets;
+        self.has_typed_keys |= child.has_typed_keys;
     }
 }
 

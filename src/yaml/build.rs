@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::events::{Event, Properties};
 use super::scalar;
+use super::spaces::{self, is_false_space};
 use crate::error::{Code, Error, Origin, Result, quoted};
 use crate::value::{Key, Kind, Limits, Map, Summary, Value};
 
@@ -116,10 +117,8 @@ impl<'a> Builder<'a> {
                 "this looks like a number, but has no digits or too many",
             )
             .help("put it in quotes")),
-            // To YAML it is a letter, so a line indented with it would silently lose its place.
-            None if text.starts_with('\u{a0}') => {
-                Err(Error::new(Code::Syntax, "this starts with a no-break space")
-                    .help("replace it with an ordinary space, or put the text in quotes"))
+            None if let Some(space) = text.chars().next().filter(|c| is_false_space(*c)) => {
+                Err(spaces::refusal(space, "at the start of this"))
             }
             None => Ok(text.into()),
         }

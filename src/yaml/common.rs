@@ -6,6 +6,7 @@
 //! property test hold the two to the same events.
 
 use super::events::{Event, Properties};
+use super::spaces::is_false_space;
 
 /// This reader recurses, and libyaml does not.
 const DEEPEST: usize = 40;
@@ -32,7 +33,7 @@ fn has_only_ordinary_characters(text: &str) -> bool {
     let is_ordinary_byte = |byte: u8| (b' '..=b'~').contains(&byte) | (byte == b'\n');
     // Without an early exit, this is checked many bytes at a time.
     text.bytes().fold(true, |all, byte| all & is_ordinary_byte(byte))
-        || text.chars().all(|c| c == '\n' || c != '\u{a0}' && is_printable(c))
+        || text.chars().all(|c| c == '\n' || is_printable(c) && !is_false_space(c))
 }
 
 /// Whether libyaml reads the character as itself, and not as a line break or an error.

@@ -10,6 +10,9 @@ use super::common::{LONGEST_SIMPLE_KEY, is_printable};
 use super::scalar;
 use crate::value::{Value, View, python_float};
 
+/// Deeper data goes on one line, or its indentation could be a hundred times its size.
+const DEEPEST_INDENT: usize = 60;
+
 impl Value {
     /// A YAML document that Salt's loader reads back to the same values, which serde_yaml's is not.
     /// Opened secrets show.
@@ -41,6 +44,10 @@ pub(crate) fn write_entry(out: &mut String, key: &Value, value: &Value, indent: 
 /// Starts where the output stands, continues at `indent`, and ends its last line.
 fn write_node(out: &mut String, value: &Value, indent: usize) {
     match value.view() {
+        _ if indent > DEEPEST_INDENT => {
+            write_flow(out, value);
+            out.push('\n');
+        }
         View::Map(map) if !map.is_empty() => {
             for (index, (key, value)) in map.iter().enumerate() {
                 pad(out, if index > 0 { indent } else { 0 });
@@ -59,6 +66,31 @@ fn write_node(out: &mut String, value: &Value, indent: usize) {
             write_inline(out, value);
             out.push('\n');
         }
+    }
+}
+
+fn write_flow(out: &mut String, value: &Value) {
+    match value.view() {
+        View::Map(map) => {
+            out.push('{');
+            for (index, (key, value)) in map.iter().enumerate() {
+                out.push_str(if index == 0 { "? " } else { ", ? " });
+                write_flow(out, key);
+                out.push_str(" : ");
+                write_flow(out, value);
+            }
+            out.push('}');
+        }
+        View::List(items) => {
+            out.push('[');
+            for (index, item) in items.iter().enumerate() {
+                out.push_str(if index == 0 { "" } else { ", " });
+                write_flow(out, item);
+            }
+            out.push(']');
+        }
+        View::Str(text) => write_quoted(out, text),
+        _ => write_inline(out, value),
     }
 }
 

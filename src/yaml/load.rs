@@ -1,13 +1,10 @@
 //! From a text to its value, or to an error that names the likely cause.
 
 use super::build::Builder;
-use super::common;
 use super::events::{Event, Parser, SyntaxError};
+use super::{common, spaces};
 use crate::error::{Code, Error, LineMap, Result};
 use crate::value::{Limits, Value};
-
-/// Pasted from a web page, it looks like the `: ` after a key, but to YAML it is part of a string.
-const FALSE_COLON: &str = ":\u{a0}";
 
 /// Reads the one document in `text`. An empty text is null.
 pub(crate) fn load(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value> {
@@ -25,7 +22,7 @@ pub(crate) fn load_common(text: &str, lines: &LineMap, limits: &Limits) -> Optio
 pub(crate) fn load_any(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value> {
     let mut parser = Parser::new(text);
     let (mut builder, mut origin_at) = (Builder::new(limits), lines.cursor());
-    let has_false_colon = !text.is_ascii() && text.contains(FALSE_COLON);
+    let has_false_colon = !text.is_ascii() && spaces::after_colons(text).next().is_some();
     loop {
         let (event, offset) = parser.next().map_err(|error| syntax_error(error, text, lines))?;
         if let Event::StreamEnd = event {
@@ -34,10 +31,10 @@ pub(crate) fn load_any(text: &str, lines: &LineMap, limits: &Limits) -> Result<V
         let origin = origin_at(offset);
         if has_false_colon
             && let Event::Scalar { text: scalar, is_plain: true, .. } = event
-            && scalar.contains(FALSE_COLON)
+            && let Some((_, space)) = spaces::after_colons(scalar).next()
             && (builder.is_at_key() || starts_line(text, offset))
         {
-            return Err(false_colon().at(origin));
+            return Err(spaces::refusal(space, "after the colon").at(origin));
         }
         builder.take(event, origin).map_err(|error| error.at(origin))?;
     }
@@ -47,11 +44,6 @@ pub(crate) fn load_any(text: &str, lines: &LineMap, limits: &Limits) -> Result<V
 fn starts_line(text: &str, offset: usize) -> bool {
     let before = text.get(..offset).unwrap_or(text).trim_end_matches([' ', '-']);
     before.is_empty() || before.ends_with('\n')
-}
-
-fn false_colon() -> Error {
-    Error::new(Code::Syntax, "a no-break space follows the colon")
-        .help("replace it with an ordinary space, or put the text in quotes")
 }
 
 fn syntax_error(error: SyntaxError, text: &str, lines: &LineMap) -> Error {
@@ -69,18 +61,20 @@ fn syntax_error(error: SyntaxError, text: &str, lines: &LineMap) -> Error {
     }
     let (before, after) = text.split_at_checked(offset).unwrap_or((text, ""));
     // It runs its line into the next, whose colon then gets the blame.
-    if let Some(at) = before.rfind(FALSE_COLON).filter(|_| problem.contains("mapping values"))
+    if problem.contains("mapping values")
+        && let Some((at, space)) = spaces::after_colons(before).next_back()
         && before[at..].matches('\n').count() <= 1
     {
-        return false_colon().at(lines.at(at));
+        return spaces::refusal(space, "after the colon").at(lines.at(at));
     }
     let line = [before.rsplit('\n').next(), after.split('\n').next()];
+    let characters = || line.iter().flatten().flat_map(|part| part.chars());
     let hint = if text.starts_with("<<<<<<< ") || text.contains("\n<<<<<<< ") {
         "the file has an unresolved merge conflict"
-    } else if line.iter().flatten().any(|part| part.contains('\t')) {
+    } else if characters().any(|c| c == '\t') {
         "this line has a tab; YAML is indented with spaces"
-    } else if line.iter().flatten().any(|part| part.contains('\u{a0}')) {
-        "this line has a no-break space; replace it with an ordinary one"
+    } else if let Some(space) = characters().find(|c| spaces::is_false_space(*c)) {
+        &format!("this line has {}; replace it with an ordinary one", spaces::describe(space))
     } else if after.starts_with("```") {
         "remove the Markdown fence around the text"
     } else if problem.contains("control characters") {

@@ -10,8 +10,10 @@ mod emit;
 mod events;
 mod load;
 mod scalar;
+mod spaces;
 
 pub(crate) use emit::{write_entry, write_quoted};
 pub(crate) use load::load;
 #[cfg(any(test, fuzzing))]
 pub(crate) use load::{load_any, load_common};
+pub(crate) use scalar::implicit;

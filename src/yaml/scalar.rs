@@ -9,7 +9,7 @@ use crate::value::Value;
 const MOST_DIGITS_CONVERTED: usize = 4300;
 
 /// The null, boolean or number that an unquoted scalar spells, if any.
-pub(super) fn implicit(text: &str) -> Option<Value> {
+pub(crate) fn implicit(text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::default()),
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(true.into()),

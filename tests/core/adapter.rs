@@ -59,6 +59,13 @@ fn bytes_are_refused() {
 }
 
 #[test]
+fn keys_that_json_would_confuse_are_refused() {
+    let tree = Tree::new(&[("nodes/n.yml", "pillars: {a: [{80: x, '80': y}]}")]);
+    let answer = ask(&tree, &["pillar", "n"]);
+    assert!(answer["_errors"][0].as_str().unwrap().contains("`a:0:80` is two keys"), "{answer}");
+}
+
+#[test]
 fn an_id_that_salt_quoted_twice_is_found() {
     let tree = Tree::new(&[("nodes/münchen1.yml", "states: [a]")]);
     assert_eq!(ask(&tree, &["tops", r#"''"'"'münchen1'"'"''"#])["classes"], json!(["a"]));

@@ -132,6 +132,26 @@ fn a_closed_pipe_ends_the_command_quietly() {
 }
 
 #[test]
+fn a_filter_takes_a_value_as_written_and_notices_a_mistyped_class() {
+    let tree = Tree::new(&[("nodes/n.yml", "pillars: {mode: 0644}"), ("classes/nginx.yml", "")]);
+    assert_eq!(tree.run(&["list", "nodes", "--pillar", "mode=0644"]).succeeds().stdout, "n\n");
+    assert_eq!(tree.run(&["list", "nodes", "--class", "ngin*"]).succeeds().stderr, "");
+    let mistyped = tree.run(&["list", "nodes", "--class", "ngnix"]).succeeds();
+    assert!(mistyped.stderr.contains("did you mean `nginx`?"), "{}", mistyped.stderr);
+}
+
+#[test]
+fn a_key_with_and_without_quotes_is_noticed() {
+    let tree = Tree::new(&[
+        ("nodes/n.yml", "classes: [a]\npillars: {ports: {80: '${b}'}, b: new}"),
+        ("classes/a.yml", "pillars: {ports: {'80': old, '443': old}}"),
+    ]);
+    let shown = tree.run(&["show", "node", "n", "--key", "ports"]).succeeds();
+    assert_eq!(shown.stdout, "\"80\": old\n\"443\": old\n80: new\n");
+    tree.run(&["top", "--strict"]).refuses(&["twin-keys", "nodes/n.yml:2", "classes/a.yml:1"]);
+}
+
+#[test]
 fn lists_filter_by_class_state_and_pillar() {
     let tree = Tree::example();
     let list = |arguments: &[&str]| tree.run(&[&["list"], arguments].concat()).succeeds().stdout;

@@ -166,5 +166,31 @@ fn a_flood_of_warnings_is_cut_short() {
         &ladder("x", 200_000, |below| format!("${{nowhere{below}}}")),
     )]);
     let stderr = capped(&tree, &["show", "node", "n"]).succeeds().stderr;
-    assert!(stderr.contains("199900 more warnings") && stderr.len() < 100_000);
+    assert!(stderr.contains("9901 more warnings") && stderr.len() < 100_000);
+}
+
+#[test]
+fn classes_that_all_include_each_other() {
+    let tree = Tree::new(&[("nodes/n.yml", "classes: [c0]")]);
+    (0..400).for_each(|index| tree.write(&format!("classes/c{index}.yml"), "classes: ['*']"));
+    capped(&tree, &["show", "node", "n"]).succeeds();
+    tree.write("saltclass.yml", "max_values: 100000");
+    assert_stopped(&tree, "classes/c", "max_values");
+}
+
+#[test]
+fn output_does_not_grow_with_depth_times_length() {
+    let (open, close) = ("[{a: ".repeat(95), "}]".repeat(95));
+    let text = format!("pillars: {{a: {open}[{}'yes', {{1: []}}]{close}}}", "1,".repeat(10_000));
+    let tree = Tree::new(&[("nodes/n.yml", &text)]);
+    let show = |id, format| tree.run(&["show", "node", id, "--key", "a", "-o", format]).succeeds();
+    let (yaml, json) = (show("n", "yaml").stdout, show("n", "json").stdout);
+    assert!(yaml.len() < 100_000 && json.len() < 100_000);
+    tree.write(
+        "nodes/again.yml",
+        format!("#!yaml\npillars:\n a:\n  {}", yaml.replace('\n', "\n  ")),
+    );
+    tree.write("nodes/json.yml", format!("#!json\n{{\"pillars\": {{\"a\": {json}}}}}"));
+    assert_eq!(show("again", "json").stdout, json);
+    assert_eq!(show("json", "json").stdout, json);
 }

@@ -68,6 +68,9 @@ fn what_cannot_be_read_as_meant_is_named() {
         ("a:\n\u{a0}\u{a0}b: c\n".into(), "no-break space"),
         ("a:\n  b:\u{a0}c\n".into(), "no-break space"),
         ("a:\u{a0}b\nc: d\n".into(), "no-break space"),
+        ("a:\n\u{3000}\u{3000}b: c\n".into(), "U+3000"),
+        ("a:\n  b:\u{2003}c\n".into(), "U+2003"),
+        ("a:\n  \u{200b}b: c\n".into(), "U+200B"),
         (b"```yaml\na: b\n```\n".to_vec(), "Markdown fence"),
         (b"a: b\n<<<<<<< HEAD\nc: d\n=======\nc: e\n>>>>>>> topic\n".to_vec(), "merge conflict"),
     ];
@@ -95,4 +98,16 @@ fn a_name_in_another_letter_case_is_pointed_out() {
         tree.run(&["show", "node", "n", "--strict"]).refuses(&[&format!("did you mean {meant}?")]);
     }
     Tree::new(&[("nodes/n.yml", "")]).show("N").refuses(&["did you mean `n`?"]);
+}
+
+#[test]
+fn a_file_with_nearly_the_right_name_is_pointed_out() {
+    for name in ["saltclass.yaml", "Saltclass.yml"] {
+        Tree::new(&[("nodes/n.yml", ""), (name, "")]).show("n").refuses(&[name, "rename it"]);
+    }
+    for name in ["nodes/a/n.sls", "nodes/n.YML", "nodes/n.Yaml"] {
+        let tree = Tree::new(&[(name, "")]);
+        tree.show("n").refuses(&["unknown-node", &format!("rename {name}")]);
+        assert_eq!(tree.run(&["check", "-o", "json"]).json()[0]["code"], "misnamed-node");
+    }
 }

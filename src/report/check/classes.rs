@@ -131,8 +131,15 @@ impl Survey<'_> {
             }
             return;
         }
+        if self.on_endless_chain.contains(name) {
+            return;
+        }
         let visit = checker.visit(Subject::Class(name));
         self.learn(&visit);
+        if let Some((_, error)) = visit.broken.iter().find(|it| it.1.kind() == Code::Limit) {
+            self.on_endless_chain.extend(visit.classes.iter().map(|seen| seen.name.clone()));
+            self.add(error.clone(), None);
+        }
         let examined = visit.classes.iter().flat_map(|seen| &seen.examined.problems);
         for problem in visit.problems.iter().chain(&visit.unsure).chain(examined) {
             let needs_no_node = match problem.kind() {

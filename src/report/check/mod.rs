@@ -16,6 +16,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::NodeIndex;
+use smol_str::SmolStr;
 
 use super::graph::{ClassGraph, Role};
 use super::{NodeSet, OnProgress, for_each_node};
@@ -78,6 +79,8 @@ struct Survey<'a> {
     with_secrets: HashSet<NodeIndex>,
     files_reading_grains: IndexSet<FileId>,
     broken_files: HashSet<FileId>,
+    /// The classes on a chain that is over the limit. Following it from each would take minutes.
+    on_endless_chain: HashSet<SmolStr>,
 }
 
 impl From<Error> for Finding {
@@ -100,6 +103,7 @@ pub(crate) fn check(
     let mut problems = Vec::new();
     let policy = Policy::new(&tree.settings, wishes.is_strict, &mut problems);
     problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.warnings()).cloned());
+    problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.misnamed()));
     let ids = inventory.node_ids().map_err(|error| problems.push(error));
 
     let mut survey = Survey::new(tree);
@@ -139,6 +143,7 @@ impl<'a> Survey<'a> {
             with_secrets,
             files_reading_grains,
             broken_files,
+            on_endless_chain: HashSet::default(),
         }
     }
 

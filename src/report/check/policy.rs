@@ -17,7 +17,8 @@ const ERRORS_IN_CHECK: [Code; 6] = [
 ];
 
 /// Only `check` looks for these, so they fail no node even with `strict`.
-const OWN: [Code; 6] = [
+const OWN: [Code; 7] = [
+    Code::MisnamedNode,
     Code::UnusedClass,
     Code::ShadowedClass,
     Code::MapOverridden,
@@ -27,7 +28,8 @@ const OWN: [Code; 6] = [
 ];
 
 /// The resolver's other warnings.
-const WARNINGS: [Code; 5] = [
+const WARNINGS: [Code; 6] = [
+    Code::TwinKeys,
     Code::EmptyGlob,
     Code::ClassCycle,
     Code::UndefinedName,
