@@ -77,8 +77,7 @@ impl Keys {
                 *keys = keys.iter().cloned().chain([key]).collect();
             }
             Keys::Few(keys) => {
-                // A map that outgrows this is one that many classes add to.
-                let mut many = table(12 * MOST_UNHASHED);
+                let mut many = table(MOST_UNHASHED + 1);
                 many.extend(keys.iter().cloned().chain([key]));
                 *self = Keys::Many(many.into());
             }

@@ -115,6 +115,10 @@ fn chains_in_either_direction() {
         tree.write(&format!("classes/c{index}.yml"), format!("classes: [c{}]", index + 1))
     });
     assert_stopped(&tree, "classes/c999.yml", "max_chain");
+    tree.write("nodes/n.yml", "");
+    let checked = capped(&tree, &["check"]);
+    assert!(checked.status == Some(1) && checked.stdout.contains("max_chain"));
+    tree.write("nodes/n.yml", "classes: [c0]");
     tree.write("saltclass.yml", "max_chain: 2000");
     capped(&tree, &["show", "node", "n"]).succeeds();
 }
@@ -167,6 +171,13 @@ fn a_flood_of_warnings_is_cut_short() {
     )]);
     let stderr = capped(&tree, &["show", "node", "n"]).succeeds().stderr;
     assert!(stderr.contains("9901 more warnings") && stderr.len() < 100_000);
+}
+
+#[test]
+fn many_small_maps_fit() {
+    let entries: String = ('a'..='i').map(|key| format!("{key}: 1,")).collect();
+    let text = ladder(&format!("&a {{{entries}}}"), 170_000, |_| "{<<: *a}".into());
+    capped(&Tree::new(&[("nodes/n.yml", &text)]), &["top"]).succeeds();
 }
 
 #[test]
