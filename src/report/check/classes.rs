@@ -131,13 +131,13 @@ impl Survey<'_> {
             }
             return;
         }
-        if self.on_endless_chain.contains(name) {
+        if self.near_limit.contains(name) {
             return;
         }
         let visit = checker.visit(Subject::Class(name));
         self.learn(&visit);
         if let Some((_, error)) = visit.broken.iter().find(|it| it.1.kind() == Code::Limit) {
-            self.on_endless_chain.extend(visit.classes.iter().map(|seen| seen.name.clone()));
+            self.near_limit.extend(visit.classes.iter().map(|seen| seen.name.clone()));
             self.add(error.clone(), None);
         }
         let examined = visit.classes.iter().flat_map(|seen| &seen.examined.problems);

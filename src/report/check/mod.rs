@@ -79,8 +79,8 @@ struct Survey<'a> {
     with_secrets: HashSet<NodeIndex>,
     files_reading_grains: IndexSet<FileId>,
     broken_files: HashSet<FileId>,
-    /// The classes on a chain that is over the limit. Following it from each would take minutes.
-    on_endless_chain: HashSet<SmolStr>,
+    /// The classes of each visit that met a limit. To follow an endless chain from each takes minutes.
+    near_limit: HashSet<SmolStr>,
 }
 
 impl From<Error> for Finding {
@@ -143,7 +143,7 @@ impl<'a> Survey<'a> {
             with_secrets,
             files_reading_grains,
             broken_files,
-            on_endless_chain: HashSet::default(),
+            near_limit: HashSet::default(),
         }
     }
 
