@@ -138,6 +138,7 @@ class Run:
             partial(ours, plain, "inventory"),
             partial(inventory, self.tree(templated_share=0.1)),
             partial(process, *ferroclass, "--inventory", runs=1),
+            rounds=15,
         )
         work = "`inventory --output json`, 1,000 nodes"
         faster(work, own, peer, "ferroclass", 25)
@@ -161,7 +162,7 @@ class Run:
         )
 
         own, peer = in_turns(
-            partial(ours, plain, "show", "node", NODE, runs=21), partial(built_in, plain), rounds=3
+            partial(ours, plain, "show", "node", NODE, runs=21), partial(built_in, plain), rounds=9
         )
         faster("`show node`, cold", own, peer, "Salt, in process", 100)
         faster("the same", own, process(*ferroclass, "--nodeinfo", NODE), "ferroclass")
