@@ -18,6 +18,28 @@ import yaml
 REPOSITORY = pathlib.Path(__file__).parents[2]
 BIN = pathlib.Path(sys.executable).parent
 EXAMPLE_KEYS = REPOSITORY / "classes-example/keys"
+LISTED = {
+    REPOSITORY / source if source.startswith(".tools/") else pathlib.Path(name)
+    for line in (REPOSITORY / "scripts/programs.txt").read_text().splitlines()
+    if line and not line.startswith("#")
+    for name, source in [line.split()]
+}
+
+
+def refuse_unlisted_programs(event, arguments):
+    """A program that scripts/install-tools does not install would be missing on a fresh machine."""
+    if event != "subprocess.Popen":
+        return
+    caller = sys._getframe(1)
+    while caller.f_globals["__name__"] == "subprocess":
+        caller = caller.f_back
+    # What Salt itself starts is not the tests' choice.
+    if pathlib.Path(caller.f_code.co_filename).parent == pathlib.Path(__file__).parent:
+        program = pathlib.Path(arguments[0])
+        assert program in LISTED or program.parent == BIN, f"add {program} to scripts/programs.txt"
+
+
+sys.addaudithook(refuse_unlisted_programs)
 
 
 def free_port():

@@ -17,26 +17,25 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A program from `PATH`, or one that `scripts/install-tools` put into `.tools/`.
+/// A program that `scripts/programs.txt` lists. Any other would be missing on a fresh machine.
 pub fn tool(name: &str) -> Command {
-    let own = ["dev", "vault"].map(|folder| repository().join(".tools").join(folder).join("bin"));
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut places =
-        own.into_iter().chain(std::env::split_paths(&path)).map(|folder| folder.join(name));
-    let found = places.find(|program| program.is_file());
-    Command::new(found.unwrap_or_else(|| {
+    let list = fs::read_to_string(repository().join("scripts/programs.txt")).unwrap();
+    let source = list.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    let source = source.unwrap_or_else(|| panic!("add `{name}` to scripts/programs.txt")).trim();
+    let places = if source.starts_with(".tools/") {
+        vec![repository().join(source)]
+    } else {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        std::env::split_paths(&path).map(|folder| folder.join(name)).collect()
+    };
+    Command::new(places.into_iter().find(|program| program.is_file()).unwrap_or_else(|| {
         panic!("MISSING TOOL: this test needs `{name}`; run scripts/install-tools")
     }))
 }
 
 /// The Python that has Salt `3006` or `3008`.
 pub fn salt_python(version: u32) -> Command {
-    let python = repository().join(format!(".tools/salt{version}/bin/python"));
-    assert!(
-        python.exists(),
-        "MISSING TOOL: this test needs Salt {version}; run scripts/install-tools"
-    );
-    Command::new(python)
+    tool(&format!("salt{version}"))
 }
 
 /// The command, with none of the developer's own settings or keys.
@@ -64,7 +63,7 @@ pub fn run(command: &mut Command) -> Run {
 }
 
 pub fn run_with_input(command: &mut Command, input: &[u8]) -> Run {
-    let command = std::mem::replace(command, Command::new("false"));
+    let command = std::mem::replace(command, saltclass());
     let output = assert_cmd::Command::from_std(command).write_stdin(input).output().unwrap();
     Run {
         status: output.status.code(),

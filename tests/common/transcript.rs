@@ -5,7 +5,8 @@
 //! of a page run in one bash, in a scratch folder that holds a copy of `classes-example`.
 
 use std::path::Path;
-use std::process::Command;
+
+use crate::common::tool;
 
 const SEPARATOR: &str = "@@ next command @@";
 
@@ -57,7 +58,7 @@ pub fn check(page: &str) {
     let commands: String =
         steps.iter().map(|step| format!("{}\n{separator}\n", step.command)).collect();
     let binaries = Path::new(env!("CARGO_BIN_EXE_saltclass")).parent().unwrap();
-    let output = Command::new("bash")
+    let output = tool("bash")
         .args([
             "-c",
             &format!("exec 2>&1; cp -R \"$0/classes-example\" .\n{commands}"),

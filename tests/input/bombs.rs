@@ -1,12 +1,10 @@
 //! Each limit holds under a 1 GiB cap on memory, with a short error that names file and limit.
 //! Those of templates and of PGP messages are tested with their stages.
 
-use std::process::Command;
-
-use crate::common::{Run, Tree, run};
+use crate::common::{Run, Tree, run, tool};
 
 fn capped(tree: &Tree, arguments: &[&str]) -> Run {
-    let mut command = Command::new("sh");
+    let mut command = tool("sh");
     command.args(["-c", "ulimit -v 1048576; exec \"$@\"", "sh", env!("CARGO_BIN_EXE_saltclass")]);
     run(command.args(arguments).current_dir(tree.path()))
 }

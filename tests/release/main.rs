@@ -9,6 +9,7 @@ mod api;
 mod layers;
 mod leaks;
 mod manuals;
+mod programs;
 mod schemas;
 
 use common::{repository, run_with_input, tool};

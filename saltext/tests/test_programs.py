@@ -1,0 +1,9 @@
+import subprocess
+
+import pytest
+
+
+def test_only_listed_programs_can_be_started():
+    subprocess.run(["git", "--version"], check=True, capture_output=True)
+    with pytest.raises(AssertionError, match="scripts/programs.txt"):
+        subprocess.run(["ls"])
