@@ -37,6 +37,7 @@ codes! {
     MistypedFirstLine = "mistyped-first-line",
     Template = "template",
     UndefinedName = "undefined-name",
+    UnseenPillar = "unseen-pillar",
     Syntax = "syntax",
     DuplicateKey = "duplicate-key",
     TwinKeys = "twin-keys",

@@ -50,6 +50,7 @@ settings! {
     renderer: String = "jinja|yaml".into(),
     grains: Option<PathBuf> = None,
     trust_grains: bool = false,
+    regex_whole_match: bool = false,
     gpg_keydir: Option<PathBuf> = None,
     gpg_decrypt_must_succeed: bool = true,
     #[serde(deserialize_with = "one_or_many")]
@@ -258,7 +259,8 @@ fn from_environment() -> Result<Map> {
             Some(_) => {
                 let value = match (&*name, &*text) {
                     (
-                        "strict" | "trust_grains" | "pass_strict_fetch" | "pillar_merge_lists",
+                        "strict" | "trust_grains" | "pass_strict_fetch" | "pillar_merge_lists"
+                        | "regex_whole_match",
                         digit @ ("0" | "1"),
                     ) => (digit == "1").into(),
                     _ => yaml::load(&text, &LineMap::default(), &Limits::DEFAULT)

@@ -29,13 +29,17 @@ impl Outcome {
 }
 
 pub fn compare(templates: Vec<String>) -> Vec<Outcome> {
+    compare_with_salt(3006, "", templates)
+}
+
+fn compare_with_salt(version: u32, settings: &str, templates: Vec<String>) -> Vec<Outcome> {
     let here = repository().join("tests/jinja");
     let input = serde_json::to_vec(&templates).unwrap();
-    let answers = run_with_input(salt_python(3006).arg(here.join("oracle.py")), &input).json();
+    let answers = run_with_input(salt_python(version).arg(here.join("oracle.py")), &input).json();
     let answers: Vec<Result<String, String>> = serde_json::from_value(answers).unwrap();
     assert_eq!(answers.len(), templates.len());
 
-    let tree = Tree::new(&[]);
+    let tree = Tree::new(&[("saltclass.yml", settings)]);
     for file in fs::read_dir(here.join("probes/included")).unwrap().map(Result::unwrap) {
         tree.write(file.file_name().to_str().unwrap(), fs::read(file.path()).unwrap());
     }
@@ -89,6 +93,12 @@ pub fn probes(is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
 #[test]
 fn probes_give_what_jinja2_gives() {
     assert_all(&compare(probes(|name| name != "refused.txt")), Outcome::agrees);
+}
+
+#[test]
+fn one_setting_gives_the_filters_and_functions_of_salt_3008() {
+    let probes = probes(|name| name == "salt.txt");
+    assert_all(&compare_with_salt(3008, "regex_whole_match: true", probes), Outcome::agrees);
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn a_cached_class_equals_a_fresh_one() {
         "{{ dict(**pillar) }}",
         "{% from 'lib' import os %}{{ os }}",
         "{% import 'lib' as l %}{{ l.id() }}",
-        "{{ salt['pillar.get']('os') }}",
+        "{{ salt['config.get']('os') }}",
         "{% do grains.get('os', []).append(1) %}{{ grains.os }}",
         "{{ pillar.setdefault('os', 1) }}",
         "{{ pillar|traverse('os:0') }}",

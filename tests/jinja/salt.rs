@@ -7,7 +7,7 @@ use saltclass::cli::embed::{Salt, with_salt};
 use saltclass::{Map, Request, Value};
 
 use crate::common::Tree;
-use crate::support::{assert_says, open, render, resolve, text_of};
+use crate::support::{assert_says, map, open, render, resolve, text_of};
 
 /// Renders a template of its own in each call, as a function of Salt's may.
 #[derive(Default)]
@@ -97,4 +97,24 @@ fn stubs_stand_in_outside_salt_only() {
     );
     let error = render("{{ salt.test.x() }}", &[("saltclass.yml", "salt_stubs: [a]")]).unwrap_err();
     assert_says(&error, &["saltclass.yml:1:", "must be a map"]);
+}
+
+#[test]
+fn salts_look_ups_do_not_see_the_pillar_and_say_so() {
+    let request = Request::new().pillar(map(r#"{"app": {"port": 80}, "os": "p"}"#));
+    let request = request.grains(map(r#"{"os": "g"}"#));
+    for (call, text, warns) in [
+        ("pillar.get('app:port', 1)", "1", true),
+        ("pillar.get('app|port', delimiter='|')", "", true),
+        ("pillar.get('app', {'a': 1}, merge=true)", "{'a': 1}", true),
+        ("config.get('app:port', 1)", "1", true),
+        ("config.get('app:port', 1, omit_pillar=true)", "1", false),
+        ("config.get('os')", "g", false),
+        ("pillar.get('app:other', 1)", "1", false),
+    ] {
+        let node = resolve(&format!("\n{{{{ salt.{call} }}}}"), &[], &request).unwrap();
+        assert_eq!(text_of(&node).trim(), text, "{call}");
+        let warnings: Vec<_> = node.warnings().iter().map(|it| (it.code(), it.line())).collect();
+        assert_eq!(warnings, Vec::from_iter(warns.then_some(("unseen-pillar", Some(2)))), "{call}");
+    }
 }

@@ -1,4 +1,4 @@
-//! `__salt__`: Salt's own functions inside Salt, and outside it four look-ups and the `salt_stubs`.
+//! `__salt__`: Salt's own functions inside Salt, and outside it a few of them and the `salt_stubs`.
 
 use minijinja::Value as Jinja;
 
@@ -12,11 +12,25 @@ use crate::value::{Map, Value};
 
 type Function = fn(&Args<'_>) -> Result<Jinja>;
 
-const OFFLINE: [(&str, Function); 4] = [
+const OFFLINE: [(&str, Function); 6] = [
     ("grains.get", grains_get),
     ("grains.filter_by", filter_by),
     ("pillar.get", pillar_get),
     ("config.get", config_get),
+    ("slsutil.update", slsutil_update),
+    ("defaults.merge", defaults_merge),
+];
+const PILLAR_GET: [&str; 7] =
+    ["key", "default", "merge", "merge_nested_lists", "delimiter", "pillarenv", "saltenv"];
+const CONFIG_GET: [&str; 8] = [
+    "key",
+    "default",
+    "delimiter",
+    "merge",
+    "omit_opts",
+    "omit_pillar",
+    "omit_master",
+    "omit_grains",
 ];
 /// A call into Python, compared with an instruction.
 const STEPS_PER_CALL: usize = 200;
@@ -59,6 +73,14 @@ fn failed(name: &str, cause: &str) -> Error {
 }
 
 pub(super) fn call(args: &Args<'_>) -> Result<Jinja> {
+    let result = dispatch(args)?;
+    if let Some(key) = unseen_pillar_key(args, &result) {
+        Undefined::note_unseen_pillar(&key);
+    }
+    Ok(result)
+}
+
+fn dispatch(args: &Args<'_>) -> Result<Jinja> {
     let (name, salt) = (args.callee, run::salt());
     if let (None, Some((_, function))) = (&salt, OFFLINE.iter().find(|(known, _)| *known == name)) {
         return function(args);
@@ -74,6 +96,26 @@ pub(super) fn call(args: &Args<'_>) -> Result<Jinja> {
     };
     run::limits().check_size(value.summary())?;
     to_jinja(&value)
+}
+
+/// The key of a look-up that gave its default, although the template's `pillar` has that key.
+fn unseen_pillar_key(args: &Args<'_>, result: &Jinja) -> Option<String> {
+    let (key, default, delimiter) = match args.callee {
+        "pillar.get" => {
+            let [key, default, _, _, delimiter, ..] = args.bind(PILLAR_GET, 1).ok()?;
+            (key, default, delimiter)
+        }
+        "config.get" => {
+            let [key, default, delimiter, _, _, omit_pillar, ..] = args.bind(CONFIG_GET, 1).ok()?;
+            (!omit_pillar.flag()).then_some((key, default, delimiter))?
+        }
+        _ => return None,
+    };
+    if !python::equal(result, &default.or("")).ok()? {
+        return None;
+    }
+    traverse(&tracked(Namespace::Pillar).ok()?, key.value(), &delimiter.or(":")).ok()??;
+    python::to_string(key.value()).ok()
 }
 
 fn stubs() -> Result<Map> {
@@ -161,60 +203,29 @@ fn grains_get(args: &Args<'_>) -> Result<Jinja> {
         .unwrap_or_else(|| default.or("")))
 }
 
+/// On a master, the pillar of Salt's functions is empty while a minion's is compiled.
 fn pillar_get(args: &Args<'_>) -> Result<Jinja> {
-    let [key, default, merges, merges_lists, delimiter, pillarenv, saltenv] = args.bind(
-        ["key", "default", "merge", "merge_nested_lists", "delimiter", "pillarenv", "saltenv"],
-        1,
-    )?;
+    let [key, default, merges, _, _, pillarenv, saltenv] = args.bind(PILLAR_GET, 1)?;
     if pillarenv.given().or(saltenv.given()).is_some() {
         return Err(python::unsupported("outside Salt, the pillar of another environment"));
     }
-    let default = default.or("");
-    let Some(found) = traverse(&tracked(Namespace::Pillar)?, key.value(), &delimiter.or(":"))?
-    else {
-        return if merges.flag() { deep_copy(&default, 0) } else { Ok(default) };
-    };
-    match (view(&default), view(&found)) {
-        (Py::Dict(_), Py::Dict(_)) if merges.flag() => {
-            let merges_lists =
-                merges_lists.flag_or(Run::with(|run| run.library.tree.settings.pillar_merge_lists));
-            update(deep_copy(&default, 0)?, &found, merges_lists, 0)
-        }
-        (Py::Seq(_), Py::Seq(_)) if merges.flag() => union(&default, &found),
-        _ => Ok(found),
+    let key = python::to_string(key.value())?;
+    let raises = follow(&tracked(Namespace::Opts)?, &"pillar_raise_on_missing".into())?;
+    if default.is_absent() && raises.is_some_and(|raises| raises.is_true()) {
+        return Err(failed(args.callee, &format!("the pillar has no key {}", quoted(&key))));
     }
+    if merges.flag() { deep_copy(&default.or(""), 0) } else { Ok(default.or("")) }
 }
 
 fn config_get(args: &Args<'_>) -> Result<Jinja> {
-    let [key, default, delimiter, merge, omit_opts, omit_pillar, omit_master, omit_grains] = args
-        .bind(
-        [
-            "key",
-            "default",
-            "delimiter",
-            "merge",
-            "omit_opts",
-            "omit_pillar",
-            "omit_master",
-            "omit_grains",
-        ],
-        1,
-    )?;
+    let [key, default, delimiter, merge, omit_opts, _, _, omit_grains] =
+        args.bind(CONFIG_GET, 1)?;
     if merge.given().is_some() {
         return Err(python::unsupported("outside Salt, `config.get` with `merge`"));
     }
-    let places = [
-        (omit_opts, Namespace::Opts, None),
-        (omit_grains, Namespace::Grains, None),
-        (omit_pillar, Namespace::Pillar, None),
-        (omit_master, Namespace::Pillar, Some("master")),
-    ];
-    for (_, namespace, within) in places.into_iter().filter(|(omit, ..)| !omit.flag()) {
-        let mut data = tracked(namespace)?;
-        if let Some(name) = within {
-            data = follow(&data, &name.into())?.into();
-        }
-        match traverse(&data, key.value(), &delimiter.or(":"))? {
+    let places = [(omit_opts, Namespace::Opts), (omit_grains, Namespace::Grains)];
+    for (_, namespace) in places.into_iter().filter(|(omit, _)| !omit.flag()) {
+        match traverse(&tracked(namespace)?, key.value(), &delimiter.or(":"))? {
             Some(found) if found.as_str().is_some_and(|text| text.starts_with("sdb://")) => {
                 return Err(python::unsupported("outside Salt, an `sdb://` value"));
             }
@@ -223,6 +234,33 @@ fn config_get(args: &Args<'_>) -> Result<Jinja> {
         }
     }
     Ok(default.or(""))
+}
+
+fn slsutil_update(args: &Args<'_>) -> Result<Jinja> {
+    let [base, over, is_recursive, merges_lists] =
+        args.bind(["dest", "upd", "recursive_update", "merge_lists"], 2)?;
+    if is_recursive.flag_or(true) {
+        return update(base.value().clone(), over.value(), merges_lists.flag(), 0);
+    }
+    let target = python::mapping(base.value())?;
+    for (key, value) in python::mapping(over.value())?.entries()? {
+        target.insert(key, value)?;
+    }
+    Ok(base.value().clone())
+}
+
+fn defaults_merge(args: &Args<'_>) -> Result<Jinja> {
+    let [base, over, merges_lists, is_in_place, converts_none] =
+        args.bind(["dest", "src", "merge_lists", "in_place", "convert_none"], 2)?;
+    let or_empty = |value: &Jinja| match value.is_none() && converts_none.flag_or(true) {
+        true => python::dict([]),
+        false => Ok(value.clone()),
+    };
+    let base = match is_in_place.flag_or(true) {
+        true => base.value().clone(),
+        false => deep_copy(&or_empty(base.value())?, 0)?,
+    };
+    update(base, &or_empty(over.value())?, merges_lists.flag(), 0)
 }
 
 fn filter_by(args: &Args<'_>) -> Result<Jinja> {
@@ -277,7 +315,11 @@ fn update(base: Jinja, over: &Jinja, merges_lists: bool, depth: usize) -> Result
             (Py::Dict(_), Py::Dict(_)) => {
                 run::descend(depth, |depth| update(old.clone(), &value, merges_lists, depth))?
             }
-            (Py::Seq(_), Py::Seq(_)) if merges_lists => union(&old, &value)?,
+            (Py::Seq(first), Py::Seq(second))
+                if merges_lists && first.kind == SeqKind::List && second.kind == SeqKind::List =>
+            {
+                union(&old, &value)?
+            }
             _ => value,
         };
         target.insert(key, merged)?;

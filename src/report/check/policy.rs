@@ -28,7 +28,8 @@ const OWN: [Code; 7] = [
 ];
 
 /// The resolver's other warnings.
-const WARNINGS: [Code; 6] = [
+const WARNINGS: [Code; 7] = [
+    Code::UnseenPillar,
     Code::TwinKeys,
     Code::EmptyGlob,
     Code::ClassCycle,

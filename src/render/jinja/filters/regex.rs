@@ -22,7 +22,10 @@ pub(super) fn search(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
         args.callee == "regex_search" || groups.get(0).is_some_and(|all| all.start() == 0)
     });
     let Some(groups) = found else { return Ok(().into()) };
-    let groups = (1..groups.len()).map(|index| groups.get(index).map(|group| group.as_str()));
+    let gives_whole_match =
+        groups.len() == 1 && Run::with(|run| run.library.tree.settings.regex_whole_match);
+    let first = if gives_whole_match { 0 } else { 1 };
+    let groups = (first..groups.len()).map(|index| groups.get(index).map(|group| group.as_str()));
     python::sequence(
         SeqKind::Tuple,
         groups

@@ -23,6 +23,8 @@ enum Kind {
     /// With the dict that lacks it, if it is one.
     Member(Option<Jinja>),
     SaltFunction,
+    /// A key of `pillar`, which is undefined to Salt's functions.
+    UnseenPillar,
     /// The result of `x if false`, which is meant to print nothing.
     Silent,
 }
@@ -55,6 +57,11 @@ impl Undefined {
         Undefined::of("… if …", Kind::Silent)
     }
 
+    /// Warns, at the line of the operation at hand, that a function of Salt's missed this key.
+    pub fn note_unseen_pillar(key: &str) {
+        Undefined { name: key.into(), kind: Kind::UnseenPillar }.note_printed();
+    }
+
     pub(super) fn note_printed(&self) {
         if !matches!(self.kind, Kind::Silent) {
             Run::with(|run| {
@@ -66,10 +73,13 @@ impl Undefined {
     }
 
     pub fn warning(&self) -> Error {
-        Error::warning(
-            Code::UndefinedName,
-            format!("{} is undefined, and prints nothing", quoted(&self.name)),
-        )
+        let (code, effect) = match self.kind {
+            Kind::UnseenPillar => {
+                (Code::UnseenPillar, "is in `pillar`, but Salt's function gives its default")
+            }
+            _ => (Code::UndefinedName, "is undefined, and prints nothing"),
+        };
+        Error::warning(code, format!("{} {effect}", quoted(&self.name)))
     }
 
     pub(super) fn error(&self) -> Error {
@@ -91,6 +101,9 @@ impl Undefined {
             Kind::Member(Some(owner)) => {
                 super::mapping(owner).ok().and_then(|dict| did_you_mean(name, dict.names()))
             }
+            Kind::UnseenPillar => Some(
+                "Salt's functions do not see class data; write `pillar|traverse('a:b', default)` or `${a:b}`".into(),
+            ),
             _ => None,
         };
         suggestion.unwrap_or_else(|| {
