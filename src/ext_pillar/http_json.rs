@@ -7,12 +7,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
-use super::network::{Credential, client, header_value, parse_url, trusting, url_step};
+use super::network::{Credential, client, header_value, parse_url, url_step};
 use super::text::Format;
 use super::{Entry, Plugin, PluginCall, bad_option, failure};
 use crate::error::{Error, Result, quoted};
-use crate::http::{Client, HeaderName, Request, Response, StatusCode, Uri, server};
-use crate::tree::Timeout;
+use crate::http::{Client, HeaderName, Request, Response, Roots, StatusCode, Uri, server};
+use crate::tree::{Timeout, resolve_path};
 use crate::value::{Limits, Map, Value};
 
 #[derive(Deserialize)]
@@ -124,17 +124,22 @@ impl HttpJson {
 impl Plugin for HttpJson {
     fn run(&self, call: &PluginCall<'_>, _: &mut Vec<Error>) -> Result<Value> {
         let (tree, request) = (&call.chain.tree, self.request(call)?);
-        let client = trusting(&self.client, self.ca_bundle.as_deref(), &tree.root)?;
+        let roots = self.ca_bundle.as_ref().map(|it| Roots::read(&resolve_path(&tree.root, it)));
+        let client = Client { roots: roots.transpose()?, ..self.client.clone() };
         let response = client.send(&request, Response::is_transient)?;
         let server = server(request.uri());
         if response.status == StatusCode::NO_CONTENT {
-            return Ok(Value::default());
+            return Ok(Map::default().into());
         }
         if !response.status.is_success() {
             return Err(failure(format!("{server} answered {}", response.status)));
         }
         let what = format!("the answer of {server}");
         let data = Format::Json.parse(&response.body, &what, &tree.limits())?;
+        // Many services answer `null` for a record that they do not have.
+        if data == Value::default() {
+            return Err(failure(format!("{what} is `null`")).help("`{}` stands for no data"));
+        }
         Ok(match &self.namespace {
             Some(key) => Map::from_iter([(key, data)]).into(),
             None => data,

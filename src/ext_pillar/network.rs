@@ -1,16 +1,14 @@
 //! What the network plugins share: credentials, the client's options, and text in a URL.
 
-use std::path::Path;
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
 use super::{PluginCall, bad_option, failure};
 use crate::error::{Code, Result};
-use crate::http::{Client, HeaderValue, Roots, Uri};
+use crate::http::{Client, HeaderValue, Uri};
 use crate::secret::gpg::armor;
-use crate::tree::{Basis, Timeout, resolve_path};
+use crate::tree::{Basis, Timeout};
 use crate::value::{Limits, Value};
 
 const MOST_RETRIES: u32 = 10;
@@ -66,11 +64,6 @@ pub(super) fn client(
         return Err(bad_option(format!("`retries` can be at most {MOST_RETRIES}")));
     }
     Ok(Client { timeout: timeout.map_or(usual.timeout, |timeout| timeout.0), retries, ..usual })
-}
-
-pub(super) fn trusting(client: &Client, ca_file: Option<&Path>, root: &Path) -> Result<Client> {
-    let roots = ca_file.map(|file| Roots::read(&resolve_path(root, file), &mut Basis::default()));
-    Ok(Client { roots: roots.transpose()?, ..client.clone() })
 }
 
 /// The error does not quote the URL, which may hold a credential.

@@ -1,7 +1,7 @@
 //! Servers on loopback.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
@@ -22,17 +22,22 @@ pub fn answer(status: &str, body: &str) -> String {
 
 impl Server {
     pub fn new(answers: &[&str]) -> Server {
+        let answers: Vec<String> = answers.iter().map(|it| it.to_string()).collect();
+        Server::answering(move |turn, _| answers[turn.min(answers.len() - 1)].clone())
+    }
+
+    /// A server that makes each answer from the number of earlier requests and the request.
+    pub fn answering(answer: impl Fn(usize, &str) -> String + Send + 'static) -> Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let requests = Arc::new(Mutex::new(Vec::new()));
-        let (answers, log): (Vec<String>, _) =
-            (answers.iter().map(|it| it.to_string()).collect(), requests.clone());
+        let log = requests.clone();
         std::thread::spawn(move || {
             let mut held: Vec<TcpStream> = Vec::new();
             for (turn, mut stream) in listener.incoming().flatten().enumerate() {
                 let request = read_request(&stream);
-                log.lock().unwrap().push(request);
-                match &*answers[turn.min(answers.len() - 1)] {
+                log.lock().unwrap().push(request.clone());
+                match &*answer(turn, &request) {
                     SILENCE => held.push(stream),
                     answer => drop(stream.write_all(answer.as_bytes())),
                 }
@@ -47,7 +52,7 @@ impl Server {
     }
 }
 
-fn read_request(stream: &TcpStream) -> String {
+pub fn read_request(stream: &TcpStream) -> String {
     let mut reader = BufReader::new(stream);
     let lines = reader.by_ref().lines().map_while(Result::ok);
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
@@ -55,6 +60,11 @@ fn read_request(stream: &TcpStream) -> String {
     let mut request = head.join("\n") + "\n\n";
     reader.take(head.iter().find_map(length).unwrap_or(0)).read_to_string(&mut request).ok();
     request
+}
+
+/// A port that was free a moment ago, for a program that cannot tell which one it took.
+pub fn free_address() -> SocketAddr {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
 /// A program that runs until this is dropped.

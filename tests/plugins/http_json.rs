@@ -1,12 +1,11 @@
 use serde_json::json;
 
 use crate::common::gpg::Gpg;
-use crate::common::openssl::P256;
-use crate::common::server::{Daemon, HANG_UP, SILENCE, Server, answer};
-use crate::common::{Tree, run, tool};
+use crate::common::server::{HANG_UP, SILENCE, Server, answer};
+use crate::common::{Tree, run};
 use crate::tree;
 
-fn asking(url: &str, options: &str) -> Tree {
+pub fn asking(url: &str, options: &str) -> Tree {
     tree(&format!("ext_pillar:\n- http_json: {{url: '{url}', {options}}}\n"), "{}")
 }
 
@@ -96,6 +95,16 @@ fn no_content_is_no_data() {
 }
 
 #[test]
+fn null_is_refused() {
+    let server = Server::new(&[&answer("200 OK", "null\n")]);
+    for options in ["", "namespace: cmdb"] {
+        asking(&server.url, options)
+            .show("web1")
+            .refuses(&["is `null`", "`{}` stands for no data"]);
+    }
+}
+
+#[test]
 fn a_redirect_is_followed_only_on_the_same_server() {
     let to = |location: &str| answer(&format!("302 Found\r\nLocation: {location}"), "");
     let options = "header_dict: {X-Key: hunter2}";
@@ -114,33 +123,4 @@ fn a_redirect_is_followed_only_on_the_same_server() {
     assert!(other.requests().is_empty());
 
     asking(&Server::new(&[&to("/")]).url, "").show("web1").refuses(&["more than 5 times"]);
-}
-
-#[test]
-fn tls_is_verified() {
-    let files = Tree::new(&[("web1.json", r#"{"rack": 12}"#)]);
-    files.server_certificate();
-    files.authority("other", P256, "");
-    let arguments = "s_server -WWW -accept 127.0.0.1:0 -cert server.crt -key server.key";
-    let (_server, printed) = Daemon::start(
-        tool("openssl").current_dir(files.path()).args(arguments.split(' ')),
-        "ACCEPT",
-    );
-    let url = format!("https://{}/%s.json", printed.split_whitespace().last().unwrap());
-    let trusting = |url: &str, file: &str| {
-        asking(url, &format!("ca_bundle: {}", files.join(file).display())).show("web1")
-    };
-
-    assert_eq!(trusting(&url, "ca.crt").data(), json!({"rack": 12}));
-    trusting(&url, "other.crt").refuses(&["TLS failed", "UnknownIssuer"]);
-    trusting(&url.replace("127.0.0.1", "localhost"), "ca.crt")
-        .refuses(&["TLS failed", "not valid for name"]);
-    trusting(&url, "ca.key").refuses(&["holds no PEM certificate"]);
-
-    let with_system_roots = asking(&url, "");
-    with_system_roots.show("web1").refuses(&["TLS failed"]);
-    run(with_system_roots
-        .command(&["show", "node", "web1"])
-        .env("SSL_CERT_FILE", files.join("ca.crt")))
-    .succeeds();
 }

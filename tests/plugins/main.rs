@@ -8,7 +8,9 @@ mod command;
 mod file_tree;
 mod gpg;
 mod http_json;
+mod tls;
 mod vault;
+mod vault_cluster;
 mod x509;
 mod x509_store;
 

@@ -1,11 +1,10 @@
-use std::net::TcpListener;
 use std::process::Command;
 
 use saltclass::{Inventory, Request};
 use serde_json::json;
 
-use crate::common::server::{Daemon, Server, answer};
-use crate::common::{Tree, run, tool};
+use crate::common::server::{Daemon, Server, answer, free_address};
+use crate::common::{Run, Tree, run, tool};
 use crate::{redacted, tree};
 
 const ROOT_TOKEN: &str = "throwaway-root";
@@ -20,7 +19,7 @@ struct Vault {
 impl Vault {
     fn start() -> Vault {
         let home = Tree::new(&[]);
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let address = free_address();
         let mut server = tool("vault");
         server.env_clear().env("HOME", home.path()).args([
             "server",
@@ -104,14 +103,13 @@ fn secrets_are_read_from_both_versions_until_the_server_is_sealed() {
     first_step.write("nodes/data.yml", "");
     assert_eq!(first_step.show("data").quietly().data(), json!({}));
 
-    assert_eq!(
-        vault
-            .as_root("vault: path=secert/x", "{}")
-            .show("web1")
-            .warns(&["warning[", "no secrets engine"])
-            .data(),
-        json!({})
-    );
+    for (path, advice) in [
+        ("secert/x", "no secrets engine"),
+        ("sys/nothing", "has no such path"),
+        ("secret", "not below its mount"),
+    ] {
+        vault.as_root(&format!("vault: path={path}"), "{}").show("web1").refuses(&[advice]);
+    }
     vault.admin("kv delete secret/minions/web1");
     assert_eq!(tree.show("web1").quietly().data(), json!({"old": {"data": "one"}}));
 
@@ -171,6 +169,55 @@ fn an_approle_logs_in_once_and_again_when_its_token_ends() {
 
     let wrong = vault.tree("token: not-a-token", "vault: path=secret/minions/web1", "{}");
     wrong.show("web1").refuses(&["403 Forbidden"]).never_says("not-a-token");
+}
+
+#[test]
+fn a_path_may_name_a_version() {
+    let vault = Vault::start();
+    vault.admin("secrets enable -path=old -version=1 kv");
+    for command in ["put secret/web1 n=one", "put secret/web1 n=two", "put old/web1 n=only"] {
+        vault.admin(&format!("kv {command}"));
+    }
+    let show = |path: &str| vault.as_root(&format!("vault: 'path={path}'"), "{}").show("web1");
+    assert_eq!(show("secret/{minion}?version=1").quietly().data(), json!({"n": "one"}));
+    assert_eq!(show("secret/data/web1?version=1").quietly().data(), json!({"n": "one"}));
+    assert_eq!(show("secret/web1?version=0").quietly().data(), json!({"n": "two"}));
+    assert_eq!(show("secret/none?version=1").quietly().data(), json!({}));
+    show("secret/web1?version=3").refuses(&["has no version 3"]);
+    vault.admin("kv destroy -versions=1 secret/web1");
+    show("secret/web1?version=1").refuses(&["has no version 1"]);
+    show("old/web1?version=1").refuses(&["keeps no versions"]);
+    show("secret/web1?verison=1").refuses(&["saltclass.yml:2", "only `version=`"]);
+}
+
+#[test]
+fn a_missing_right_costs_no_login_without_the_default_policy() {
+    let vault = Vault::start();
+    vault.home.write("policy", r#"path "secret/data/x" { capabilities = ["read"] }"#);
+    vault.admin("policy write pillar policy");
+    vault.admin("kv put secret/x password=hunter2");
+    vault.admin("auth enable -path=ops/masters approle");
+    let role = "auth/ops/masters/role/salt";
+    vault.admin(&format!(
+        "write {role} role_id=salt token_policies=pillar token_no_default_policy=true secret_id_num_uses=2"
+    ));
+    let secret_id = vault.admin(&format!("write -f -field=secret_id {role}/secret-id"));
+    let auth = format!("method: approle, role_id: salt, secret_id: '{}'", secret_id.trim());
+    let entries = "vault: {conf: path=secret/private, optional: true}, vault: path=secret/x";
+    vault
+        .tree(&auth, "vault: path=secret/x", "{}")
+        .show("web1")
+        .refuses(&["check `approle_mount`"]);
+
+    let tree = vault.tree(&format!("{auth}, approle_mount: ops/masters/"), entries, "{}");
+    let inventory = Inventory::open(tree.path()).unwrap();
+    // The secret id is good for these two logins and no more.
+    for _ in 0..2 {
+        let node = inventory.node("web1", &Request::new()).unwrap();
+        assert_eq!(node.pillar().get("password").unwrap().as_str(), Some("hunter2"));
+        assert!(node.warnings()[0].message().contains("403 Forbidden for `secret/data/private`"));
+        vault.admin("token revoke -mode=path auth/ops/masters");
+    }
 }
 
 #[test]
@@ -241,4 +288,47 @@ fn the_404_of_another_service_is_not_a_missing_secret() {
     tree(&format!("ext_pillar: [vault: {{{options}}}]"), "{}")
         .show("web1")
         .refuses(&["not as Vault does"]);
+}
+
+/// Open-source Vault has no namespaces, so a mock gives the answers of Vault Enterprise.
+fn reading(server: &Server, path: &str) -> Run {
+    let options = format!("conf: path={path}, url: '{}', auth: {{token: t}}", server.url);
+    tree(&format!("ext_pillar: [vault: {{{options}}}]"), "{}").show("web1")
+}
+
+const VERSIONED_SECRET: &str =
+    r#"{"request_id": "2", "data": {"data": {"a": 1}, "metadata": {"version": 1}}}"#;
+
+#[test]
+fn a_mount_may_be_reported_with_namespaces_in_front() {
+    let mount =
+        json!({"request_id": "1", "data": {"path": "org/ops/kv/", "options": {"version": "2"}}});
+    let answers = [answer("200 OK", &mount.to_string()), answer("200 OK", VERSIONED_SECRET)];
+    for (path, route) in [
+        ("kv/x", "kv/data/x"),
+        ("kv/data/x", "kv/data/x"),
+        ("ops/kv/x", "ops/kv/data/x"),
+        ("org/ops/kv/x", "org/ops/kv/data/x"),
+    ] {
+        let server = Server::new(&[&answers[0], &answers[1]]);
+        assert_eq!(reading(&server, path).quietly().data(), json!({"a": 1}));
+        assert!(server.requests()[1].starts_with(&format!("GET /v1/{route} ")), "{path}");
+    }
+    reading(&Server::new(&[&answers[0]]), "kvx/x").refuses(&["not below its mount"]);
+}
+
+#[test]
+fn a_versioned_secret_is_not_misread_when_its_mount_is_hidden() {
+    let hidden = answer("403 Forbidden", r#"{"errors": ["permission denied"]}"#);
+    let server = Server::new(&[&hidden, &answer("200 OK", VERSIONED_SECRET)]);
+    reading(&server, "kv/data/x").refuses(&["does not say which engine"]);
+}
+
+#[test]
+fn a_404_with_an_error_is_not_a_missing_secret() {
+    for (error, phrase) in [("namespace not found", "no such namespace"), ("hunter2", "404")] {
+        let server =
+            Server::new(&[&answer("404 Not Found", &json!({"errors": [error]}).to_string())]);
+        reading(&server, "kv/x").refuses(&[phrase]).never_says("hunter2");
+    }
 }

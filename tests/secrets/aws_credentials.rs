@@ -180,3 +180,154 @@ fn a_named_profiles_endpoint_serves_its_role_too() {
     run(command.env("AWS_ENDPOINT_URL_KMS", &machine.kms.url)).quietly();
     assert_eq!(signers(&machine.kms), [ASSUMED]);
 }
+
+impl Machine {
+    /// A machine with these files in its home, no keys in its variables, and no `profile_name`.
+    fn with_files(files: &[(&str, &str)]) -> Machine {
+        let machine = Machine::new("# web_identity");
+        machine.tree.write("saltclass.yml", "aws_kms: {data_key: AAAA}");
+        files.iter().for_each(|(name, text)| machine.tree.write(name, text));
+        machine
+    }
+
+    /// Our call to KMS, and then botocore's.
+    fn both_decrypt(&self, variables: &[(&str, &str)]) -> [Run; 2] {
+        let mut botocore = boto();
+        botocore.args(["-c", DECRYPT]);
+        [show(&self.tree), botocore].map(|command| {
+            let mut command = self.prepare(command);
+            run(command.env_remove("AWS_ACCESS_KEY_ID").envs(variables.iter().copied()))
+        })
+    }
+}
+
+const DECRYPT: &str =
+    "import botocore.session as s; s.Session().create_client('kms').decrypt(CiphertextBlob=b'0')";
+
+#[track_caller]
+fn both_sign_as(key: &str, files: &[(&str, &str)], variables: &[(&str, &str)]) -> Machine {
+    let machine = Machine::with_files(files);
+    let _ = machine.both_decrypt(variables).map(Run::succeeds);
+    assert_eq!(signers(&machine.kms), [key; 2], "{files:?} {variables:?}");
+    machine
+}
+
+#[test]
+fn the_files_are_read_as_botocore_reads_them() {
+    let other = KEYS.replace("own", "other");
+    for config in [
+        "[default]\nAWS_ACCESS_KEY_ID=own\r\nAws_Secret_Access_Key: dummy".into(),
+        format!("[default]\n{other}\n[profile default] ; the later one wins\n{KEYS}"),
+        "[default]\n  aws_access_key_id = own\n    # a comment\n\n  aws_secret_access_key = dummy"
+            .into(),
+        format!("[default]\ns3 =\n  aws_access_key_id = nested\n{KEYS}"),
+        format!("[DEFAULT]\n{KEYS}\n[default]"),
+    ] {
+        both_sign_as("own", &[(".aws/config", &config)], &[]);
+    }
+    let named = format!("[profile b]\n{other}\n[profile  \"a b\"]\n{KEYS}");
+    let variables = [("AWS_DEFAULT_PROFILE", "a b"), ("AWS_PROFILE", "b")];
+    both_sign_as("own", &[(".aws/config", &named)], &variables);
+
+    let shouting = format!("[default]\n{}", KEYS.to_uppercase());
+    both_sign_as(
+        "OWN",
+        &[("aws-keys", &shouting)],
+        &[("AWS_SHARED_CREDENTIALS_FILE", "${HOME}/aws-keys")],
+    );
+    both_sign_as("own", &[(".boto", &format!("[Credentials]\n{KEYS}"))], &[]);
+    both_sign_as("container", &[(".aws/config", "[profile empty]")], &[("AWS_PROFILE", "empty")]);
+}
+
+#[test]
+fn sources_within_a_profile_rank_as_for_botocore() {
+    let config =
+        format!("[default]\n{KEYS}\naws_session_token = stale\ncredential_process = ./helper");
+    both_sign_as("process", &[(".aws/config", &config)], &[]);
+    let credentials = format!("[default]\n{}", KEYS.replace("own", "shared"));
+    let files = [(".aws/config", &*config), (".aws/credentials", &credentials)];
+    let machine = both_sign_as("shared", &files, &[]);
+    assert!(!machine.kms.requests().concat().contains("stale"));
+
+    let config = "[default]\nweb_identity_token_file = token";
+    let role = ("AWS_ROLE_ARN", ROLE.trim_start_matches("role_arn = "));
+    both_sign_as(ASSUMED, &[(".aws/config", config)], &[role]);
+}
+
+#[test]
+fn a_credential_process_is_split_as_botocore_splits_it() {
+    // The key is the first argument, with `_` for a backslash.
+    let print = format!(r#"printf '{}' "$1" | tr '\\' _"#, credentials("%s"));
+    for (command, key) in [
+        ("/bin/sh -c '. ./print' sh 'a'\"b\"\\c", "abc"),
+        (r#"/bin/sh print "a\$b""#, "a_$b"),
+        ("/bin/sh print #a", "#a"),
+    ] {
+        let config = format!("[default]\ncredential_process = {command}");
+        both_sign_as(key, &[(".aws/config", &config), ("print", &print)], &[]);
+    }
+}
+
+#[test]
+fn single_sign_on_uses_the_cached_token() {
+    let config = "[profile default]\n SSO_SESSION = my corp\n sso_account_id = 123456789012\n sso_role_name = salt\n\
+                  [sso-session 'my corp']\nsso_region = eu-central-1\nsso_start_url = https://start.example";
+    let role = json!({"roleCredentials": {
+        "accessKeyId": "sso", "secretAccessKey": "dummy", "sessionToken": "session", "expiration": 4_000_000_000_000_u64,
+    }});
+    let portal = Server::new(&[&answer("200 OK", &role.to_string())]);
+    // The file is named by the SHA-1 of the session's name.
+    let cache = ".aws/sso/cache/2603e49e9877a1061664a5a7f900ffb84f872d49.json";
+    let token = r#"{"accessToken": "cached", "expiresAt": "2099-01-01T00:00:00Z"}"#;
+    let variables = [("AWS_ENDPOINT_URL_SSO", &*portal.url)];
+    both_sign_as("sso", &[(".aws/config", config), (cache, token)], &variables);
+    assert_eq!(
+        Vec::from_iter(portal.requests().iter().map(|it| it.contains(": cached"))),
+        [true; 2]
+    );
+}
+
+#[test]
+fn a_file_that_botocore_refuses_is_refused() {
+    for (config, phrase) in [
+        ("aws_secret_access_key = hunter2", "config:1: expected a `[section]`"),
+        ("[default]\nhunter2", "config:2: expected `key = value`"),
+        ("[default]\n[default]", "config:2: the section is there twice"),
+        ("[default]\na = hunter2\nA = 2", "config:3: the key is there twice"),
+        ("[default]\ncredential_process = ./helper 'hunter2", "unclosed quote"),
+        ("[default]\ncredential_process = /bin/echo hunter2", "printed no JSON"),
+        ("[default]\nweb_identity_token_file = token", "has no `role_arn`"),
+        ("[default]\nlogin_session = hunter2", "`aws login`"),
+    ] {
+        let machine = Machine::with_files(&[(".aws/config", config)]);
+        let [ours, botocores] = machine.both_decrypt(&[]);
+        ours.refuses(&[phrase]).never_says("hunter2");
+        assert_eq!(botocores.status, Some(1), "{config}");
+        assert_eq!((machine.container.requests().len(), machine.kms.requests().len()), (0, 0));
+    }
+}
+
+#[test]
+fn a_services_section_names_the_endpoints() {
+    let (machine, general) = (Machine::new(""), Server::new(&[&answer("400 Bad", "")]));
+    let (kms, sts) = (&machine.kms.url, &machine.sts.url);
+    let profile = format!(
+        "[profile salt]\n{ROLE}\nsource_profile = base\nservices = own\nendpoint_url = {}",
+        general.url
+    );
+    let services =
+        format!("[services own]\nkms =\n  endpoint_url = {kms}\nSTS =\n\tendpoint_url={sts}");
+    machine.tree.write(".aws/config", format!("{profile}\n{services}"));
+    let variables =
+        [("AWS_ENDPOINT_URL", ""), ("AWS_ENDPOINT_URL_STS", ""), ("AWS_PROFILE", "salt")];
+    let keys = format!("[base]\n{KEYS}");
+    machine.tree.write(".aws/credentials", keys);
+    let _ = machine.both_decrypt(&variables).map(Run::succeeds);
+    assert_eq!(signers(&machine.kms), [ASSUMED; 2]);
+    assert_eq!(general.requests().len(), 0);
+
+    machine.tree.write(".aws/config", profile);
+    let [ours, botocores] = machine.both_decrypt(&variables);
+    ours.refuses(&["`[services own]`, which is missing"]);
+    assert_eq!(botocores.status, Some(1));
+}

@@ -40,6 +40,7 @@ pub fn on_loopback(mut command: Command, url: &str) -> Command {
         ("AWS_SECRET_ACCESS_KEY", "dummy"),
         ("AWS_DEFAULT_REGION", "eu-central-1"),
         ("HOME", "/nonexistent"),
+        ("BOTO_CONFIG", "~/.boto"),
     ]);
     command
 }

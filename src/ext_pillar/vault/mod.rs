@@ -3,12 +3,13 @@
 mod path;
 mod session;
 
+use std::iter::successors;
 use std::sync::Arc;
 
 use serde::Deserialize;
 
 use super::{Entry, Plugin, PluginCall, bad_option, failure};
-use crate::error::{Code, Error, Result, nearest};
+use crate::error::{Error, Result, nearest};
 use crate::http::StatusCode;
 use crate::tree::{Tree, deserialize};
 use crate::value::{Map, Value};
@@ -16,7 +17,17 @@ use path::Template;
 use session::{Answer, Connection, Session};
 
 /// The options that the setting `vault` gives to all entries.
-const CONNECTION_OPTIONS: [&str; 6] = ["url", "verify", "namespace", "auth", "timeout", "retries"];
+const CONNECTION_OPTIONS: [&str; 9] = [
+    "url",
+    "verify",
+    "client_cert",
+    "client_key",
+    "redirect_hosts",
+    "namespace",
+    "auth",
+    "timeout",
+    "retries",
+];
 
 /// By their options, so that entries for one server share one login.
 pub(super) type Sessions = Vec<(Map, Arc<Session>)>;
@@ -80,33 +91,38 @@ impl Vault {
     }
 
     /// The secret at a percent-encoded path, if there is one.
-    fn read(
-        &self,
-        connection: &Connection<'_>,
-        path: &str,
-        warnings: &mut Vec<Error>,
-    ) -> Result<Option<Value>> {
-        let mount = version_2_mount(connection, path)?;
-        let (route, data_at) =
-            match mount.as_ref().and_then(|it| Some((it, path.strip_prefix(it)?))) {
-                // Only what the settings spell counts, or a node named `data` could read other secrets.
-                Some((mount, _)) if self.template.starts_with(&format!("{mount}data/")) => {
-                    (path.to_owned(), "data:data")
-                }
-                Some((mount, rest)) => (format!("{mount}data/{rest}"), "data:data"),
-                None => (path.to_owned(), "data"),
-            };
-        let answer = connection.get(&route)?;
-        match (answer.status, answer.body.get(data_at)) {
-            (StatusCode::OK, Some(data)) if data.as_map().is_some() => Ok(Some(data.clone())),
-            (StatusCode::NOT_FOUND, _) if answer.says("no handler for route") => {
-                let message = format!("Vault has no secrets engine for `{}`", self.template);
-                warnings
-                    .push(Error::warning(Code::Plugin, message).help("see `vault secrets list`"));
-                Ok(None)
+    fn read(&self, connection: &Connection<'_>, path: &str) -> Result<Option<Value>> {
+        let engine = engine_of(connection, path)?;
+        let (route, data_at) = match (&engine, self.template.version) {
+            // Only what the settings spell counts, or a node named `data` could read other secrets.
+            (Engine::Versioned { mount }, _)
+                if self.template.starts_with(&format!("{mount}data/")) =>
+            {
+                (path.to_owned(), "data:data")
             }
-            (StatusCode::NOT_FOUND, _) if !answer.says("versioned K/V") => Ok(None),
+            (Engine::Versioned { mount }, _) => {
+                (format!("{mount}data/{}", &path[mount.len()..]), "data:data")
+            }
+            (Engine::Unversioned, Some(_)) => {
+                return Err(failure(format!("the engine of `{path}` keeps no versions"))
+                    .help("remove `?version=` from the path"));
+            }
+            _ => (path.to_owned(), "data"),
+        };
+        let answer = match self.template.version {
+            Some(version) => get_version(connection, &route, version)?,
+            None => connection.get(&route)?,
+        };
+        let may_be_versioned =
+            self.template.version.is_some() || answer.body.get("data:metadata:version").is_some();
+        match (answer.status, answer.body.get(data_at)) {
+            (StatusCode::OK, _) if matches!(engine, Engine::Unknown) && may_be_versioned => {
+                Err(failure(format!("Vault does not say which engine holds `{path}`"))
+                    .help("the token must be able to reach `sys/internal/ui/mounts/`"))
+            }
+            (StatusCode::OK, Some(data)) if data.as_map().is_some() => Ok(Some(data.clone())),
             (StatusCode::OK, _) => Err(failure(format!("`{path}` is not a key-value secret"))),
+            _ if answer.is_missing_secret() => Ok(None),
             _ => Err(refusal(&answer, &route)),
         }
     }
@@ -117,7 +133,7 @@ impl Plugin for Vault {
         let connection = self.session.connect(call)?;
         let mut data = Value::from(Map::default());
         for path in self.template.expand(call, warnings)? {
-            if let Some(secret) = self.read(&connection, &path, warnings)? {
+            if let Some(secret) = self.read(&connection, &path)? {
                 data.overlay(&secret, self.merge_lists);
                 call.chain.tree.limits().check_size(data.summary())?;
             }
@@ -129,27 +145,56 @@ impl Plugin for Vault {
     }
 }
 
-/// The mount that holds `path`, with its final slash, if it is a KV engine of version 2. Vault
-/// tells that to any token with a right below the mount.
-fn version_2_mount(connection: &Connection<'_>, path: &str) -> Result<Option<String>> {
+/// Vault drops old versions, and answers for one of them as if the whole secret were missing.
+fn get_version(connection: &Connection<'_>, route: &str, version: u64) -> Result<Answer> {
+    let answer = connection.get(&format!("{route}?version={version}"))?;
+    if !answer.is_missing_secret() {
+        return Ok(answer);
+    }
+    let latest = connection.get(route)?;
+    if latest.status == StatusCode::OK {
+        return Err(failure(format!("`{route}` has no version {version}"))
+            .help("it was deleted or never written; see `vault kv metadata get`"));
+    }
+    Ok(latest)
+}
+
+enum Engine {
+    /// KV version 2. `mount` is the start of the secret's path, with its final slash.
+    Versioned {
+        mount: String,
+    },
+    Unversioned,
+    Unknown,
+}
+
+/// Vault describes a mount to any token with a right below it.
+fn engine_of(connection: &Connection<'_>, path: &str) -> Result<Engine> {
     let answer = connection.get(&format!("sys/internal/ui/mounts/{path}"))?;
     let field = |name| answer.body.get(name).and_then(Value::as_str);
     match answer.status {
         StatusCode::OK if field("data:options:version") == Some("2") => {
-            Ok(field("data:path").map(path::encode))
+            // Vault may put namespaces in front of the mount that the path does not spell.
+            let full = path::encode(field("data:path").unwrap_or_default());
+            let mount = successors(Some(&*full), |mount| Some(mount.split_once('/')?.1))
+                .find(|mount| mount.ends_with('/') && path.starts_with(mount))
+                .ok_or_else(|| failure(format!("`{path}` is not below its mount, `{full}`")))?;
+            Ok(Engine::Versioned { mount: mount.to_owned() })
         }
+        StatusCode::OK => Ok(Engine::Unversioned),
         // A missing mount is forbidden too. Reading the path tells which it is.
-        StatusCode::OK | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND => Ok(None),
+        StatusCode::FORBIDDEN | StatusCode::NOT_FOUND => Ok(Engine::Unknown),
         _ => Err(refusal(&answer, path)),
     }
 }
 
 fn refusal(answer: &Answer, path: &str) -> Error {
-    let error = failure(format!("Vault answered {} for `{path}`", answer.status));
-    match answer.status {
+    let advice = match answer.status {
         StatusCode::FORBIDDEN => {
-            error.help("the token must be valid, and its policy must allow `read` on that path")
+            Some("the token must be valid, and its policy must allow `read` on that path")
         }
-        _ => error,
-    }
+        _ => answer.advice(),
+    };
+    failure(format!("Vault answered {} for `{path}`", answer.status))
+        .with_hint(advice.map(str::to_owned))
 }

@@ -15,6 +15,8 @@ const MOST_PATHS: usize = 1000;
 pub(super) struct Template {
     typed: String,
     parts: Vec<Part>,
+    /// From a final `?version=`.
+    pub version: Option<u64>,
 }
 
 enum Part {
@@ -29,9 +31,13 @@ impl Template {
     pub(super) fn parse(conf: &str) -> Result<Self> {
         let typed = (conf.trim().strip_prefix("path=").map(|path| path.trim_matches('/')))
             .filter(|path| !path.contains(char::is_whitespace))
-            .filter(|path| path.split('/').all(|step| url_step(step).is_some()))
-            .ok_or_else(|| bad_option("expected one path, as in `path=secret/minions/{minion}`"))?;
-        let (mut parts, mut rest) = (Vec::new(), typed);
+            .ok_or_else(not_a_path)?;
+        let (path, version) = match typed.split_once('?') {
+            Some((path, query)) => (path, Some(parse_version(query)?)),
+            None => (typed, None),
+        };
+        encode_typed(path).ok_or_else(not_a_path)?;
+        let (mut parts, mut rest) = (Vec::new(), path);
         while let Some((before, after)) = rest.split_once('{') {
             let (field, after) = after.split_once('}').ok_or_else(|| unknown_field(after))?;
             let keys = field.strip_prefix("pillar[").and_then(|keys| keys.strip_suffix(']'));
@@ -44,7 +50,7 @@ impl Template {
             rest = after;
         }
         parts.push(Part::Text(encode(rest)));
-        Ok(Template { typed: typed.to_owned(), parts })
+        Ok(Template { typed: typed.to_owned(), parts, version })
     }
 
     /// Whether every path starts with `prefix`, whatever is put in.
@@ -98,6 +104,22 @@ impl fmt::Display for Template {
 pub(super) fn encode(path: &str) -> String {
     let steps = path.split('/').map(|step| url_step(step).unwrap_or_else(|| step.to_owned()));
     steps.collect::<Vec<_>>().join("/")
+}
+
+/// The same for a whole path from the settings, or `None` if a step is empty, `.` or `..`.
+pub(super) fn encode_typed(path: &str) -> Option<String> {
+    Some(path.split('/').map(url_step).collect::<Option<Vec<_>>>()?.join("/"))
+}
+
+fn parse_version(query: &str) -> Result<u64> {
+    query
+        .strip_prefix("version=")
+        .and_then(|number| number.parse().ok())
+        .ok_or_else(|| bad_option("only `version=` and a number may follow `?` in the path"))
+}
+
+fn not_a_path() -> Error {
+    bad_option("expected one path, as in `path=secret/minions/{minion}`")
 }
 
 /// Vault decodes `%2F`, so encoding a slash would not be enough.

@@ -1,16 +1,19 @@
 //! The server, and the token for it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
+use super::path::encode_typed;
 use crate::error::{Code, Result};
-use crate::ext_pillar::network::{Credential, client, header_value, parse_url, trusting};
+use crate::ext_pillar::network::{Credential, client, header_value, parse_url};
 use crate::ext_pillar::text::Format;
 use crate::ext_pillar::{PluginCall, bad_option, failure};
-use crate::http::{Client, Method, Request, Response, StatusCode, server};
+use crate::http::{
+    Client, HostPattern, Identity, Method, Request, Response, Roots, StatusCode, server, variable,
+};
 use crate::tree::{Basis, Timeout, Tree, deserialize, read_bytes, resolve_path};
 use crate::value::{Value, View};
 
@@ -24,6 +27,9 @@ type Hidden = Zeroizing<String>;
 struct Options {
     url: Option<String>,
     verify: Option<Value>,
+    client_cert: Option<PathBuf>,
+    client_key: Option<PathBuf>,
+    redirect_hosts: Option<Vec<HostPattern>>,
     namespace: Option<String>,
     #[serde(default)]
     auth: Auth,
@@ -40,6 +46,7 @@ struct Auth {
     role_id: Option<Credential>,
     secret_id: Option<Credential>,
     secret_id_file: Option<PathBuf>,
+    approle_mount: Option<String>,
 }
 
 #[derive(Default, PartialEq, Deserialize)]
@@ -56,22 +63,31 @@ impl Auth {
         let ids =
             usize::from(self.secret_id.is_some()) + usize::from(self.secret_id_file.is_some());
         match (&self.method, tokens, &self.role_id, ids) {
-            (AuthMethod::Token, 0 | 1, None, 0) | (AuthMethod::AppRole, 0, Some(_), 0 | 1) => {
-                Ok(())
-            }
+            (AuthMethod::Token, 0 | 1, None, 0) if self.approle_mount.is_none() => Ok(()),
+            (AuthMethod::AppRole, 0, Some(_), 0 | 1) => Ok(()),
             _ => Err(bad_option("the options of `auth` do not fit its `method`").help(
-                "`token` takes `token` or `token_file`; `approle` takes `role_id`, and \
-                 `secret_id` or `secret_id_file`",
+                "`token` takes `token` or `token_file`; `approle` takes `role_id`, \
+                 `approle_mount`, and `secret_id` or `secret_id_file`",
             )),
         }
+    }
+
+    fn login_route(&self) -> Result<String> {
+        let mount = self.approle_mount.as_deref().unwrap_or("approle").trim().trim_matches('/');
+        let mount = encode_typed(mount)
+            .ok_or_else(|| bad_option("`approle_mount` must be a path as in `vault auth list`"))?;
+        Ok(format!("auth/{mount}/login"))
     }
 }
 
 pub(in crate::ext_pillar) struct Session {
     url: Option<String>,
-    ca_file: Option<PathBuf>,
+    ca_path: Option<PathBuf>,
+    client_cert: Option<PathBuf>,
+    client_key: Option<PathBuf>,
     namespace: Option<String>,
     auth: Auth,
+    login_route: String,
     client: Client,
     login: Mutex<Option<Login>>,
 }
@@ -87,20 +103,49 @@ struct Login {
 
 impl Session {
     pub(super) fn new(options: &Value, tree: &Tree) -> Result<Self> {
-        let Options { url, verify, namespace, auth, timeout, retries } = deserialize(options)?;
+        let Options {
+            url,
+            verify,
+            client_cert,
+            client_key,
+            redirect_hosts,
+            namespace,
+            auth,
+            timeout,
+            retries,
+        } = deserialize(options)?;
         let origin = |name| options.child(name).map(|value| value.origin).unwrap_or_default();
-        auth.check().map_err(|error| error.at(origin("auth")))?;
+        let login_route = auth
+            .check()
+            .and_then(|()| auth.login_route())
+            .map_err(|error| error.at(origin("auth")))?;
         url.as_deref().map(parse_url).transpose().map_err(|error| error.at(origin("url")))?;
-        let ca_file = match verify.as_ref().map(Value::view) {
+        let ca_path = match verify.as_ref().map(Value::view) {
             None | Some(View::Bool(true)) => None,
             Some(View::Str(path)) => Some(path.into()),
             Some(_) => {
-                return Err(bad_option("`verify` must be a CA file: TLS is always verified")
-                    .at(origin("verify")));
+                return Err(bad_option(
+                    "`verify` must be a CA file or folder: TLS is always verified",
+                )
+                .at(origin("verify")));
             }
         };
-        let client = client(timeout, retries, &tree.limits())?;
-        Ok(Session { url, ca_file, namespace, auth, client, login: Mutex::default() })
+        let client = Client {
+            redirect_hosts: Some(redirect_hosts.unwrap_or_default()),
+            ..client(timeout, retries, &tree.limits())?
+        };
+        let login = Mutex::default();
+        Ok(Session {
+            url,
+            ca_path,
+            client_cert,
+            client_key,
+            namespace,
+            auth,
+            login_route,
+            client,
+            login,
+        })
     }
 
     /// Reads the variables and files that the options leave open. Nothing is sent yet.
@@ -110,8 +155,6 @@ impl Session {
             failure("no server is named")
                 .help("set `vault: {url: …}` in saltclass.yml, or VAULT_ADDR")
         })?;
-        let ca_file =
-            (self.ca_file.clone()).or_else(|| std::path::absolute(variable("VAULT_CACERT")?).ok());
         let either = |text: &Option<Credential>, file: &Option<PathBuf>| match (text, file) {
             (Some(text), _) => text.open(call).map(Some),
             (None, Some(file)) => {
@@ -141,18 +184,38 @@ impl Session {
             session: self,
             tree,
             url: url.trim_end_matches('/').to_owned(),
-            client: trusting(&self.client, ca_file.as_deref(), &tree.root)?,
+            client: self.client_with_certificates(&tree.root)?,
             credentials,
         })
+    }
+
+    /// An option wins over the variables, which rank as they do for Vault's own command.
+    fn client_with_certificates(&self, root: &Path) -> Result<Client> {
+        let path = |option: &Option<PathBuf>, name| {
+            let set = option.as_ref().map(|path| resolve_path(root, path));
+            set.or_else(|| variable(name).map(PathBuf::from))
+        };
+        let ca_path = path(&self.ca_path, "VAULT_CACERT").or_else(|| path(&None, "VAULT_CAPATH"));
+        let roots = ca_path.map(|path| Roots::read(&path)).or_else(|| {
+            let roots = Roots::from_pem(&variable("VAULT_CACERT_BYTES")?);
+            Some(roots.map_err(|error| error.context("VAULT_CACERT_BYTES")))
+        });
+        let certificate = path(&self.client_cert, "VAULT_CLIENT_CERT");
+        let identity = match (certificate, path(&self.client_key, "VAULT_CLIENT_KEY")) {
+            (Some(certificate), Some(key)) => Some(Identity::read(&certificate, &key)?),
+            (None, None) => None,
+            _ => {
+                return Err(failure("a client certificate and its key go together").help(
+                    "set `client_cert` and `client_key`, or VAULT_CLIENT_CERT and VAULT_CLIENT_KEY",
+                ));
+            }
+        };
+        Ok(Client { roots: roots.transpose()?, identity, ..self.client.clone() })
     }
 
     fn login(&self) -> MutexGuard<'_, Option<Login>> {
         self.login.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// A session as one node uses it.
@@ -176,6 +239,27 @@ impl Answer {
         let notes = ["errors", "warnings"].into_iter().filter_map(|key| self.body.child(key));
         notes.flat_map(Value::children).filter_map(Value::as_str).any(|note| note.contains(phrase))
     }
+
+    /// Vault also answers 404 when the engine, the route or the namespace is missing. A secret that
+    /// never existed has an empty list of errors, and a deleted one comes with its metadata.
+    pub(super) fn is_missing_secret(&self) -> bool {
+        let has_no_errors = self.body.child("errors").is_none_or(|it| it.as_list() == Some(&[]));
+        self.status == StatusCode::NOT_FOUND && has_no_errors && !self.says("versioned K/V")
+    }
+
+    /// What to do about a refusal that Vault explains in words that we know.
+    pub(super) fn advice(&self) -> Option<&'static str> {
+        const KNOWN: [(&str, &str); 4] = [
+            (
+                "no handler for route",
+                "no secrets engine is mounted there; see `vault secrets list`",
+            ),
+            ("unsupported path", "the engine there has no such path; see `vault secrets list`"),
+            ("namespace not found", "Vault has no such namespace; see `vault namespace list`"),
+            ("versioned K/V", "name a secret below the engine's mount"),
+        ];
+        KNOWN.into_iter().find(|(phrase, _)| self.says(phrase)).map(|(_, advice)| advice)
+    }
 }
 
 impl Connection<'_> {
@@ -191,13 +275,18 @@ impl Connection<'_> {
             // An expired token and a missing right look alike, and a login may use up a secret id.
             if answer.status != StatusCode::FORBIDDEN
                 || logins == MOST_LOGINS
-                || self.send("auth/token/lookup-self", Some(&token), "")?.status.is_success()
+                || !self.has_ended(&token)?
             {
                 return Ok(answer);
             }
             self.session.login().take_if(|login| login.token.as_ref().is_ok_and(|it| *it == token));
             logins += 1;
         }
+    }
+
+    /// Any live token may list its mounts, whereas `lookup-self` needs the default policy.
+    fn has_ended(&self, token: &str) -> Result<bool> {
+        Ok(self.send("sys/internal/ui/mounts", Some(token), "")?.status == StatusCode::FORBIDDEN)
     }
 
     fn approle_token(&self) -> Result<Hidden> {
@@ -208,11 +297,14 @@ impl Connection<'_> {
         if let Some(login) = login.as_ref().filter(is_current) {
             return login.token.clone();
         }
-        let token = self.send("auth/approle/login", None, &self.credentials).and_then(|answer| {
+        let token = self.send(&self.session.login_route, None, &self.credentials).and_then(|answer| {
             let token = answer.body.get("auth:client_token").and_then(Value::as_str);
             token.map(|token| Hidden::new(token.to_owned())).ok_or_else(|| {
                 failure(format!("Vault answered {} to the AppRole login", answer.status))
-                    .help("check `role_id`, and that `secret_id` has not expired or been used up")
+                    .help(match answer.status {
+                        StatusCode::BAD_REQUEST => "check `role_id`, and that `secret_id` has not expired or been used up",
+                        _ => "check `approle_mount` and `namespace`, and that the role is not locked out",
+                    })
             })
         });
         // A failure is kept for this round, or each node would wait for its own time-out in turn.

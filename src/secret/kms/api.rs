@@ -1,17 +1,15 @@
 //! The `Decrypt` call of AWS KMS, with the region, endpoint and credentials that AWS's tools use.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqsign_aws_v4::Profile;
-use reqsign_core::Context;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-use super::credentials::{self, Sources};
+use super::credentials::Sources;
 use super::host::Host;
+use super::profile::{Files, Profile};
 use super::{Config, fail};
 use crate::error::{Code, Result, quoted};
-use crate::http::{Client, Request, Response, Roots, server};
-use crate::tree::Basis;
+use crate::http::{Client, Request, Response, Roots, server, variable};
 use crate::value::Limits;
 
 const RETRIES: u32 = 3;
@@ -42,12 +40,11 @@ impl Answer {
 pub(super) fn decrypt(ciphertext: &[u8], config: &Config) -> Result<Zeroizing<Vec<u8>>> {
     let mut client = Client::new(Code::UnopenedSecret, &Limits::DEFAULT);
     client.timeout = config.timeout.unwrap_or(client.timeout);
-    let mut host = Host::new(client, config.profile_name.clone());
-    let profile = credentials::profile(&host, None)?;
-    let bundle = host.context().env_var("AWS_CA_BUNDLE");
-    if let Some(bundle) = bundle.as_deref().or(profile.get("ca_bundle")) {
-        host.client.roots = Some(Roots::read(bundle.as_ref(), &mut Basis::default())?);
-    }
+    let files = Files::read()?;
+    let profile = files.chosen_profile(config.profile_name.as_deref())?;
+    let bundle = profile.variable_or("AWS_CA_BUNDLE", "ca_bundle");
+    client.roots = bundle.map(|path| Roots::read(path.as_ref())).transpose()?;
+    let host = Host::new(client);
     let request = signed_request(ciphertext, &host, &profile, config.profile_name.is_some())?;
     // KMS reports throttling with status 400.
     let response = Client { retries: RETRIES, ..host.client }.send(&request, |response| {
@@ -80,10 +77,12 @@ pub(super) fn decrypt(ciphertext: &[u8], config: &Config) -> Result<Zeroizing<Ve
 fn signed_request(
     ciphertext: &[u8],
     host: &Host,
-    profile: &Profile,
+    profile: &Profile<'_>,
     is_named: bool,
 ) -> Result<Request<String>> {
-    let region = profile.region().ok_or_else(|| {
+    let region =
+        variable("AWS_REGION").or_else(|| profile.variable_or("AWS_DEFAULT_REGION", "region"));
+    let region = &*region.ok_or_else(|| {
         fail("no AWS region is set").help("set AWS_DEFAULT_REGION, or `region` in the AWS profile")
     })?;
     if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
@@ -91,31 +90,27 @@ fn signed_request(
     }
     let body =
         serde_json::json!({"CiphertextBlob": BASE64_STANDARD.encode(ciphertext)}).to_string();
-    let (mut head, body) = Request::post(endpoint(&host.context(), profile, region))
+    let endpoint = profile.endpoint("kms")?.unwrap_or_else(|| regional_endpoint(profile, region));
+    let (mut head, body) = Request::post(endpoint)
         .header("content-type", "application/x-amz-json-1.1")
         .header("x-amz-target", "TrentService.Decrypt")
         .header("x-amz-content-sha256", format!("{:x}", Sha256::digest(&body)))
         .body(body)
         .map_err(|_| fail("the AWS endpoint is no URL"))?
         .into_parts();
-    let sources = Sources { host, region };
-    let signer = sources.signer(&sources.find(profile, is_named)?, "kms");
+    let sources = Sources { host, region, chosen: profile };
+    let signer = sources.signer(&sources.find(is_named)?, "kms");
     pollster::block_on(signer.sign(&mut head, None)).map_err(fail)?;
     Ok(Request::from_parts(head, body))
 }
 
-fn endpoint(context: &Context, profile: &Profile, region: &str) -> String {
-    let named = context.env_var("AWS_ENDPOINT_URL_KMS");
-    named.or_else(|| profile.endpoint_url().map(str::to_owned)).unwrap_or_else(|| {
-        let is_fips = (context.env_var("AWS_USE_FIPS_ENDPOINT").as_deref())
-            .or(profile.get("use_fips_endpoint"))
-            .is_some_and(|it| it.eq_ignore_ascii_case("true"));
-        let service = if is_fips { "kms-fips" } else { "kms" };
-        let domain = match region.split('-').next() {
-            Some("cn") => "amazonaws.com.cn",
-            Some("eusc") => "amazonaws.eu",
-            _ => "amazonaws.com",
-        };
-        format!("https://{service}.{region}.{domain}/")
-    })
+fn regional_endpoint(profile: &Profile<'_>, region: &str) -> String {
+    let is_fips = profile.is_on("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint");
+    let service = if is_fips { "kms-fips" } else { "kms" };
+    let domain = match region.split('-').next() {
+        Some("cn") => "amazonaws.com.cn",
+        Some("eusc") => "amazonaws.eu",
+        _ => "amazonaws.com",
+    };
+    format!("https://{service}.{region}.{domain}/")
 }

@@ -1,39 +1,42 @@
-//! Files, variables, HTTP, programs and hashes for reqsign. All of it blocks, so
+//! Files, variables, HTTP and hashes for reqsign. All of it blocks, so
 //! no async runtime is needed.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use reqsign_core::crypto::CryptoProvider;
-use reqsign_core::{
-    CommandExecute, CommandOutput, Context, Env, Error, FileRead, HttpSend, OsEnv, Result,
-};
+use reqsign_core::{Context, Env, Error, FileRead, HttpSend, OsEnv, Result};
 use ring::{digest, hmac};
 use ureq::http::Response;
 
-use crate::http::{Client, Request};
-use crate::process;
+use crate::http::{Client, Request, variable};
 
 /// Instance metadata answers at once or, away from EC2, never.
 const PLAIN_HTTP_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// reqsign reads AWS's files otherwise than botocore, so it is shown this one in their place.
+const STAND_IN_CONFIG: &str = "<config>";
+
 #[derive(Clone)]
 pub(super) struct Host {
     pub client: Client,
-    /// Stands in for `AWS_PROFILE`, the one way to name a profile that all of reqsign follows.
-    profile_name: Option<String>,
+    /// The text of `STAND_IN_CONFIG`.
+    config: String,
     /// Why the last request got no answer, which reqsign's errors do not say.
     failure: Arc<Mutex<Option<String>>>,
 }
 
 impl Host {
-    pub(super) fn new(client: Client, profile_name: Option<String>) -> Host {
-        Host { client, profile_name, failure: Arc::default() }
+    pub(super) fn new(client: Client) -> Host {
+        Host { client, config: String::new(), failure: Arc::default() }
+    }
+
+    pub(super) fn with_config(&self, config: String) -> Host {
+        Host { config, ..self.clone() }
     }
 
     pub(super) fn context(&self) -> Context {
@@ -41,7 +44,6 @@ impl Host {
             .with_env(self.clone())
             .with_file_read(self.clone())
             .with_http_send(self.clone())
-            .with_command_execute(self.clone())
             .with_crypto(self.clone())
     }
 
@@ -60,11 +62,14 @@ impl fmt::Debug for Host {
     }
 }
 
-/// An empty variable is unset, as it is for AWS's tools.
 impl Env for Host {
     fn var(&self, key: &str) -> Option<String> {
-        let own = self.profile_name.clone().filter(|_| key == "AWS_PROFILE");
-        own.or_else(|| OsEnv.var(key)).filter(|value| !value.is_empty())
+        match key {
+            "AWS_CONFIG_FILE" => Some(STAND_IN_CONFIG.into()),
+            // Each source is told its endpoint, if one is configured.
+            "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS" => Some("true".into()),
+            _ => variable(key),
+        }
     }
 
     fn vars(&self) -> HashMap<String, String> {
@@ -79,7 +84,10 @@ impl Env for Host {
 
 impl FileRead for Host {
     async fn file_read(&self, path: &str) -> Result<Vec<u8>> {
-        std::fs::read(path).map_err(failed)
+        match path {
+            STAND_IN_CONFIG => Ok(self.config.clone().into_bytes()),
+            _ => std::fs::read(path).map_err(failed),
+        }
     }
 }
 
@@ -96,19 +104,6 @@ impl HttpSend for Host {
         let mut response = Response::new(Bytes::copy_from_slice(&answer.body));
         (*response.status_mut(), *response.headers_mut()) = (answer.status, answer.headers);
         Ok(response)
-    }
-}
-
-impl CommandExecute for Host {
-    async fn command_execute(&self, program: &str, arguments: &[&str]) -> Result<CommandOutput> {
-        let Client { timeout, most_bytes, .. } = self.client;
-        let output = process::run(Command::new(program).args(arguments), &[], timeout, most_bytes)
-            .map_err(|error| failed(format!("its program did not run ({error})")))?;
-        Ok(CommandOutput {
-            status: output.status.code().unwrap_or(-1),
-            stdout: output.stdout.to_vec(),
-            stderr: output.stderr.into_bytes(),
-        })
     }
 }
 

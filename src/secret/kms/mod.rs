@@ -6,6 +6,10 @@ mod api;
 mod credentials;
 #[cfg(feature = "network")]
 mod host;
+#[cfg(feature = "network")]
+mod profile;
+#[cfg(feature = "network")]
+mod syntax;
 
 use std::time::Duration;
 

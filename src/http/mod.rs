@@ -3,62 +3,38 @@
 //! Salt forks its workers, so no thread and no connection outlives a call. URLs, headers and bodies
 //! may all hold credentials, so an error names the server and nothing else of a request or an answer.
 
-use std::io::{self, Read};
-use std::net::IpAddr;
-use std::path::Path;
-use std::sync::{Arc, LazyLock};
+mod certificates;
+mod crypto;
+mod proxy;
+mod redirect;
+mod tls;
+
+use std::io::Read;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use reqsign_core::time::Timestamp;
 use ureq::config::Config;
 use ureq::http::header::LOCATION;
 pub(crate) use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout, time};
+use ureq::unversioned::transport::{
+    ConnectProxyConnector, Connector, NextTimeout, SocksConnector, TcpConnector, time,
+};
 use ureq::{Agent, Proxy};
 use zeroize::Zeroizing;
 
 use crate::error::{Code, Error, Result};
-use crate::tree::{Basis, read_bytes};
 use crate::value::Limits;
+pub(crate) use certificates::{Identity, Roots};
+pub(crate) use redirect::HostPattern;
+use tls::TlsConnector;
 
 const MOST_REDIRECTS: usize = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// A minion waits a minute for its pillar.
 const LONGEST_PAUSE_ASKED: Duration = Duration::from_secs(10);
-
-/// The authorities that a server's certificate may come from.
-#[derive(Clone)]
-pub(crate) struct Roots(Arc<Vec<Certificate<'static>>>);
-
-impl Roots {
-    /// The certificates in a PEM file.
-    pub(crate) fn read(path: &Path, basis: &mut Basis) -> Result<Roots> {
-        let named = |error: Error| error.context(format_args!("the CA file {}", path.display()));
-        let bytes = read_bytes(path, &Limits::DEFAULT, basis).map_err(named)?;
-        let certificates: Vec<_> = parse_pem(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
-            .map_while(Result::ok)
-            .filter_map(|item| match item {
-                PemItem::Certificate(certificate) => Some(certificate),
-                _ => None,
-            })
-            .collect();
-        if certificates.is_empty() {
-            return Err(named(Error::new(Code::BadSetting, "it holds no PEM certificate")));
-        }
-        Ok(Roots(certificates.into()))
-    }
-
-    fn of_system() -> Roots {
-        static ROOTS: LazyLock<Roots> = LazyLock::new(|| {
-            let found = rustls_native_certs::load_native_certs().certs;
-            Roots(Arc::new(found.iter().map(|der| Certificate::from_der(der).to_owned()).collect()))
-        });
-        ROOTS.clone()
-    }
-}
 
 /// How to make requests. It holds no connection, so it costs nothing to make.
 #[derive(Clone)]
@@ -72,7 +48,10 @@ pub(crate) struct Client {
     /// Of a response's body.
     pub most_bytes: u64,
     /// `None` for the system's.
-    pub roots: Option<Roots>,
+    pub roots: Option<Arc<Roots>>,
+    pub identity: Option<Identity>,
+    /// The other servers that a redirect may lead to, if the caller has a setting for them.
+    pub redirect_hosts: Option<Vec<HostPattern>>,
 }
 
 /// An answer with any status. There is no `Debug`, as it may hold secrets.
@@ -108,13 +87,20 @@ enum Failure {
 
 impl Client {
     pub(crate) fn new(code: Code, limits: &Limits) -> Self {
-        let timeout = Duration::from_secs(10);
-        Client { code, timeout, retries: 2, most_bytes: limits.file_bytes, roots: None }
+        Client {
+            code,
+            timeout: Duration::from_secs(10),
+            retries: 2,
+            most_bytes: limits.file_bytes,
+            roots: None,
+            identity: None,
+            redirect_hosts: None,
+        }
     }
 
     /// Sends the request, and again after a time-out, a lost connection or an answer that
     /// `is_worth_retrying`. The last answer is returned whatever its status. A redirect is followed
-    /// only on the same server.
+    /// only on the same server and to `redirect_hosts`.
     pub(crate) fn send(
         &self,
         request: &Request<impl AsRef<[u8]>>,
@@ -124,11 +110,10 @@ impl Client {
         if uri.host().is_none() || !matches!(uri.scheme_str(), Some("http" | "https")) {
             return Err(Error::new(self.code, "the URL must start with https:// or http://"));
         }
-        let agent = self.agent(uri);
         let (mut attempts, mut pause) = (1, FIRST_PAUSE);
         let cause = loop {
             let is_last = attempts > self.retries;
-            match self.follow(&agent, request) {
+            match self.follow(request) {
                 Ok(response) if is_last || !is_worth_retrying(&response) => return Ok(response),
                 Err(Failure::Lasting(cause)) => break cause,
                 Err(Failure::Transient(cause)) if is_last && attempts == 1 => break cause,
@@ -147,39 +132,40 @@ impl Client {
         Err(Error::new(self.code, format!("{}: {cause}", server(uri))))
     }
 
-    fn agent(&self, uri: &Uri) -> Agent {
-        let mut config = Config::builder()
+    fn agent(&self, proxy: Option<Proxy>) -> Agent {
+        let config = Config::builder()
             .http_status_as_error(false)
             .max_redirects(0)
             .max_idle_connections(0)
             .timeout_global(Some(self.timeout))
             .user_agent(concat!("saltclass/", env!("CARGO_PKG_VERSION")))
-            // A proxy could read the credentials in a plain request.
-            .proxy(None);
-        if uri.scheme_str() == Some("https") {
-            let roots = self.roots.clone().unwrap_or_else(Roots::of_system);
-            // For its lack of post-quantum key exchange. The other provider is a large C library.
-            #[allow(deprecated)]
-            let provider = rustls::crypto::ring::default_provider();
-            let tls = TlsConfig::builder()
-                .root_certs(RootCerts::Specific(roots.0))
-                .unversioned_rustls_crypto_provider(provider.into());
-            config = config
-                .tls_config(tls.build())
-                .proxy(Proxy::try_from_env().filter(|_| !is_loopback(uri)));
-        }
-        Agent::with_parts(config.build(), DefaultConnector::new(), ThreadlessResolver)
+            .proxy(proxy);
+        let connector = ()
+            .chain(SocksConnector::default())
+            .chain(ConnectProxyConnector::default())
+            .chain(TcpConnector::default())
+            .chain(TlsConnector { roots: self.roots.clone(), identity: self.identity.clone() });
+        Agent::with_parts(config.build(), connector, ThreadlessResolver)
     }
 
-    fn follow(
-        &self,
-        agent: &Agent,
-        request: &Request<impl AsRef<[u8]>>,
-    ) -> Result<Response, Failure> {
+    fn follow(&self, request: &Request<impl AsRef<[u8]>>) -> Result<Response, Failure> {
         let mut uri = request.uri().clone();
         for _ in 0..=MOST_REDIRECTS {
-            let response =
-                self.exchange(agent, request, &uri).map_err(|error| self.explain(error))?;
+            let (proxy, named_by) =
+                proxy::choose(&uri, variable).map_err(Failure::Lasting)?.unzip();
+            let response = self.exchange(&self.agent(proxy), request, &uri).map_err(|error| {
+                let mut way = String::new();
+                if server(&uri) != server(request.uri()) {
+                    way += &format!("after its redirect to {}: ", server(&uri));
+                }
+                if let Some(name) = named_by {
+                    way += &format!("through the proxy in `{name}`: ");
+                }
+                match self.explain(error) {
+                    Failure::Transient(cause) => Failure::Transient(way + &cause),
+                    Failure::Lasting(cause) => Failure::Lasting(way + &cause),
+                }
+            })?;
             if response.body.len() as u64 > self.most_bytes {
                 return Err(Failure::Lasting(format!(
                     "its answer is over the limit of {} bytes (`max_file_bytes`)",
@@ -191,7 +177,10 @@ impl Client {
                 status => matches!(status, 307 | 308),
             };
             match response.headers.get(LOCATION) {
-                Some(location) if repeats => uri = redirect(&uri, location)?,
+                Some(location) if repeats => {
+                    uri = redirect::target(&uri, location, self.redirect_hosts.as_deref())
+                        .map_err(Failure::Lasting)?;
+                }
                 _ => return Ok(response),
             }
         }
@@ -221,7 +210,9 @@ impl Client {
         use Failure::{Lasting, Transient};
         match error {
             ureq::Error::Timeout(_) => Transient(format!("no answer within {:?}", self.timeout)),
-            ureq::Error::Io(error) if error.kind() == io::ErrorKind::InvalidData => {
+            ureq::Error::Io(error)
+                if error.get_ref().is_some_and(|it| it.is::<rustls::Error>()) =>
+            {
                 Lasting(format!("TLS failed: {error}"))
             }
             ureq::Error::Rustls(error) => Lasting(format!("TLS failed: {error}")),
@@ -244,35 +235,10 @@ pub(crate) fn server(uri: &Uri) -> String {
     format!("{scheme}://{host}{}", port.unwrap_or_default())
 }
 
-fn is_loopback(uri: &Uri) -> bool {
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-/// Any header or the body may be a credential, so no part of a request goes to another server.
-fn redirect(from: &Uri, location: &HeaderValue) -> Result<Uri, Failure> {
-    let invalid = || Failure::Lasting("it redirects to something that is no URL".into());
-    let location = location.to_str().map_err(|_| invalid())?;
-    let has_scheme = location.split(['/', '?']).next().is_some_and(|start| start.ends_with(':'));
-    let absolute = if has_scheme {
-        location.to_owned()
-    } else if location.starts_with("//") {
-        format!("{}:{location}", from.scheme_str().unwrap_or_default())
-    } else if location.starts_with('/') {
-        server(from) + location
-    } else if location.starts_with('?') {
-        server(from) + from.path() + location
-    } else {
-        server(from) + from.path().trim_end_matches(|it| it != '/') + location
-    };
-    let target: Uri = absolute.parse().map_err(|_| invalid())?;
-    if server(&target) != server(from) {
-        let cause = format!("it redirects to another server, {}", server(&target));
-        return Err(Failure::Lasting(cause + "; name that one if you trust it"));
-    }
-    let mut parts = from.clone().into_parts();
-    parts.path_and_query = target.into_parts().path_and_query;
-    Uri::from_parts(parts).map_err(|_| invalid())
+/// A variable of the environment. An empty one is unset, as it is for curl, Vault and AWS's tools.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
+    Some(value.to_string_lossy().into_owned())
 }
 
 /// ureq times a name lookup by abandoning a thread. The system's resolver has time-outs of its own.
