@@ -176,7 +176,7 @@ impl Inventory {
     pub(crate) fn pillar(&self, subject: Subject<'_>, request: &Request) -> Result<Node> {
         self.resolve(subject, request, |resolved, warnings| {
             if !self.plugins.opens_loose_messages() {
-                resolved.warn_of_loose_messages(warnings);
+                resolved.check_loose_messages(warnings)?;
             }
             let mut pillar = resolved.pillar.clone();
             if !request.redact {

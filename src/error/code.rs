@@ -49,6 +49,7 @@ codes! {
     ReferenceCycle = "reference-cycle",
     BadReference = "bad-reference",
     UnopenedSecret = "unopened-secret",
+    UntrustedGrain = "untrusted-grain",
     UntrustedSecret = "untrusted-secret",
     PgpWithoutStage = "pgp-without-stage",
     SecretPath = "secret-path",

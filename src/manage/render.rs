@@ -47,9 +47,12 @@ pub(crate) fn render_file(
     request: &Request,
 ) -> Result<(Value, Vec<Error>)> {
     let root = &inventory.tree().root;
-    let Rendered { data, mut warnings, was_encrypted, .. } =
+    let Rendered { data, mut warnings, was_encrypted, if_unopened, .. } =
         sealed(inventory, path, SecretsIn::Everything, id, request)
             .map_err(|it| it.in_tree(root))?;
+    if let Some(error) = if_unopened {
+        return Err(error.in_tree(root));
+    }
     let data = if was_encrypted { data.to_secret() } else { data };
     let data = match request.redact {
         true => data.redacted(),

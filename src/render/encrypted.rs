@@ -36,7 +36,7 @@ impl Renderers {
             job.veil.as_ref().map_or(origin, |veil| veil.saved(origin))
         };
         let (mut decrypted, mut saved_lines) = (String::new(), vec![saved(0)]);
-        let (mut plaintexts, mut done) = (Vec::new(), 0);
+        let (mut opened, mut done) = (Vec::new(), 0);
         for block in blocks.into_iter().map(Some).chain([None]) {
             let clear = &text[done..block.as_ref().map_or(text.len(), |block| block.start)];
             saved_lines.extend(clear.match_indices('\n').map(|(at, _)| saved(done + at + 1)));
@@ -51,15 +51,21 @@ impl Renderers {
             decrypted.push_str(&plaintext.text);
             (self.tree.limits().check_file_bytes("the decrypted file", decrypted.len() as u64))
                 .map_err(|error| error.at(origin))?;
-            plaintexts.push(plaintext);
+            opened.push((ciphertext, plaintext));
             done = block.end;
         }
         // As Salt's gpg renderer does.
         decrypted.truncate(decrypted.trim_end_matches('\n').len());
-        if let Some(written) = &mut job.written {
-            written.add(plaintexts);
+        if let Some(stand_in) = &mut job.stand_in {
+            // A message that is written in the file is the same in the stand-in.
+            for (ciphertext, plaintext) in &opened {
+                stand_in.text = stand_in.text.replace(ciphertext, &plaintext.text);
+            }
         }
         job.veil = Some(Veil { file: job.file, saved_lines: saved_lines.into() });
+        if let Some(written) = &mut job.written {
+            written.add(opened.into_iter().map(|(_, plaintext)| plaintext).collect());
+        }
         let lines = LineMap::of(&decrypted, job.file);
         Ok(Progress::Text(decrypted, lines))
     }
@@ -106,7 +112,11 @@ pub(super) fn withhold(problem: &Error, origin: Origin, decrypted_line: Option<u
     };
     let what = match problem.kind() {
         // These are in fixed words.
-        Code::Limit | Code::UntrustedSecret | Code::UnopenedSecret | Code::SecretPath => {
+        Code::Limit
+        | Code::UntrustedGrain
+        | Code::UntrustedSecret
+        | Code::UnopenedSecret
+        | Code::SecretPath => {
             return retold(problem.message().into()).with_hint(problem.hint().map(str::to_owned));
         }
         Code::Syntax => "a syntax error",

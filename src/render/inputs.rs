@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use smol_str::SmolStr;
+
 use crate::error::Result;
 use crate::value::{Key, Map, Value};
 
@@ -21,6 +23,10 @@ pub(crate) enum Input {
     NodeId,
     Entry(Namespace, Key),
     Whole(Namespace),
+    /// The text from grains in one entry of the pillar, or in all: see `GrainTexts::within`.
+    GrainTexts(Option<Key>),
+    /// The name of a grain that a template of the pillar so far has read.
+    GrainBehindPillar,
 }
 
 /// One node's side of a render.
@@ -70,6 +76,18 @@ impl Reads {
     /// Whether a minion can sway the result by anything but its id, which Salt authenticates.
     pub(crate) fn go_beyond_node_id(&self) -> bool {
         self.called_salt || self.failed || self.inputs().any(|input| *input != Input::NodeId)
+    }
+
+    /// A phrase for the grain that was read last, if any may have been.
+    pub(crate) fn last_grain(&self) -> Option<SmolStr> {
+        let read = self.values.iter().rev().find_map(|(input, _)| match input {
+            Input::Entry(Namespace::Grains, key) => Some(super::grains::name(&key.0.to_step())),
+            Input::Entry(Namespace::Opts, key) if key.0.as_str() != Some("grains") => None,
+            Input::Entry(Namespace::Opts, _)
+            | Input::Whole(Namespace::Grains | Namespace::Opts) => Some("a grain".into()),
+            _ => None,
+        });
+        read.or_else(|| self.called_salt.then(|| "a grain".into()))
     }
 
     pub(crate) fn are_particular_to_node(&self) -> bool {

@@ -5,10 +5,12 @@
 
 mod custom;
 mod encrypted;
+mod grains;
 mod inputs;
 mod jinja;
 mod seal;
 mod stack;
+mod stray_lines;
 mod trust;
 
 use std::path::{Path, PathBuf};
@@ -18,15 +20,18 @@ use crate::error::{Code, Error, FileId, LineMap, Result};
 use crate::secret::Secrets;
 use crate::secret::gpg::armor;
 use crate::tree::{Basis, SETTINGS_FILE, Source, Tree};
-use crate::value::{Kind, Scheme, Value};
+use crate::value::{Kind, Limits, Scheme, Value};
 use crate::{json, yaml};
 pub use custom::{BoxError, Content, Renderer};
 use encrypted::Veil;
+pub(crate) use grains::GrainTexts;
+use grains::{StandIn, Syntax};
 pub use inputs::Salt;
 pub(crate) use inputs::{Input, Inputs, Namespace, Reads};
 pub(crate) use seal::{Sealer, seal_messages};
 pub(crate) use stack::CustomStages;
 use stack::{Stack, Stage};
+use stray_lines::StrayLine;
 use trust::Written;
 
 pub(crate) struct Renderers {
@@ -58,6 +63,9 @@ pub(crate) struct Rendered {
     /// The PGP messages that no gpg stage took, if they are written in the file or its includes.
     /// `None` if there is no such message at all, written or not.
     pub loose_messages: Option<Vec<String>>,
+    /// The error for when one of those is not opened, if a line shows that its author meant it to be.
+    pub if_unopened: Option<Error>,
+    pub grain_texts: GrainTexts,
 }
 
 /// A file whose stages have run up to `jinja`.
@@ -79,12 +87,34 @@ struct Job {
     written: Option<Written>,
     /// Set once the text has been decrypted.
     veil: Option<Veil>,
+    /// The secret stages of the whole stack.
+    schemes: Vec<Scheme>,
+    stray_lines: Vec<StrayLine>,
+    /// Set while the text holds more of a grain than plain words.
+    stand_in: Option<StandIn>,
+    grain_texts: GrainTexts,
 }
 
 impl Job {
     /// A problem that a stage found in the text, as it may be told.
     fn about_text(&self, problem: Error) -> Error {
         self.veil.as_ref().map(|veil| veil.about_text(&problem)).unwrap_or(problem)
+    }
+
+    /// The data that `text` was loaded as, unless a grain has left its value.
+    fn hold_grains(
+        &mut self,
+        text: &str,
+        loaded: Result<Value>,
+        lines: &LineMap,
+        limits: &Limits,
+    ) -> Result<Value> {
+        let Some(StandIn { text: stand_in, spans }) = self.stand_in.take() else { return loaded };
+        let syntax =
+            if self.secrets_in == SecretsIn::Pillars { Syntax::Class } else { Syntax::Data };
+        let (data, texts) = grains::check(&stand_in, &spans, text, loaded, syntax, lines, limits)?;
+        self.grain_texts = texts;
+        Ok(data)
     }
 }
 
@@ -134,7 +164,15 @@ impl Renderers {
                 self.default_stack.clone()
             }
         };
+        let schemes = Vec::from_iter(stack.iter().filter_map(|(_, stage)| match stage {
+            Stage::Secret(scheme) => Some(*scheme),
+            _ => None,
+        }));
         let mut job = Job {
+            stray_lines: stray_lines::find(&text, file, &schemes),
+            schemes,
+            stand_in: None,
+            grain_texts: GrainTexts::default(),
             path: path.to_owned(),
             file,
             secrets_in,
@@ -170,6 +208,10 @@ impl Renderers {
         let output = self.jinja.render(&template.compiled, inputs, reads, basis);
         let output = output.map_err(|error| job.about_text(error))?;
         job.warnings.extend(output.warnings.into_iter().map(|it| template.job.about_text(it)));
+        job.stand_in = output.stand_in;
+        for included in &output.sources[1..] {
+            job.stray_lines.extend(stray_lines::find(&included.text, included.file, &job.schemes));
+        }
         job.written = (!self.tree.settings.trust_grains)
             .then(|| Written::new(output.sources, reads.go_beyond_node_id()));
         let mut progress = Progress::Text(output.text, output.lines);
@@ -211,10 +253,12 @@ impl Renderers {
                 Ok(Progress::Text(text, lines))
             }
             (Stage::Yaml, Progress::Text(text, lines)) => {
-                yaml::load(&text, &lines, &limits).map(Progress::Data)
+                let loaded = yaml::load(&text, &lines, &limits);
+                job.hold_grains(&text, loaded, &lines, &limits).map(Progress::Data)
             }
             (Stage::Json, Progress::Text(text, lines)) => {
-                json::load(&text, &lines, &limits).map(Progress::Data)
+                let loaded = json::load(&text, &lines, &limits);
+                job.hold_grains(&text, loaded, &lines, &limits).map(Progress::Data)
             }
             (Stage::Jinja | Stage::Yaml | Stage::Json, Progress::Data(_)) => {
                 return Err(stack::needs_text(name).at(job.file.line(1)));
@@ -229,6 +273,8 @@ impl Renderers {
                 return Err(stack::needs_data(name).at(job.file.line(1)));
             }
             (Stage::Custom(renderer), progress) => {
+                // What a stage of the user's does with a grain's text cannot be known.
+                job.stand_in = None;
                 self.custom_step(name, &**renderer, progress, job)
             }
         };
@@ -313,5 +359,12 @@ fn finish(progress: Progress, job: Job) -> Result<Rendered> {
             loose_messages.get_or_insert_default().extend(trusted.map(str::to_owned));
         }
     });
-    Ok(Rendered { data, warnings: job.warnings, was_encrypted: job.veil.is_some(), loose_messages })
+    Ok(Rendered {
+        if_unopened: stray_lines::check(&job.stray_lines, &data, job.file)?,
+        data,
+        warnings: job.warnings,
+        was_encrypted: job.veil.is_some(),
+        loose_messages,
+        grain_texts: job.grain_texts,
+    })
 }

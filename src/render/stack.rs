@@ -101,24 +101,27 @@ pub(super) fn first_line(text: &str) -> Option<&str> {
     (!stack.starts_with('/')).then_some(stack)
 }
 
-/// Notices a comment at the top that was meant to name a stack, such as `#|jinja|yaml|gpg`.
-pub(super) fn mistyped_first_line(text: &str, file: FileId) -> Option<Error> {
+/// The stages of a comment that was meant to name a stack, such as `#|jinja|yaml|gpg`.
+pub(super) fn stages_meant(line: &str) -> Option<&str> {
     let is_stage =
         |name: &str| BUILT_IN.iter().any(|(known, _)| name.trim().eq_ignore_ascii_case(known));
-    let names_stack = |line: &str| {
-        let stack = line.trim_start_matches(['#', '!', '|', ' ', '/']);
-        (stack.contains('|') || line.contains('!')) && stack.split('|').all(is_stage)
-    };
-    let mut heading = text
-        .lines()
-        .map(str::trim)
-        .zip(1..)
-        .take_while(|(line, _)| line.starts_with('#') || matches!(*line, "" | "---"));
-    let (line, number) = heading.find(|(line, _)| names_stack(line))?;
-    let meant = format!("#!{}", line.trim_start_matches(['#', '!', '|', ' ', '/']));
+    let stages = line.strip_prefix('#')?.trim_start_matches(['#', '!', '|', ' ', '/']);
+    ((stages.contains('|') || line.contains('!')) && stages.split('|').all(is_stage))
+        .then_some(stages)
+}
+
+pub(super) fn can_precede_data(line: &str) -> bool {
+    line.trim().starts_with('#') || matches!(line.trim(), "" | "---")
+}
+
+/// Notices such a comment at the top.
+pub(super) fn mistyped_first_line(text: &str, file: FileId) -> Option<Error> {
+    let mut heading = text.lines().zip(1..).take_while(|(line, _)| can_precede_data(line));
+    let (stages, number) =
+        heading.find_map(|(line, number)| Some((stages_meant(line.trim())?, number)))?;
     let warning = Error::warning(
         Code::MistypedFirstLine,
         "this looks like a renderer line, but is only a comment",
     );
-    Some(warning.at(file.line(number)).with_hint(format!("make `{meant}` the very first line")))
+    Some(warning.at(file.line(number)).with_hint(format!("make `#!{stages}` the very first line")))
 }

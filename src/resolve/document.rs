@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use crate::error::{Code, Error, FileId, Origin, Result, nearest, quoted};
-use crate::render::{Reads, Rendered};
+use crate::render::{GrainTexts, Reads, Rendered};
 use crate::tree::{class_name, is_glob};
 use crate::value::{Kind, Limits, List, Map, Rewritten, Secret, Unexpanded, Value};
 
@@ -34,6 +34,9 @@ pub(crate) struct Document {
     pub reads: Reads,
     /// See [`Rendered::loose_messages`].
     pub loose_messages: Option<Vec<String>>,
+    /// See [`Rendered::if_unopened`].
+    pub if_unopened: Option<Error>,
+    pub grain_texts: GrainTexts,
 }
 
 /// An item of `classes`.
@@ -55,6 +58,8 @@ impl Document {
             warnings: Vec::new(),
             reads: Reads::default(),
             loose_messages: None,
+            if_unopened: None,
+            grain_texts: GrainTexts::default(),
         }
     }
 
@@ -64,9 +69,17 @@ impl Document {
         reads: Reads,
         limits: &Limits,
     ) -> Result<Document> {
-        let Rendered { data, warnings, was_encrypted, loose_messages } = rendered;
+        let Rendered { data, warnings, was_encrypted, loose_messages, if_unopened, grain_texts } =
+            rendered;
         let file = FileId::of(path);
-        let mut document = Document { warnings, reads, loose_messages, ..Document::empty(file) };
+        let mut document = Document {
+            warnings,
+            reads,
+            loose_messages,
+            if_unopened,
+            grain_texts,
+            ..Document::empty(file)
+        };
         if data.is_empty() {
             return Ok(document);
         }

@@ -1,10 +1,11 @@
 //! What one node's templates see. Nothing is read or merged until a template asks for it.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use super::Document;
 use super::merge::merge;
 use crate::error::{Code, Error, Result};
-use crate::render::{Input, Inputs, Namespace, Salt};
+use crate::render::{GrainTexts, Input, Inputs, Namespace, Salt};
 use crate::tree::Tree;
 use crate::value::{Key, Map, Value};
 
@@ -28,8 +29,8 @@ pub(crate) struct NodeInputs {
     id: Value,
     context: Context,
     grains: OnceLock<Result<Option<Map>>>,
-    /// The `pillars` of the node and of each class loaded so far.
-    loaded: Mutex<Vec<Value>>,
+    /// The node's file and each class loaded so far, if they have `pillars`.
+    loaded: Mutex<Vec<Arc<Document>>>,
 }
 
 impl NodeInputs {
@@ -43,8 +44,22 @@ impl NodeInputs {
         }
     }
 
-    pub(super) fn add_pillars(&self, pillars: &Value) {
-        self.loaded.lock().unwrap_or_else(PoisonError::into_inner).push(pillars.clone());
+    pub(super) fn add(&self, document: &Arc<Document>) {
+        self.loaded().push(document.clone());
+    }
+
+    fn loaded(&self) -> MutexGuard<'_, Vec<Arc<Document>>> {
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The text from grains in one top-level key of the pillar, or in all.
+    fn grain_texts(&self, key: Option<&Key>) -> Option<Value> {
+        let mut texts = GrainTexts::default();
+        self.loaded().iter().for_each(|document| texts.extend(&document.grain_texts));
+        if texts.is_empty() {
+            return None;
+        }
+        Some(texts.within(&self.pillar(key)?)).filter(|found| !found.is_empty())
     }
 
     /// `None` if nothing but the id is known.
@@ -96,9 +111,9 @@ impl NodeInputs {
     /// The merged value of one top-level key, or of all.
     fn pillar(&self, key: Option<&Key>) -> Option<Value> {
         let incoming = Value::from(self.context.pillar.clone().unwrap_or_default());
-        let loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = self.loaded();
         let mut merged: Option<Value> = None;
-        for layer in [&incoming].into_iter().chain(loaded.iter()) {
+        for layer in [&incoming].into_iter().chain(loaded.iter().flat_map(|it| &it.pillars)) {
             let map = layer.as_map()?;
             if map.replaces() {
                 merged = None;
@@ -129,6 +144,11 @@ impl Inputs for NodeInputs {
             Input::NodeId => return Ok(Some(self.id.clone())),
             Input::Entry(namespace, key) => (namespace, Some(key)),
             Input::Whole(namespace) => (namespace, None),
+            Input::GrainTexts(key) => return Ok(self.grain_texts(key.as_ref())),
+            Input::GrainBehindPillar => {
+                let grain = self.loaded().iter().find_map(|it| it.reads.last_grain());
+                return Ok(grain.as_deref().map(Value::from));
+            }
         };
         match namespace {
             Namespace::Grains => self.grain(key),

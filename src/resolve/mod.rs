@@ -174,19 +174,32 @@ impl Resolved {
         self.layers.loaded.iter().any(|layer| layer.document.loose_messages.is_some())
     }
 
-    /// A warning for each PGP message that will reach the minion unopened.
-    pub(crate) fn warn_of_loose_messages(&self, warnings: &mut Vec<Error>) {
+    /// A warning for each PGP message that will reach the minion unopened, or an error if a line of
+    /// its file shows that it was meant to be opened.
+    pub(crate) fn check_loose_messages(&self, warnings: &mut Vec<Error>) -> Result<()> {
         if !self.may_have_loose_messages() {
-            return;
+            return Ok(());
         }
+        let mut loose = Vec::new();
         self.pillar.visit_leaves(&mut |leaf| {
-            if leaf.as_str().is_some_and(armor::is_mentioned) {
-                let path = quoted(&self.pillar.path_to(leaf).unwrap_or_default());
-                let warning = Error::warning(Code::PgpWithoutStage, format!("{path} reaches the minion as a PGP message, unopened"))
-                    .at(leaf.origin)
-                    .help("to have it decrypted, make `#!jinja|yaml|gpg` the first line of the file that holds it");
-                warnings.push(self.layers.trace(warning));
-            }
+            loose.extend(
+                leaf.as_str().filter(|text| armor::is_mentioned(text)).map(|it| (leaf, it)),
+            );
         });
+        for (leaf, text) in loose {
+            for Layer { document, .. } in &self.layers.loaded {
+                if let (Some(error), Some(own)) = (&document.if_unopened, &document.loose_messages)
+                    && (own.is_empty() || own.iter().any(|message| text.contains(message)))
+                {
+                    return Err(self.layers.trace(error.clone()));
+                }
+            }
+            let path = quoted(&self.pillar.path_to(leaf).unwrap_or_default());
+            let warning = Error::warning(Code::PgpWithoutStage, format!("{path} reaches the minion as a PGP message, unopened"))
+                .at(leaf.origin)
+                .help("to have it decrypted, make `#!jinja|yaml|gpg` the first line of the file that holds it");
+            warnings.push(self.layers.trace(warning));
+        }
+        Ok(())
     }
 }

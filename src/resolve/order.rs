@@ -115,7 +115,7 @@ impl<'a, R: Recorder> Loader<'a, R> {
             // Counted before merging, or many files that are each within the limits would all be read.
             self.size.add_child(pillars.summary());
             self.check_size(index, pillars.origin)?;
-            self.node.add_pillars(pillars);
+            self.node.add(&document);
         }
         for entry in &document.classes {
             if !entry.is_glob {

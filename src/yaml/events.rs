@@ -27,6 +27,15 @@ pub(super) struct Properties<'a> {
     pub tag: Option<&'a str>,
 }
 
+/// How a scalar is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Style {
+    Plain,
+    DoubleQuoted,
+    /// Another style, or no scalar.
+    Other,
+}
+
 pub(super) struct SyntaxError {
     pub problem: String,
     pub offset: usize,
@@ -94,6 +103,20 @@ impl<'input> Parser<'input> {
             };
             Ok((converted, event.start_mark.index as usize))
         }
+    }
+
+    /// The byte offset where the last event ends, and its style.
+    pub(super) fn last_extent(&self) -> (usize, Style) {
+        let Some(event) = &self.event else { return (0, Style::Other) };
+        // SAFETY: `type_` says which field of the union is set.
+        let style =
+            (event.type_ == sys::YAML_SCALAR_EVENT).then(|| unsafe { event.data.scalar.style });
+        let style = match style {
+            Some(sys::YAML_PLAIN_SCALAR_STYLE) => Style::Plain,
+            Some(sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE) => Style::DoubleQuoted,
+            _ => Style::Other,
+        };
+        (event.end_mark.index as usize, style)
     }
 
     fn error(&self) -> SyntaxError {

@@ -2,13 +2,15 @@
 
 use super::build::Builder;
 use super::events::{Event, Parser, SyntaxError};
-use super::{common, spaces};
+use super::{common, spaces, surrogates};
 use crate::error::{Code, Error, LineMap, Result};
 use crate::value::{Limits, Value};
 
 /// Reads the one document in `text`. An empty text is null.
 pub(crate) fn load(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value> {
-    load_common(text, lines, limits).map_or_else(|| load_any(text, lines, limits), Ok)
+    load_common(text, lines, limits).map_or_else(|| load_any(text, lines, limits), Ok).or_else(
+        |error| surrogates::joined(text).map_or(Err(error), |text| load_any(&text, lines, limits)),
+    )
 }
 
 /// `None` unless the text is valid and in the common style.

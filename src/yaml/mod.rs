@@ -11,9 +11,12 @@ mod events;
 mod load;
 mod scalar;
 mod spaces;
+mod surrogates;
+mod tokens;
 
 pub(crate) use emit::{write_entry, write_quoted};
 pub(crate) use load::load;
 #[cfg(any(test, fuzzing))]
 pub(crate) use load::{load_any, load_common};
 pub(crate) use scalar::implicit;
+pub(crate) use tokens::{Token, TokenKind, tokens};

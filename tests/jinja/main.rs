@@ -5,6 +5,7 @@ mod common;
 mod differential;
 mod files;
 mod generated;
+mod grains;
 mod limits;
 mod salt;
 mod secrets;

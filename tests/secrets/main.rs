@@ -14,5 +14,6 @@ mod nacl;
 mod pass;
 mod rekey;
 mod render;
+mod stray_lines;
 mod support;
 mod whole_file;

@@ -1,5 +1,6 @@
 //! The filters that rewritten templates are made of. Each is given its line as the first argument.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,8 +10,9 @@ use minijinja::{AutoEscape, Environment, ErrorKind, State, Value as Jinja};
 use super::library::{Unit, not_found};
 use super::python::{self, Args, Dict, Module, Obj, Py, SeqKind, Undefined, error, view};
 use super::run::{self, Run};
-use super::{filters, salt};
-use crate::error::{Code, Error, Result};
+use super::{filters, rewrite, salt, taint};
+use crate::error::{Code, Error, Result, quoted};
+use crate::render::grains;
 use crate::stack::with_stack;
 use crate::value::Limits;
 
@@ -18,15 +20,27 @@ type Hook = fn(&mut State<'_, '_>, &Jinja, &[Jinja]) -> Result<Jinja>;
 
 const HOOKS: &[(&str, Hook)] = &[
     ("print", |_, value, _| {
-        let text = python::to_text(value)?;
-        run::grow(text.as_str().map_or(0, str::len)).map(|()| text)
+        let text = match view(value) {
+            Py::Str(_) => value.clone(),
+            _ => taint::follow(value, &Args::of("print", &[]), |value, _| python::to_text(value))?,
+        };
+        run::grow(text.as_str().map_or(0, str::len)).map(|()| taint::printed(text))
     }),
+    ("captured", |_, output, _| taint::captured(output.clone())),
     ("grow", |_, bytes, _| run::grow(bytes.as_usize().unwrap_or(0)).map(|()| "".into())),
-    ("op", |_, left, args| python::operate(word(&args[0]), left, &args[1])),
+    ("op", |_, left, args| {
+        taint::follow(left, &Args::of(word(&args[0]), &args[1..]), |left, args| {
+            python::operate(args.callee, left, &args.plain[0])
+        })
+    }),
     ("sign", |_, value, args| python::sign(word(&args[0]), value)),
     ("attr", |_, value, args| python::attribute(value, word(&args[0]))),
     ("item", |_, value, args| python::item(value, &args[0])),
-    ("slice", |_, value, args| python::slice(value, &args[0], &args[1], &args[2])),
+    ("slice", |_, value, args| {
+        taint::follow_filter(value, &Args::of("slice", args), |value, _| {
+            python::slice(value, &args[0], &args[1], &args[2])
+        })
+    }),
     ("call", |state, callee, args| {
         call(state, callee, Args::new("the call", &args[0], &args[1..])?)
     }),
@@ -58,7 +72,7 @@ const HOOKS: &[(&str, Hook)] = &[
     }),
     ("kept", |_, _, _| Ok(Run::with(|run| std::mem::take(&mut run.kept)))),
     ("block", |state, name, _| {
-        with_stack(|| state.render_block(word(name))).map(Jinja::from).map_err(from_engine)
+        taint::captured(with_stack(|| state.render_block(word(name))).map_err(from_engine)?.into())
     }),
     ("locate", |state, names, args| locate(state, names, args[0].is_true())),
     ("module", |_, exports, args| module(exports, word(&args[0]))),
@@ -139,12 +153,23 @@ fn call(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Result<Jin
             let args = Args { callee: name, ..args };
             match view(receiver) {
                 Py::Loop => loop_method(state, receiver, &args),
-                _ => python::call_method(receiver, &args),
+                Py::Str(_) => taint::follow(receiver, &args, python::call_method),
+                Py::Bytes(_) => taint::decoded(receiver, python::call_method(receiver, &args)?),
+                _ => {
+                    if python::MUTATORS.contains(name) {
+                        taint::note_change(receiver);
+                    }
+                    python::call_method(receiver, &args)
+                }
             }
         }
         Py::Other(Obj::Function(name, function)) => function(&Args { callee: name, ..args }),
         Py::Other(Obj::Joiner(joiner)) => super::globals::join(joiner, &args),
-        Py::Other(Obj::Salt(name)) => salt::call(&Args { callee: name, ..args }),
+        Py::Other(Obj::Salt(name)) => {
+            let args = Args { callee: name, ..args };
+            let result = salt::call(&args)?;
+            taint::note_call(&args, &result).map(|()| result)
+        }
         Py::Macro => call_macro(state, callee, args),
         _ => Err(python::wrong(callee, "a macro or function to call")),
     }
@@ -184,7 +209,7 @@ fn call_macro(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Resu
     if !named.is_empty() {
         plain.push(Kwargs::from_iter(named).into());
     }
-    with_stack(|| callee.call(state, &plain)).map_err(from_engine)
+    taint::captured(with_stack(|| callee.call(state, &plain)).map_err(from_engine)?)
 }
 
 /// The unit's name of the first of `names` that exists. None, if that is allowed.
@@ -196,7 +221,8 @@ fn locate(state: &mut State<'_, '_>, names: &Jinja, is_optional: bool) -> Result
         .map(|name| python::text(name).map(str::to_owned))
         .collect::<Result<Vec<_>>>()?;
     for name in &names {
-        if let Some(unit) = Run::with(|run| find(run, name))? {
+        let from_root = from_importer(name, state.name())?;
+        if let Some(unit) = Run::with(|run| find(run, name, from_root))? {
             run::grow(unit.source.text.len())?;
             unit.with_stack(|| state.env().get_template(&unit.name)).map_err(from_engine)?;
             return Ok(unit.name.as_str().into());
@@ -205,18 +231,47 @@ fn locate(state: &mut State<'_, '_>, names: &Jinja, is_optional: bool) -> Result
     if is_optional { Ok(().into()) } else { Err(Run::with(|run| not_found(&names, &run.folder))) }
 }
 
-fn find(run: &mut Run, name: &str) -> Result<Option<Arc<Unit>>> {
+/// A name with `..` in it starts at the folder of the file that writes it, and stays inside the tree.
+/// This gives its path from the tree's root.
+fn from_importer(name: &str, importer: &str) -> Result<Option<String>> {
+    if !name.split('/').any(|step| step == "..") {
+        return Ok(None);
+    }
+    if let Some(grain) = taint::source_of_parent_step(name)? {
+        let hint = "write the `..` in the file";
+        return Err(grains::refusal(&grain, "may have put `..` into the name of a file", hint));
+    }
+    let importer = Run::with(|run| run.origin(importer, 0, None).file.name());
+    let mut steps = Vec::from_iter(importer.split('/'));
+    steps.pop();
+    for step in name.split('/') {
+        match step {
+            "" | "." => {}
+            ".." if steps.pop().is_some() => {}
+            ".." => return Err(error(format!("{} leads out of the tree", quoted(name)))),
+            _ => steps.push(step),
+        }
+    }
+    Ok(Some(steps.join("/")))
+}
+
+fn find(run: &mut Run, name: &str, from_root: Option<String>) -> Result<Option<Arc<Unit>>> {
     /// A look at the disk, compared with an instruction.
     const STEPS: usize = 500;
-    if let Some(known) = run.located.get(name).cloned() {
+    let key = (from_root.is_some(), from_root.unwrap_or_else(|| name.to_owned()));
+    if let Some(known) = run.located.get(&key).cloned() {
         return run.spend(16).map(|()| known);
     }
     run.spend(STEPS + name.len())?;
-    let found = run.library.find(name, &run.folder, &mut run.basis)?;
+    let found = run.library.find(
+        &key.1,
+        if key.0 { Path::new("") } else { &run.folder },
+        &mut run.basis,
+    )?;
     if let Some(unit) = found.as_ref().filter(|unit| run.unit(&unit.name).is_none()) {
         run.units.push(unit.clone());
     }
-    run.located.insert(name.to_owned(), found.clone());
+    run.located.insert(key, found.clone());
     Ok(found)
 }
 
@@ -225,11 +280,15 @@ fn module(exports: &Jinja, unit: &str) -> Result<Jinja> {
     let entries = Dict::default();
     for name in literal(exports).into_iter().filter(|name| !unit.code.imported.contains(word(name)))
     {
-        entries.insert(name.clone(), exports.get_item(&name).unwrap_or_default())?;
+        entries.insert(
+            rewrite::as_written(word(&name)).into(),
+            exports.get_item(&name).unwrap_or_default(),
+        )?;
     }
     let text = exports.to_string();
     run::spend_on_bytes(text.len())?;
-    python::container(Obj::Module(Module { entries, text: text.into(), file: unit.source.file }))
+    let text = taint::captured(text.into())?;
+    python::container(Obj::Module(Module { entries, text, file: unit.source.file }))
 }
 
 fn from_engine(error: minijinja::Error) -> Error {
@@ -244,7 +303,7 @@ pub(super) fn explain(error: &minijinja::Error, run: &Run) -> Error {
     let cause = causes.last().unwrap_or(error);
     let problem = run.failure.clone().unwrap_or_else(|| match (cause.kind(), cause.detail()) {
         (ErrorKind::OutOfFuel, _) => run::out_of_steps(&run.limits),
-        (_, Some("template exceeds maximum recursion limits")) => super::rewrite::too_deep(),
+        (_, Some("template exceeds maximum recursion limits")) => rewrite::too_deep(),
         (_, Some(detail))
             if detail == "recursion limit exceeded" || detail.starts_with("cycle in template") =>
         {

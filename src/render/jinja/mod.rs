@@ -13,6 +13,7 @@ mod python;
 pub(crate) mod rewrite;
 mod run;
 mod salt;
+mod taint;
 
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,7 +21,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use minijinja::{Environment, OutputSpanKind};
 
-use super::{Inputs, Reads};
+use super::{Inputs, Reads, StandIn};
 use crate::error::{Error, LineMap, Result};
 use crate::tree::{Basis, Source, Tree};
 use library::{Library, Unit};
@@ -42,6 +43,8 @@ pub(super) struct Compiled {
 
 pub(super) struct Output {
     pub text: String,
+    /// `None` if no grain gave more than a plain word.
+    pub stand_in: Option<StandIn>,
     pub lines: LineMap,
     pub warnings: Vec<Error>,
     /// The file and all that this render included.
@@ -85,15 +88,19 @@ impl Engine {
         *reads = std::mem::take(&mut run.reads);
         basis.include(&run.basis);
         let file = unit.source.file;
-        let (text, spans) = rendered.map_err(|error| hooks::explain(&error, &run).at(file))?;
+        let (printed, spans) = rendered.map_err(|error| hooks::explain(&error, &run).at(file))?;
         if let Some(failure) = run.failure {
             return Err(failure.at(file));
         }
+        let filled = (!run.taint.spans.is_empty()).then(|| run.taint.spans.fill(&printed));
+        let filled = filled.filter(|filled| !filled.is_plain());
+        let text = filled.as_ref().map_or(&printed, |filled| &filled.text);
+        let offset = |offset| filled.as_ref().map_or(offset, |filled| filled.offset(offset));
         (run.limits.check_file_bytes("the rendered file", text.len() as u64))
             .map_err(|error| error.at(file))?;
         let mut lines = LineMap::default();
         for span in &spans {
-            let range = span.output_range();
+            let range = offset(span.output_range().start)..offset(span.output_range().end);
             let origin = run.origin(span.name(), span.line(), Some(span.source_range().start));
             match span.kind() {
                 OutputSpanKind::Raw => lines.push_verbatim(range.start, &text[range], origin),
@@ -111,7 +118,11 @@ impl Engine {
             }
         }
         let sources = run.units.iter().map(|unit| unit.source.clone()).collect();
-        Ok(Output { text, lines, warnings: run.warnings, sources })
+        let (text, stand_in) = match filled.map(|filled| filled.text) {
+            Some(text) => (text, Some(StandIn { text: printed, spans: run.taint.spans })),
+            None => (printed, None),
+        };
+        Ok(Output { text, stand_in, lines, warnings: run.warnings, sources })
     }
 
     fn environment(&self) -> Arc<Environment<'static>> {

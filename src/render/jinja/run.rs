@@ -14,6 +14,7 @@ use minijinja::Value as Jinja;
 use super::Compiled;
 use super::library::{Library, Unit};
 use super::python::{Undefined, release};
+use super::taint::Taint;
 use crate::error::{Error, Origin, Result};
 use crate::render::{Input, Inputs, Reads, Salt};
 use crate::tree::Basis;
@@ -48,19 +49,21 @@ pub(super) struct Run {
     pub containers: Vec<Jinja>,
     /// `grains`, `pillar` and `opts`, each one object however it is spelled.
     pub namespaces: [Option<Jinja>; 3],
-    /// By the name in the template.
-    pub located: HashMap<String, Option<Arc<Unit>>>,
+    /// By whether the name starts at the tree's root, and the name.
+    pub located: HashMap<(bool, String), Option<Arc<Unit>>>,
     /// By the unit's name.
     pub modules: HashMap<String, Jinja>,
     pub patterns: HashMap<(String, usize), Arc<fancy_regex::Regex>>,
     /// The middle operand of a chain of comparisons.
     pub kept: Jinja,
+    pub taint: Taint,
 }
 
 impl Run {
     pub(super) fn new(library: Arc<Library>, template: &Compiled, inputs: Arc<dyn Inputs>) -> Run {
         Run {
             limits: library.tree.limits(),
+            taint: Taint::new(library.tree.settings.trust_grains),
             library,
             folder: template.folder.clone(),
             inputs,
@@ -105,6 +108,10 @@ impl Run {
 
     pub(super) fn origin(&self, unit: &str, line: usize, offset: Option<usize>) -> Origin {
         self.unit(unit).map(|unit| unit.origin(line, offset)).unwrap_or_default()
+    }
+
+    pub(super) fn is_inside_salt(&self) -> bool {
+        self.inputs.salt().is_some()
     }
 
     pub(super) fn has_room_for_warning(&self) -> bool {
@@ -153,7 +160,8 @@ pub(super) fn read(input: Input) -> Result<Option<Value>> {
 pub(super) fn salt() -> Option<Arc<dyn Salt>> {
     Run::with(|run| {
         run.reads.called_salt = true;
-        run.inputs.salt().cloned()
+        // A function with side effects must not run a second time.
+        run.inputs.salt().filter(|_| !run.taint.is_rehearsing).cloned()
     })
 }
 

@@ -13,6 +13,7 @@ use minijinja::Value as Jinja;
 
 use super::python::{Args, error};
 use super::run::{fits, spend, spend_on_bytes};
+use super::taint;
 use crate::error::{Result, did_you_mean, quoted};
 
 type Filter = fn(&Jinja, &Args<'_>) -> Result<Jinja>;
@@ -39,7 +40,7 @@ fn find<T: Copy>(kind: &str, name: &str, tables: &[&[(&str, T)]]) -> Result<T> {
 pub(super) fn apply(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let bytes = |value: &Jinja| value.as_str().map_or(0, str::len);
     spend(2)?;
-    let result = filter(args.callee)?(value, args)?;
+    let result = taint::follow_filter(value, args, filter(args.callee)?)?;
     fits(bytes(&result))?;
     spend_on_bytes(bytes(value) + bytes(&result)).map(|()| result)
 }

@@ -7,10 +7,10 @@ use sha2::{Digest, Sha256, Sha512};
 use super::{Filter, json, regex, yaml};
 use crate::error::{LineMap, Result};
 use crate::render::jinja::convert::to_jinja;
-use crate::render::jinja::has_syntax;
 use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind, error, view};
 use crate::render::jinja::run::{Run, limits, spend};
 use crate::render::jinja::salt::traverse;
+use crate::render::jinja::{has_syntax, taint};
 
 pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("yaml", yaml::dump),
@@ -49,8 +49,9 @@ fn base64_decode(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let digits: Vec<u8> =
         bytes(value, args)?.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
     let decoded = BASE64_STANDARD.decode(digits).map_err(|_| error("the text is not base64"))?;
-    Ok(String::from_utf8(decoded)
-        .map_or_else(|binary| Jinja::from_bytes(binary.into_bytes()), Jinja::from))
+    let decoded = String::from_utf8(decoded)
+        .map_or_else(|binary| Jinja::from_bytes(binary.into_bytes()), Jinja::from);
+    taint::decoded(value, decoded)
 }
 
 fn load(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
@@ -72,7 +73,8 @@ fn load(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
         .map(|file| LineMap::of(text, file))
         .unwrap_or_default();
     let load = if args.callee == "load_yaml" { crate::yaml::load } else { crate::json::load };
-    let data = load(text, &lines, &limits()).map_err(|error| match file {
+    let loaded = taint::check_loaded(text, load(text, &lines, &limits()));
+    let data = loaded.map_err(|error| match file {
         Some(file) if !error.origin().is_known() => {
             error.context(format!("the output of {}", file.name()))
         }

@@ -9,7 +9,7 @@ use super::{
 use super::{sequence, to_string, unsupported, view, wrong};
 use crate::error::{Result, quoted};
 use crate::render::jinja::run::{self, spend, spend_on_characters};
-use crate::render::jinja::salt;
+use crate::render::jinja::{salt, taint};
 
 /// `value.name`: an attribute if Python has one of that name, and else an item.
 pub(in crate::render::jinja) fn attribute(value: &Jinja, name: &str) -> Result<Jinja> {
@@ -79,6 +79,7 @@ pub(in crate::render::jinja) fn item(value: &Jinja, key: &Jinja) -> Result<Jinja
             } else {
                 text.chars().nth(distance)
             };
+            taint::note_characters(text, |character| Some(character) == found);
             found.map(|character| keep_markup(value, character.into()))
         }
         (Py::Bytes(_), _) => return Err(unsupported("indexing bytes")),
@@ -160,7 +161,11 @@ pub(in crate::render::jinja) fn items(value: &Jinja) -> Result<Vec<Jinja>> {
         Py::Other(Obj::View(dict, part)) => {
             mapping(dict)?.entries()?.into_iter().map(|entry| part_of(entry, *part)).collect()
         }
-        Py::Str(text) => spend(text.len()).map(|()| text.chars().map(Jinja::from).collect()),
+        Py::Str(text) => {
+            spend(text.len())?;
+            taint::note_characters(text, |_| true);
+            Ok(text.chars().map(Jinja::from).collect())
+        }
         Py::Bytes(bytes) => {
             spend(bytes.len()).map(|()| bytes.iter().map(|byte| int((*byte).into())).collect())
         }

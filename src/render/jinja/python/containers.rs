@@ -12,6 +12,7 @@ use super::{Args, Key, Module, Obj, Py, error, items, view};
 use crate::error::Result;
 use crate::render::jinja::convert::{from_jinja, to_jinja};
 use crate::render::jinja::run::{self, Run};
+use crate::render::jinja::taint;
 use crate::render::{Input, Namespace};
 
 /// The memory of a container and of a dict's entry, in steps.
@@ -217,6 +218,15 @@ impl Dict {
         })
     }
 
+    pub fn source(&self) -> Option<Namespace> {
+        self.source
+    }
+
+    /// The entries so far, without reading any more from the node.
+    pub fn known_entries(&self) -> Vec<(Jinja, Jinja)> {
+        lock(&self.state).map.values().cloned().collect()
+    }
+
     fn unread_source(&self) -> Option<Namespace> {
         self.source.filter(|_| lock(&self.state).is_partial)
     }
@@ -231,7 +241,12 @@ impl Dict {
             (Some(Namespace::Grains), Py::Str("id")) => Input::NodeId,
             (Some(source), _) => Input::Entry(source, crate::value::Key(from_jinja(key, 0)?)),
         };
-        let value = run::read(input)?.as_ref().map(to_jinja).transpose()?;
+        let value = run::read(input.clone())?.as_ref().map(to_jinja).transpose()?;
+        match (input, &value) {
+            (Input::Entry(Namespace::Pillar, key), Some(_)) => taint::note_pillar(Some(key))?,
+            (Input::Entry(source, key), Some(value)) => taint::note_read(source, &key, value)?,
+            _ => {}
+        }
         Ok(value.inspect(|value| {
             _ = lock(&self.state).map.insert(hashed, (key.clone(), value.clone()))
         }))
@@ -242,11 +257,22 @@ impl Dict {
         if let Some(source) = self.unread_source() {
             let whole = run::read(Input::Whole(source))?.unwrap_or_default();
             let mut complete = Entries::default();
-            for (key, value) in whole.as_map().into_iter().flat_map(|map| map.iter()) {
-                let key = to_jinja(key)?;
+            if source == Namespace::Pillar {
+                taint::note_pillar(None)?;
+            }
+            for (name, value) in whole.as_map().into_iter().flat_map(|map| map.entries()) {
+                let key = to_jinja(&name.0)?;
                 let hashed = Key::of(&key)?;
                 let seen = lock(&self.state).map.get(&hashed).map(|(_, value)| value.clone());
-                complete.map.insert(hashed, (key, seen.map_or_else(|| to_jinja(value), Ok)?));
+                let fetch = || {
+                    let value = to_jinja(value)?;
+                    if source == Namespace::Grains {
+                        taint::note_read(source, name, &key)?;
+                    }
+                    taint::note_read(source, name, &value).map(|()| value)
+                };
+                let value = seen.map_or_else(fetch, Ok)?;
+                complete.map.insert(hashed, (key, value));
             }
             *lock(&self.state) = complete;
         }

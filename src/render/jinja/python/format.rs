@@ -173,7 +173,10 @@ pub(in crate::render::jinja) fn percent(template: &Jinja, values: &Jinja) -> Res
 fn character(value: &Jinja) -> Result<char> {
     let found = match view(value) {
         Py::Str(text) => text.parse().ok(),
-        _ => u32::try_from(integer(value)?).ok().and_then(char::from_u32),
+        _ => {
+            let found = u32::try_from(integer(value)?).ok().and_then(char::from_u32);
+            found.map(crate::render::jinja::taint::character_of_number).transpose()?
+        }
     };
     found.ok_or_else(|| wrong(value, "one character"))
 }

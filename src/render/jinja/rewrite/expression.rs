@@ -208,23 +208,30 @@ impl<'a> Rewriter<'a> {
         if matches!(self.ahead(0), "if" | "else" | "and" | "or" | "not" | "in" | "is") {
             return Err(self.unexpected("an expression"));
         }
-        let name = self.name()?;
+        let name = self.variable_name()?;
+        let calls_block = name == super::OWN_SELF
+            && !self.names.contains(name)
+            && [0, 2, 3].map(|distance| self.ahead(distance)) == [".", "(", ")"];
         if self.is(".") && MUTATORS.contains(&self.ahead(1)) {
             self.seen.mutations.push(name);
         }
         match name {
-            "self" => {
+            _ if calls_block => {
                 self.expect(".")?;
                 let block = self.name()?;
                 self.expect("(").and_then(|()| self.expect(")"))?;
                 return Ok(format!("\"{block}\"|block({line})"));
             }
-            "super" if self.skip("(") => return self.expect(")").map(|()| "super()".into()),
+            "super" if self.skip("(") => {
+                return self.expect(")").map(|()| format!("super()|captured({line})"));
+            }
             _ => self.seen.variables.push(name),
         }
         if name == "loop" && self.skip("(") {
             let items = self.expression()?;
-            return self.expect(")").map(|()| format!("loop({items}|iterate({line}))"));
+            return self
+                .expect(")")
+                .map(|()| format!("loop({items}|iterate({line}))|captured({line})"));
         }
         Ok(name.into())
     }

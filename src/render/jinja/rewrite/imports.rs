@@ -68,6 +68,7 @@ impl Rewriter<'_> {
         self.tag(format_args!("set _sc_file = {file}|locate({line},false)"));
         self.load_module(with_context, line);
         for (name, alias) in names {
+            let name = super::as_written(name);
             self.set_imported(alias, &format!("_sc_module|attr({line},\"{name}\")"));
         }
         Ok(())

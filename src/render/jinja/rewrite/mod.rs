@@ -22,6 +22,7 @@ use crate::value::Limits;
 
 /// Starts the names of the variables that the rewritten text uses for itself.
 const OWN_PREFIX: &str = "_sc_";
+const OWN_SELF: &str = "_sc_self";
 /// Of brackets and blocks together. minijinja's parser gives up not far above.
 const MOST_NESTING: usize = 48;
 /// What a token costs to compile, in template steps.
@@ -94,6 +95,11 @@ pub(crate) fn rewrite(source: &str, file: FileId, limits: &Limits) -> Result<Rew
     // The lexer dropped the last newline, and will do so again.
     out.push('\n');
     Ok(Rewritten { text: out, names, imported, stack, filtered })
+}
+
+/// A variable's name as the template spells it.
+pub(super) fn as_written(name: &str) -> &str {
+    if name == OWN_SELF { "self" } else { name }
 }
 
 pub(super) fn too_deep() -> Error {
@@ -240,6 +246,11 @@ impl<'a> Rewriter<'a> {
         }
         self.at += 1;
         Ok(name)
+    }
+
+    /// minijinja reserves the name `self`, which Jinja2 lets a template set.
+    fn variable_name(&mut self) -> Result<&'a str> {
+        self.name().map(|name| if name == "self" { OWN_SELF } else { name })
     }
 
     fn error(&self, message: impl Into<String>) -> Error {

@@ -132,8 +132,9 @@ impl<'a> Rewriter<'a> {
     pub(super) fn call_block(&mut self, open: Open<'_>) -> Result<()> {
         let parameters = if self.skip("(") { self.parameters()? } else { self.no_parameters() };
         let line = open.line;
-        let mut callee = self.name()?.to_owned();
-        self.seen.variables.push(self.tokens[self.at - 1].text);
+        let variable = self.variable_name()?;
+        let mut callee = variable.to_owned();
+        self.seen.variables.push(variable);
         while self.skip(".") {
             self.link()?;
             callee += &format!("|attr({line},\"{}\")", self.name()?);
@@ -164,7 +165,10 @@ impl<'a> Rewriter<'a> {
                 self.expect(",")?;
             }
             self.link()?;
-            let (line, name) = (self.line(), self.name()?);
+            let (line, name) = (self.line(), self.variable_name()?);
+            if name == super::OWN_SELF {
+                self.names.insert(name.to_owned());
+            }
             if name == "caller" || parameters.names.contains(&name) {
                 return Err(self.error(format!("a parameter cannot be called `{name}` here")));
             }
@@ -217,7 +221,9 @@ impl<'a> Rewriter<'a> {
         let later = self.assigned.get_or_init(|| {
             let names =
                 self.tokens.windows(2).filter_map(|pair| match (pair[0].text, &pair[1].token) {
-                    ("set" | "as" | "macro", Token::Ident(name)) => Some(*name),
+                    ("set" | "as" | "macro", Token::Ident(name)) => {
+                        Some(if *name == "self" { super::OWN_SELF } else { *name })
+                    }
                     _ => None,
                 });
             names.collect()

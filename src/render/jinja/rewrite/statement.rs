@@ -187,12 +187,10 @@ impl<'a> Rewriter<'a> {
 
     /// A name that is being given a value.
     pub(super) fn new_name(&mut self) -> Result<&'a str> {
-        if let "true" | "True" | "false" | "False" | "none" | "None" | "loop" | "self" =
-            self.ahead(0)
-        {
+        if let "true" | "True" | "false" | "False" | "none" | "None" | "loop" = self.ahead(0) {
             return Err(self.error(format!("`{}` cannot be given a value", self.ahead(0))));
         }
-        let name = self.name()?;
+        let name = self.variable_name()?;
         self.names.insert(name.to_owned());
         if !self.place.scoped {
             self.imported.remove(name);
@@ -224,7 +222,7 @@ impl<'a> Rewriter<'a> {
         let line = open.line;
         let mut attribute = None;
         let target = if self.ahead(1) == "." {
-            let namespace = self.name()?;
+            let namespace = self.variable_name()?;
             self.at += 1;
             attribute = Some(self.name()?);
             self.seen.variables.push(namespace);
@@ -266,6 +264,7 @@ impl<'a> Rewriter<'a> {
         self.out.push_str("{% set _sc_text %}{% with %}");
         self.inside(open, Place { scoped: true, can_break: false, ..self.place }, &[end])?;
         self.out.push_str("{% endwith %}{% endset %}");
+        self.tag(format_args!("set _sc_text = _sc_text|captured({})", open.line));
         Ok(())
     }
 }

@@ -1,0 +1,246 @@
+//! Holds rendered data to the references, `^` markers and names of its stand-in.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::{Span, Spans, Syntax, refusal};
+use crate::error::Result;
+use crate::tree::is_glob;
+use crate::value::{Key, Kind, Limits, Map, Part, Step, Unexpanded, Value};
+
+type Ranges = Vec<(Range<usize>, Span)>;
+
+/// The strings in a file's data that hold a grain's text, and where. A later template may print them
+/// from `pillar`.
+#[derive(Clone, Default)]
+pub(crate) struct GrainTexts(HashMap<Box<str>, Ranges>);
+
+impl GrainTexts {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn extend(&mut self, more: &GrainTexts) {
+        self.0.extend(more.0.clone());
+    }
+
+    /// Those that occur in `value`, as data that a cached render can be compared by.
+    pub(crate) fn within(&self, value: &Value) -> Value {
+        let (mut found, mut pending) = (Map::default(), vec![value]);
+        while let Some(value) = pending.pop() {
+            pending.extend(value.children());
+            pending.extend(value.as_map().into_iter().flat_map(Map::iter).map(|(key, _)| key));
+            if let Some((text, ranges)) = value.as_str().and_then(|it| self.0.get_key_value(it)) {
+                let range = |(range, span): &(Range<usize>, Span)| {
+                    let [start, end] = [range.start, range.end].map(|it| Value::from(it as i64));
+                    Value::from(vec![start, end, span.grain.as_str().into()])
+                };
+                found.insert(Key::from(&**text), ranges.iter().map(range).collect());
+            }
+        }
+        found.into()
+    }
+
+    /// Reads what [`within`](Self::within) gave.
+    pub(in crate::render) fn from_value(found: &Value) -> impl Iterator<Item = (&str, Ranges)> {
+        found.as_map().into_iter().flat_map(Map::iter).filter_map(|(text, ranges)| {
+            let text = text.as_str()?;
+            let range = |range: &Value| {
+                let [start, end, grain] = range.children() else { return None };
+                let (Kind::Int(start), Kind::Int(end)) = (&start.kind, &end.kind) else {
+                    return None;
+                };
+                let (range, grain) = (*start as usize..*end as usize, grain.as_str()?.into());
+                Some((range.clone(), Span { grain, text: text.get(range)?.into(), is_data: false }))
+            };
+            Some((text, ranges.children().iter().filter_map(range).collect()))
+        })
+    }
+}
+
+/// What a string is to the resolver.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The whole of a node or class file.
+    Document,
+    Class,
+    State,
+    /// It may hold references.
+    Pillar,
+    Data,
+}
+
+/// What the author wrote in a value's place.
+#[derive(Clone, Copy)]
+enum Meant<'a> {
+    Value(&'a Value),
+    /// The value is part of a list or map that a grain gave.
+    Inside(&'a Span),
+}
+
+pub(super) fn check(
+    data: &Value,
+    meant: &Value,
+    spans: &Spans,
+    syntax: Syntax,
+    limits: &Limits,
+) -> Result<GrainTexts> {
+    let mut checker = Checker { spans, limits, texts: GrainTexts::default() };
+    let role = if syntax == Syntax::Class { Role::Document } else { Role::Data };
+    checker.value(data, Meant::Value(meant), role, false)?;
+    Ok(checker.texts)
+}
+
+struct Checker<'a> {
+    spans: &'a Spans,
+    limits: &'a Limits,
+    texts: GrainTexts,
+}
+
+impl<'a> Checker<'a> {
+    /// `can_replace` is whether `^` here would drop what earlier classes gave.
+    fn value(
+        &mut self,
+        value: &Value,
+        meant: Meant<'a>,
+        role: Role,
+        can_replace: bool,
+    ) -> Result<()> {
+        let (span, written) = match meant {
+            Meant::Inside(span) => (Some(span), None),
+            Meant::Value(meant) => {
+                (meant.as_str().and_then(|text| self.spans.first_in(text)), meant.as_str())
+            }
+        };
+        let is_name = matches!(role, Role::Class | Role::State);
+        let (keys, children) = match meant {
+            Meant::Value(meant) => {
+                (Vec::from_iter(meant.as_map().into_iter().flat_map(Map::iter)), meant.children())
+            }
+            Meant::Inside(_) => Default::default(),
+        };
+        let inner = |index: usize, is_key: bool| match span {
+            Some(span) => Some(Meant::Inside(span)),
+            None if is_key => keys.get(index).map(|(key, _)| Meant::Value(key)),
+            None => children.get(index).map(Meant::Value),
+        };
+        match (&value.kind, span) {
+            (Kind::List(_), Some(span)) if is_name && !span.is_data => {
+                let hint = "give a list grain for several names";
+                Err(refusal(&span.grain, "makes a list where one name is meant", hint)
+                    .at(value.origin))
+            }
+            (Kind::List(items), _) => items.iter().enumerate().try_for_each(|(index, item)| {
+                self.child(item, inner(index, false), role, index == 0 && role != Role::Data)
+            }),
+            // A grain's key has hidden one that `<<` would have merged.
+            (Kind::Map(map), None) if map.len() != keys.len() => {
+                let mut keys = keys.iter().filter_map(|(key, _)| key.as_str());
+                let grain = keys.find_map(|key| self.spans.first_in(key)).map(|it| &*it.grain);
+                let (fault, hint) =
+                    ("changes which keys a map has", "use `|yaml_encode` on the key");
+                Err(refusal(grain.unwrap_or("a grain"), fault, hint).at(value.origin))
+            }
+            (Kind::Map(map), _) => map.iter().enumerate().try_for_each(|(index, (key, child))| {
+                let child_role = match (role, key.as_str()) {
+                    (Role::Document, Some("classes")) => Role::Class,
+                    (Role::Document, Some("states")) => Role::State,
+                    (Role::Document, Some("pillars" | "environment" | "exports")) => Role::Pillar,
+                    (Role::Document, _) => Role::Data,
+                    _ => role,
+                };
+                self.child(key, inner(index, true), Role::Data, role == Role::Pillar)?;
+                self.child(child, inner(index, false), child_role, false)
+            }),
+            (Kind::Str(text), Some(span)) => {
+                let checked = self.string(text, written, span, role, can_replace);
+                checked.map_err(|error| error.at(value.origin))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn child(
+        &mut self,
+        value: &Value,
+        meant: Option<Meant<'a>>,
+        role: Role,
+        can_replace: bool,
+    ) -> Result<()> {
+        meant.map_or(Ok(()), |meant| self.value(value, meant, role, can_replace))
+    }
+
+    /// `written` is the string's stand-in, unless the whole of it is a part of `span`.
+    fn string(
+        &mut self,
+        text: &str,
+        written: Option<&str>,
+        span: &Span,
+        role: Role,
+        can_replace: bool,
+    ) -> Result<()> {
+        if can_replace && text == "^" {
+            let hint = "leave `^` out of the grain, or write it in the file";
+            return Err(refusal(&span.grain, "gives `^`, which would drop earlier values", hint));
+        }
+        let whole = || vec![(0..text.len(), Span { text: text.into(), ..span.clone() })];
+        let ranges = written.and_then(|it| self.spans.align(it, text)).unwrap_or_else(whole);
+        let fault = match role {
+            Role::Class | Role::State => ranges.iter().find(|(range, span)| {
+                is_glob(&span.text) || range.start == 0 && span.text.starts_with('~')
+            }),
+            Role::Pillar if self.outline(text)? != self.outline(&blanked(text, &ranges))? => {
+                let is_syntax = |c| matches!(c, '$' | '{' | '}' | '\\' | ':' | '\n');
+                let culprit = ranges.iter().find(|(_, span)| span.text.contains(is_syntax));
+                let grain = &culprit.map_or(span, |(_, span)| span).grain;
+                let hint = "a grain may be one step of a reference that the file writes";
+                return Err(refusal(grain, "makes or changes a `${…}`", hint));
+            }
+            _ => None,
+        };
+        if let Some((_, span)) = fault {
+            let hint = "a grain may choose one class or state by its name";
+            return Err(refusal(&span.grain, "puts a glob or `~` into a name", hint));
+        }
+        if !ranges.is_empty() {
+            self.texts.0.insert(text.into(), ranges);
+        }
+        Ok(())
+    }
+
+    /// The length of each part of a text, and of each step of its references. Empty if it has neither
+    /// a reference nor an escape.
+    fn outline(&self, text: &str) -> Result<Vec<Range<usize>>> {
+        let mut outline = Vec::new();
+        if let Some(parsed) = Unexpanded::parse(text, self.limits)? {
+            add_outline(&parsed.parts, &mut outline);
+        }
+        Ok(outline)
+    }
+}
+
+fn add_outline(parts: &[Part], outline: &mut Vec<Range<usize>>) {
+    for part in parts {
+        match part {
+            Part::Text(text) => outline.push(0..text.len()),
+            Part::Reference(reference) => {
+                outline.push(reference.span.clone());
+                reference.steps.iter().for_each(|step| match step {
+                    Step::Name(name) => outline.push(0..name.len()),
+                    Step::Built(parts) => add_outline(parts, outline),
+                });
+            }
+        }
+    }
+}
+
+/// The text with a letter for each byte that came from a grain.
+fn blanked(text: &str, ranges: &Ranges) -> String {
+    let mut blanked = String::with_capacity(text.len());
+    for (range, _) in ranges {
+        blanked.extend([&text[blanked.len()..range.start], &"x".repeat(range.len())]);
+    }
+    let done = blanked.len();
+    blanked + &text[done..]
+}

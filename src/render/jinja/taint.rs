@@ -1,0 +1,507 @@
+//! Follows the text of grains through a template, to give its output a stand-in. `render/grains` says
+//! what that is for.
+//!
+//! minijinja's strings cannot carry a mark, so a table gives the stand-in of each string that has one,
+//! by its content. An operation on such strings is run again on their stand-ins, which gives the
+//! stand-in of its result with no code for each filter. Where the two results do not line up, all of
+//! the result counts as the grain's. Every doubt errs that way, and so can cost a refusal but never
+//! wrong data.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use minijinja::Value as Jinja;
+use smol_str::SmolStr;
+
+use super::python::{self, Args, Obj, Py, view};
+use super::run::{self, Run, descend, spend, spend_on_bytes};
+use crate::error::{LineMap, Result};
+use crate::render::grains::{self, GrainTexts, Piece, Span, Spans, Syntax, is_plain_word};
+use crate::render::{Input, Namespace};
+use crate::value::{Key, Value};
+
+/// Filters that, given a list or dict, give values that they were handed and make no text.
+const PICKING_FILTERS: [&str; 21] = [
+    "attr",
+    "batch",
+    "count",
+    "d",
+    "default",
+    "dictsort",
+    "first",
+    "groupby",
+    "items",
+    "last",
+    "length",
+    "list",
+    "map",
+    "reject",
+    "rejectattr",
+    "reverse",
+    "select",
+    "selectattr",
+    "slice",
+    "sort",
+    "traverse",
+];
+/// The options that Salt takes from a minion's request.
+const MINIONS_OPTIONS: [&str; 3] = ["grains", "pillarenv", "saltenv"];
+
+#[derive(Default)]
+pub(super) struct Taint {
+    pub spans: Spans,
+    /// The stand-in of each string that holds a grain's text, other than plain words.
+    texts: HashMap<Box<str>, Arc<str>>,
+    /// The grain that each list or dict is, by its address, for as long as the template leaves it as
+    /// it is.
+    containers: HashMap<usize, SmolStr>,
+    is_trusted: bool,
+    /// An operation is being run again on stand-ins.
+    pub is_rehearsing: bool,
+}
+
+impl Taint {
+    pub(super) fn new(is_trusted: bool) -> Self {
+        Taint { is_trusted, ..Taint::default() }
+    }
+
+    fn is_off(&self) -> bool {
+        self.is_trusted || self.is_rehearsing
+    }
+
+    fn note_whole(&mut self, text: &str, grain: &SmolStr, is_data: bool) {
+        let span = Span { grain: grain.clone(), text: text.into(), is_data };
+        let placeholder = self.spans.add(span);
+        self.texts.insert(text.into(), placeholder.into());
+    }
+
+    /// Two ways to one string may disagree on which part is a grain's. Then all of it is.
+    fn note(&mut self, text: &str, stand_in: String) {
+        let Some(first) = self.spans.first_in(&stand_in) else { return };
+        let outline = |stand_in| {
+            Vec::from_iter(self.spans.pieces(stand_in).into_iter().map(|piece| match piece {
+                Piece::Written(written) => (written.len(), false),
+                Piece::Grain(span) => (span.text.len(), span.is_data),
+            }))
+        };
+        match self.texts.get(text) {
+            None => _ = self.texts.insert(text.into(), stand_in.into()),
+            Some(known) if outline(known) == outline(&stand_in) => {}
+            Some(_) => self.note_whole(text, &first.grain.clone(), false),
+        }
+    }
+
+    fn grain_in(&self, value: &Jinja) -> Option<SmolStr> {
+        match text_of(value) {
+            Some(text) => Some(self.spans.first_in(self.texts.get(&*text)?)?.grain.clone()),
+            None => self.grain_of_container(value),
+        }
+    }
+
+    fn grain_of_container(&self, value: &Jinja) -> Option<SmolStr> {
+        match view(value) {
+            Py::Dict(dict) if dict.source() == Some(Namespace::Grains) => Some("`grains`".into()),
+            _ => self.containers.get(&address(value)?).cloned(),
+        }
+    }
+}
+
+fn with<T>(action: impl FnOnce(&mut Taint) -> T) -> T {
+    Run::with(|run| action(&mut run.taint))
+}
+
+fn address(value: &Jinja) -> Option<usize> {
+    value.downcast_object_ref::<Obj>().map(|object| std::ptr::from_ref(object).addr())
+}
+
+fn text_of(value: &Jinja) -> Option<Cow<'_, str>> {
+    match view(value) {
+        Py::Str(text) => Some(text.into()),
+        Py::Bytes(bytes) => Some(String::from_utf8_lossy(bytes)),
+        Py::Other(Obj::Module(module)) => module.text.as_str().map(Cow::from),
+        _ => None,
+    }
+}
+
+/// What a container holds, keys too. Nothing is read from the node, and no generator is used up.
+fn members(value: &Jinja) -> Vec<Jinja> {
+    match view(value) {
+        Py::Seq(seq) => (0..).map_while(|index| seq.at(index)).collect(),
+        Py::Dict(dict) | Py::Other(Obj::Namespace(dict)) => {
+            dict.known_entries().into_iter().flat_map(|(key, value)| [key, value]).collect()
+        }
+        Py::Other(Obj::View(dict, _)) => vec![dict.clone()],
+        _ => Vec::new(),
+    }
+}
+
+/// The values and all that they contain, each container once.
+fn everything_in<'a>(values: impl IntoIterator<Item = &'a Jinja>) -> Result<Vec<Jinja>> {
+    let (mut all, mut seen) = (Vec::from_iter(values.into_iter().cloned()), HashSet::default());
+    let mut next = 0;
+    while let Some(value) = all.get(next) {
+        if address(value).is_some_and(|address| seen.insert(address)) {
+            let members = members(value);
+            spend(members.len() / 4)?;
+            all.extend(members);
+        }
+        next += 1;
+    }
+    Ok(all)
+}
+
+fn operands<'a>(receiver: &'a Jinja, args: &'a Args<'_>) -> impl Iterator<Item = &'a Jinja> {
+    [receiver].into_iter().chain(&*args.plain).chain(args.named.iter().map(|(_, value)| value))
+}
+
+/// Marks all that is in `value` as a minion's, except the strings that `is_known` tells.
+fn adopt(
+    value: &Jinja,
+    grain: &dyn Fn() -> SmolStr,
+    marks_containers: bool,
+    is_known: impl Fn(&str) -> bool,
+) -> Result<()> {
+    if with(|taint| taint.is_off()) || text_of(value).is_some_and(|text| is_plain_word(&text)) {
+        return Ok(());
+    }
+    let name = std::cell::LazyCell::new(grain);
+    for member in everything_in([value])? {
+        match (text_of(&member), view(&member)) {
+            (Some(text), _) if !is_plain_word(&text) && !is_known(&text) => {
+                spend(4).and_then(|()| spend_on_bytes(text.len()))?;
+                let name = &*name;
+                with(|taint| taint.note_whole(&text, name, false));
+            }
+            (_, Py::Seq(_) | Py::Dict(_)) if marks_containers => {
+                let entry = address(&member).map(|address| (address, name.clone()));
+                with(|taint| taint.containers.extend(entry));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Marks an entry of `grains`, `opts` or `pillar` that the template has just read.
+pub(super) fn note_read(namespace: Namespace, key: &Key, value: &Jinja) -> Result<()> {
+    let name = key.0.to_step();
+    match namespace {
+        Namespace::Grains => adopt(value, &|| grains::name(&name), true, |_| false),
+        Namespace::Opts if MINIONS_OPTIONS.contains(&&*name) => {
+            adopt(value, &|| format!("the minion's `opts.{name}`").into(), true, |_| false)
+        }
+        Namespace::Opts | Namespace::Pillar => Ok(()),
+    }
+}
+
+/// Marks what earlier files printed from grains into this part of the pillar.
+pub(super) fn note_pillar(key: Option<Key>) -> Result<()> {
+    if with(|taint| taint.is_off()) {
+        return Ok(());
+    }
+    let found = run::read(Input::GrainTexts(key))?.unwrap_or_default();
+    for (text, ranges) in GrainTexts::from_value(&found) {
+        with(|taint| {
+            let stand_in = taint.spans.stand_in(text, ranges);
+            taint.note(text, stand_in);
+        });
+    }
+    Ok(())
+}
+
+/// A list or dict that the template changes is no longer the grain, though its strings stay marked.
+pub(super) fn note_change(container: &Jinja) {
+    with(|taint| address(container).map(|address| taint.containers.remove(&address)));
+}
+
+/// Marks the characters that a string is taken apart into.
+pub(super) fn note_characters(text: &str, is_taken: impl Fn(char) -> bool) {
+    with(|taint| {
+        let Some(stand_in) = taint.texts.get(text).cloned().filter(|_| !taint.is_off()) else {
+            return;
+        };
+        let mut characters = HashMap::default();
+        for piece in taint.spans.pieces(&stand_in) {
+            if let Piece::Grain(span) = piece {
+                let taken = span.text.chars().filter(|character| is_taken(*character));
+                characters.extend(taken.map(|character| (character, span.grain.clone())));
+            }
+        }
+        for (character, grain) in characters {
+            let character = &*character.encode_utf8(&mut [0; 4]).to_owned();
+            if !is_plain_word(character) {
+                taint.note_whole(character, &grain, false);
+            }
+        }
+    });
+}
+
+/// A grain that may have had a say in `text`, which plain words leave no mark on.
+fn possible_source(text: Option<&str>) -> Result<Option<SmolStr>> {
+    let (is_settled, read, reads_pillar) = Run::with(|run| {
+        let is_written = |text| run.units.iter().any(|unit| unit.source.text.contains(text));
+        let reads_pillar = run.reads.inputs().any(|input| matches!(input, Input::GrainTexts(_)));
+        (run.taint.is_off() || text.is_some_and(is_written), run.reads.last_grain(), reads_pillar)
+    });
+    Ok(match read {
+        _ if is_settled => None,
+        None if reads_pillar => {
+            run::read(Input::GrainBehindPillar)?.and_then(|name| Some(name.as_str()?.into()))
+        }
+        read => read,
+    })
+}
+
+/// A grain that may have given one of the `..` steps in the name of a file.
+pub(super) fn source_of_parent_step(name: &str) -> Result<Option<SmolStr>> {
+    let last = name.rfind("..").map_or(0, |at| at + 2);
+    let rest = name[last..].split_inclusive('/').next().unwrap_or_default();
+    possible_source(Some(&name[..last + rest.len()]))
+}
+
+/// For the result of a decoder, which can make any text of a plain word.
+pub(super) fn decoded(encoded: &Jinja, result: Jinja) -> Result<Jinja> {
+    let source = match with(|taint| taint.grain_in(encoded)) {
+        None => possible_source(encoded.as_str())?,
+        known => known,
+    };
+    source.map_or(Ok(()), |grain| adopt(&result, &|| grain.clone(), false, |_| false))?;
+    Ok(result)
+}
+
+/// Numbers carry no mark, so one that a grain may have given must not become syntax.
+pub(super) fn character_of_number(character: char) -> Result<char> {
+    match possible_source(None)? {
+        Some(grain) if !is_plain_word(character.encode_utf8(&mut [0; 4])) => {
+            let fault = "may have chosen the character that `%c` prints";
+            Err(grains::refusal(&grain, fault, "write the character itself"))
+        }
+        _ => Ok(character),
+    }
+}
+
+/// Marks what a function of Salt's gave. It cannot be run again, so strings that it was not handed
+/// count as a minion's whenever they could be.
+pub(super) fn note_call(args: &Args<'_>, result: &Jinja) -> Result<()> {
+    let name = args.callee;
+    if with(|taint| taint.is_off()) {
+        return Ok(());
+    }
+    if matches!(name, "defaults.merge" | "defaults.update" | "slsutil.update") {
+        args.plain.iter().take(1).for_each(note_change);
+    }
+    let handed = everything_in(operands(&Jinja::UNDEFINED, args))?;
+    let texts: HashSet<_> = handed.iter().filter_map(text_of).collect();
+    let is_handed = |text: &str| texts.contains(text);
+    if let Some(grain) = with(|taint| handed.iter().find_map(|value| taint.grain_in(value))) {
+        adopt(result, &|| grain.clone(), false, is_handed)?;
+    }
+    // Outside Salt, the functions read `grains` as a template does, and stubs are the author's.
+    if Run::with(|run| !run.is_inside_salt()) {
+        return Ok(());
+    }
+    let from_call = || SmolStr::from(format!("the result of `{name}`"));
+    let key = args.plain.first().and_then(Jinja::as_str);
+    let from_grain = || key.map_or_else(from_call, grains::name);
+    match name.split('.').next().unwrap_or_default() {
+        _ if name == "grains.filter_by" => Ok(()),
+        "grains" => {
+            let is_default = operands(&Jinja::UNDEFINED, args).any(|it| *it == *result);
+            adopt(result, &from_grain, !is_default, is_handed)
+        }
+        // These give what other minions said of themselves.
+        "mine" | "saltutil" | "publish" => adopt(result, &from_call, false, is_handed),
+        "config" if !text_of(result).is_some_and(|text| is_plain_word(&text)) => {
+            let first_step = key.and_then(|key| key.split(':').next()).unwrap_or_default();
+            let is_grain = MINIONS_OPTIONS.contains(&first_step)
+                || run::read(Input::Entry(Namespace::Grains, first_step.into()))?.is_some();
+            if is_grain { adopt(result, &from_grain, true, is_handed) } else { Ok(()) }
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Runs a filter, and marks its result.
+pub(super) fn follow_filter(
+    receiver: &Jinja,
+    args: &Args<'_>,
+    filter: impl Fn(&Jinja, &Args<'_>) -> Result<Jinja>,
+) -> Result<Jinja> {
+    match text_of(receiver).is_none() && PICKING_FILTERS.contains(&args.callee) {
+        true => filter(receiver, args),
+        false => follow(receiver, args, filter),
+    }
+}
+
+/// Runs an operation that has no side effects, and marks its result.
+pub(super) fn follow(
+    receiver: &Jinja,
+    args: &Args<'_>,
+    operation: impl Fn(&Jinja, &Args<'_>) -> Result<Jinja>,
+) -> Result<Jinja> {
+    let result = operation(receiver, args)?;
+    let is_harmless = match text_of(&result) {
+        Some(text) => is_plain_word(&text),
+        // Adding lists makes no text, and looking through them each time would be quadratic.
+        None => address(&result).is_none() || matches!(args.callee, "+" | "*"),
+    };
+    let has_no_mark = |taint: &mut Taint| {
+        taint.is_off()
+            || taint.texts.is_empty() && operands(receiver, args).all(|it| address(it).is_none())
+    };
+    if is_harmless || with(has_no_mark) {
+        return Ok(result);
+    }
+    let handed = everything_in(operands(receiver, args))?;
+    let Some(grain) = with(|taint| handed.iter().find_map(|value| taint.grain_in(value))) else {
+        return Ok(result);
+    };
+    let is_printed_whole = with(|taint| taint.grain_of_container(receiver).is_some())
+        && !matches!(args.callee, "join" | "min" | "max");
+    if let (Some(text), true) = (result.as_str(), is_printed_whole) {
+        with(|taint| taint.note_whole(text, &grain, true));
+        return Ok(result);
+    }
+    let texts: HashSet<_> = handed.iter().filter_map(text_of).collect();
+    if text_of(&result).is_some_and(|text| texts.contains(&text)) {
+        return Ok(result);
+    }
+    // A grain's list inside a text is best one placeholder, but not every operation lines up so.
+    // `yaml` indents such a list by itself, in a way that no placeholder could stand for.
+    let may_collapse = result.as_str().is_some() && args.callee != "yaml";
+    let attempts = if may_collapse { &[true, false][..] } else { &[false] };
+    for &collapses in attempts {
+        let rehearsed = rehearse(receiver, args, collapses, &operation);
+        if rehearsed.is_ok_and(|stand_in| line_up(&result, &stand_in, 0).unwrap_or(false)) {
+            return Ok(result);
+        }
+    }
+    let is_loaded = args.callee.starts_with("load_");
+    adopt(&result, &|| grain.clone(), is_loaded, |text| texts.contains(text)).map(|()| result)
+}
+
+/// The operation's result for the stand-ins of its operands.
+fn rehearse(
+    receiver: &Jinja,
+    args: &Args<'_>,
+    collapses: bool,
+    operation: &impl Fn(&Jinja, &Args<'_>) -> Result<Jinja>,
+) -> Result<Jinja> {
+    let of = |value| stand_in(value, collapses, 0);
+    let named = args.named.iter().map(|(name, value)| Ok((name.clone(), of(value)?)));
+    let args = Args {
+        callee: args.callee,
+        plain: args.plain.iter().map(of).collect::<Result<_>>()?,
+        named: named.collect::<Result<_>>()?,
+    };
+    let is_joined = args.callee == "join";
+    let receiver = if is_joined { copy(receiver, collapses, 0) } else { of(receiver) }?;
+    with(|taint| taint.is_rehearsing = true);
+    let result = operation(&receiver, &args);
+    with(|taint| taint.is_rehearsing = false);
+    result
+}
+
+/// `collapses` gives a placeholder for a grain's list or dict, in place of a copy.
+fn stand_in(value: &Jinja, collapses: bool, depth: usize) -> Result<Jinja> {
+    let placeholder = with(|taint| {
+        let grain = taint.grain_of_container(value).filter(|_| collapses)?;
+        Some(taint.spans.add(Span { grain, text: "".into(), is_data: true }))
+    });
+    placeholder.map_or_else(|| copy(value, collapses, depth), |it| Ok(it.into()))
+}
+
+fn copy(value: &Jinja, collapses: bool, depth: usize) -> Result<Jinja> {
+    if let Some(text) = text_of(value) {
+        let Some(stand_in) = with(|taint| taint.texts.get(&*text).cloned()) else {
+            return Ok(value.clone());
+        };
+        return spend_on_bytes(stand_in.len())
+            .map(|()| python::keep_markup(value, stand_in.to_string()));
+    }
+    let copies = || {
+        descend(depth, |depth| {
+            members(value)
+                .iter()
+                .map(|it| stand_in(it, collapses, depth))
+                .collect::<Result<Vec<_>>>()
+        })
+    };
+    match view(value) {
+        Py::Seq(seq) => python::sequence(seq.kind, copies()?),
+        Py::Dict(_) => python::dict(copies()?.chunks(2).map(|it| (it[0].clone(), it[1].clone()))),
+        Py::Other(Obj::View(dict, part)) => {
+            python::container(Obj::View(copy(dict, collapses, depth)?, *part))
+        }
+        _ => Ok(value.clone()),
+    }
+}
+
+/// Notes the stand-in of each string in `value`. False if the two do not have one shape.
+fn line_up(value: &Jinja, stand_in: &Jinja, depth: usize) -> Result<bool> {
+    if let Some(text) = text_of(value) {
+        let (Some(stand_in), false) = (stand_in.as_str(), is_plain_word(&text)) else {
+            return Ok(is_plain_word(&text));
+        };
+        spend_on_bytes(4 * (text.len() + stand_in.len()))?;
+        let Some(ranges) = with(|taint| taint.spans.align(stand_in, &text)) else {
+            return Ok(false);
+        };
+        spend(4 * ranges.len())?;
+        with(|taint| {
+            let stand_in = taint.spans.stand_in(&text, ranges);
+            taint.note(&text, stand_in);
+        });
+        return Ok(true);
+    }
+    let (own, others) = (members(value), members(stand_in));
+    if let Some(grain) = stand_in
+        .as_str()
+        .and_then(|text| with(|taint| taint.spans.first_in(text).map(|span| span.grain.clone())))
+    {
+        return adopt(value, &|| grain.clone(), true, |_| false).map(|()| true);
+    }
+    descend(depth, |depth| {
+        let mut pairs = own.iter().zip(&others);
+        pairs.try_fold(own.len() == others.len(), |fits, (own, other)| {
+            Ok(fits && line_up(own, other, depth)?)
+        })
+    })
+}
+
+/// What goes into the output for a text: its stand-in, if it has one.
+pub(super) fn printed(text: Jinja) -> Jinja {
+    let stand_in = |taint: &mut Taint| match taint.texts.is_empty() {
+        true => None,
+        false => taint.texts.get(text.as_str()?).cloned(),
+    };
+    with(stand_in).map_or(text, Jinja::from)
+}
+
+/// The text of output that was captured, as by a macro or `{% set %}`.
+pub(super) fn captured(output: Jinja) -> Result<Jinja> {
+    let Some(stand_in) = output.as_str().filter(|_| with(|taint| !taint.spans.is_empty())) else {
+        return Ok(output);
+    };
+    spend_on_bytes(2 * stand_in.len())?;
+    let text = with(|taint| {
+        let text = Some(taint.spans.fill(stand_in)).filter(|it| !it.is_plain())?.text;
+        taint.note(&text, stand_in.to_owned());
+        Some(text)
+    });
+    Ok(text.map_or_else(|| output.clone(), |text| python::keep_markup(&output, text)))
+}
+
+/// Holds what `load_yaml` or `load_json` made of `text` to the rule for a file's own text.
+pub(super) fn check_loaded(text: &str, loaded: Result<Value>) -> Result<Value> {
+    let limits = run::limits();
+    with(|taint| match taint.texts.get(text).filter(|_| !taint.is_off()) {
+        Some(stand_in) => {
+            let lines = &LineMap::default();
+            grains::check(stand_in, &taint.spans, text, loaded, Syntax::Data, lines, &limits)
+                .map(|(data, _)| data)
+        }
+        None => loaded,
+    })
+}
