@@ -178,6 +178,16 @@ impl Inventory {
             if !self.plugins.opens_loose_messages() {
                 resolved.check_loose_messages(warnings)?;
             }
+            if let Some(path) = request.only_key.as_deref().filter(|_| !request.redact) {
+                let open = |pillar: &Value, path: &str, warnings: &mut Vec<Error>| {
+                    let opened = self.secrets.open_at(pillar, path, warnings);
+                    opened.map_err(|error| resolved.layers.trace(error))
+                };
+                return match request.skips_plugins {
+                    true => open(&resolved.pillar, path, warnings),
+                    false => self.plugins.run_for_key(subject, resolved, path, open, warnings),
+                };
+            }
             let mut pillar = resolved.pillar.clone();
             if !request.redact {
                 pillar = (self.secrets.open_all(&resolved.pillar, warnings))

@@ -26,7 +26,7 @@ pub(super) enum Show {
 
 #[derive(Args)]
 pub(super) struct Selection {
-    /// Print only the value at this path
+    /// Print only the value at this path, and open only the secrets there
     #[arg(long, value_name = "a:b")]
     key: Option<String>,
     /// Print <secret> for each secret; needs no key
@@ -41,7 +41,9 @@ pub(super) fn run(show: Show, options: &Options, console: &mut Console) -> Outco
         Show::Class { name, selection } => (Subject::Class(name), selection),
     };
     let inventory = options.open_for_good()?;
-    let node = inventory.pillar(subject, &options.request().redact(selection.redact))?;
+    let mut request = options.request().redact(selection.redact);
+    request.only_key = selection.key.clone();
+    let node = inventory.pillar(subject, &request)?;
     console.warn(node.warnings());
     let value =
         selection.key.as_ref().map_or(Ok(node.pillar()), |path| require(node.pillar(), path))?;

@@ -113,15 +113,47 @@ impl Chain {
         warnings: &mut Vec<Error>,
     ) -> Result<Value> {
         let (Subject::Node(id) | Subject::Class(id)) = subject;
-        // A class is no minion: nothing may be fetched or issued in its name.
-        let is_node = matches!(subject, Subject::Node(_));
-        for link in self.links.iter().filter(|link| is_node || link.plugin.rewrites()) {
+        for link in self.links_for(subject) {
             let call = PluginCall::new(self, id, resolved, &pillar, redact);
             if let Some((_, merged)) = self.step(link, &call, warnings)? {
                 pillar = merged;
             }
         }
         Ok(pillar)
+    }
+
+    /// As [`run`](Self::run) for the value at `path`, opening only the secrets that it can depend
+    /// on. `open` opens those at one path of a pillar.
+    pub(crate) fn run_for_key(
+        &self,
+        subject: Subject<'_>,
+        resolved: &Resolved,
+        path: &str,
+        open: impl Fn(&Value, &str, &mut Vec<Error>) -> Result<Value>,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Value> {
+        let (Subject::Node(id) | Subject::Class(id)) = subject;
+        let mut pillar = open(&resolved.pillar, path, warnings)?;
+        for link in self.links_for(subject) {
+            match link.name.as_str() {
+                // These are never given the plaintext of a secret in the pillar.
+                "cmd_json" | "cmd_yaml" | "file_tree" | "http_json" | "vault" | "gpg" => {}
+                "x509" => pillar = open(&pillar, "x509:certificates", warnings)?,
+                _ => pillar = self.secrets.open_all(&pillar, warnings)?,
+            }
+            // Told to redact, `gpg` seals the messages that it finds, and leaves opening them to us.
+            let call = PluginCall::new(self, id, resolved, &pillar, link.name == "gpg");
+            if let Some((_, merged)) = self.step(link, &call, warnings)? {
+                pillar = open(&merged, path, warnings)?;
+            }
+        }
+        Ok(pillar)
+    }
+
+    /// A class is no minion: nothing may be fetched or issued in its name.
+    fn links_for(&self, subject: Subject<'_>) -> impl Iterator<Item = &Link> {
+        let is_node = matches!(subject, Subject::Node(_));
+        self.links.iter().filter(move |link| is_node || link.plugin.rewrites())
     }
 
     /// Runs the chain as `--redact` does, and tells what each plugin did.

@@ -1,11 +1,11 @@
-//! Opens every secret in a finished pillar.
+//! Opens the secrets in a finished pillar: all, or those at one path.
 
 use zeroize::Zeroizing;
 
 use super::{IfBusy, Secrets};
 use crate::error::{Code, Error, Result};
 use crate::tree::Basis;
-use crate::value::{Joined, Kind, Limits, Plaintext, Scheme, Sealed, Secret, Value, View};
+use crate::value::{Joined, Kind, Limits, Map, Plaintext, Scheme, Sealed, Secret, Value, View};
 
 impl Secrets {
     /// The same data with each secret open. They stay secret leaves, which `Debug` hides.
@@ -28,6 +28,51 @@ impl Secrets {
         }
         opener.warnings.truncate(earlier_warnings);
         Opener { bytes: 0, if_busy: IfBusy::Wait, ..opener }.value(pillar)
+    }
+
+    /// The same data with the secrets at and below `path` open, and the others as they were.
+    pub(crate) fn open_at(
+        &self,
+        pillar: &Value,
+        path: &str,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Value> {
+        self.open_below(pillar, &path.split(':').collect::<Vec<_>>(), 0, warnings)
+    }
+
+    /// `value` stands after the first `taken` steps. A key may have colons in it, so each way of
+    /// reading the other steps is followed.
+    fn open_below(
+        &self,
+        value: &Value,
+        steps: &[&str],
+        taken: usize,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Value> {
+        if !value.summary().has_secrets {
+            return Ok(value.clone());
+        }
+        // A plugin may yet append the item, and which items it appends depends on all the others.
+        if taken == steps.len() || value.as_list().is_some() && value.child(steps[taken]).is_none()
+        {
+            // Under its path, so that an error names the secret in full.
+            let named = Map::from_iter([(steps[..taken].join(":"), value.clone())]);
+            return Ok(self.open_all(&named.into(), warnings)?.children()[0].clone());
+        }
+        let names: Vec<_> =
+            (taken + 1..=steps.len()).map(|end| (end, steps[taken..end].join(":"))).collect();
+        let mut keys = value.as_map().into_iter().flat_map(|map| map.iter()).map(|(key, _)| key);
+        value.map_children(|child| {
+            let other_key = keys.next().filter(|key| key.as_str().is_none()).map(Value::to_step);
+            let is_named = |name: &str| {
+                value.child(name).is_some_and(|named| std::ptr::eq(named, child))
+                    || other_key.as_ref().is_some_and(|key| key.eq_ignore_ascii_case(name))
+            };
+            match names.iter().find(|(_, name)| is_named(name)) {
+                Some((end, _)) => self.open_below(child, steps, *end, warnings),
+                None => Ok(child.clone()),
+            }
+        })
     }
 }
 

@@ -82,3 +82,39 @@ fn a_message_within_a_plaintext_stays_closed() {
     let data = tree.show("web1").data();
     assert_eq!([&data["outer"], &data["both"]], [inner.trim_end(), "admin/hunter2"]);
 }
+
+#[test]
+fn one_key_needs_only_its_own_secrets() {
+    let (gpg, other) = (Gpg::with_key("master"), Gpg::with_key("other"));
+    let (tree, ours) = site(&gpg, "");
+    let [ours, theirs] = [ours, other.encrypt("x", &["-r", "other"])].map(|it| json!(it));
+    let sealed = format!(
+        "#!yaml|gpg\npillars:\n  port: 80\n  users: [{{name: a, key: {theirs}}}]\n  'a:b': {{true: {ours}}}\n  \
+         app: {{ours: {ours}, url: 'x${{app:ours}}'}}\n  mixed: {{n: 1, theirs: {theirs}}}\n"
+    );
+    tree.write("classes/sealed.yml", sealed);
+    tree.write("nodes/web1.yml", format!("classes: [db, sealed]\npillars: {{loose: {theirs}}}"));
+    let program = r#"echo '{"port": 81, "app": {"more": 1}}'"#;
+    let plugins = json!([{"gpg": {}}, {"cmd_json": format!("sh -c {}", json!(program))}]);
+    let settings = format!("gpg_keydir: {}\next_pillar: {plugins}", gpg.home().display());
+    tree.write("saltclass.yml", settings);
+    let show = |key| tree.run(&["show", "node", "web1", "--output", "json", "--key", key]);
+    for (key, value) in [
+        ("port", json!(81)),
+        ("mixed:n", json!(1)),
+        ("users:0:name", json!("a")),
+        ("a:b:true", json!("hunter2")),
+        ("list", json!(["a", "hunter2"])),
+        ("app", json!({"ours": "hunter2", "url": "xhunter2", "more": 1})),
+    ] {
+        assert_eq!(show(key).json(), value, "{key}");
+    }
+    for (key, secret) in
+        [("mixed", "`mixed:theirs`"), ("users", "`users:0:key`"), ("loose", "`loose`")]
+    {
+        show(key).refuses(&["cannot open the secret", secret]);
+    }
+    show("prot").refuses(&["did you mean `port`"]);
+    let classes = tree.run(&["show", "node", "web1", "--no-ext", "--key", "port"]);
+    assert_eq!(classes.succeeds().stdout.trim(), "80");
+}
