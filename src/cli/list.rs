@@ -1,13 +1,15 @@
 //! `list nodes`, `list classes` and `list states`. None needs a key.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::{Args, Subcommand};
 
 use super::options::{Format, assignment, typed_value};
+use super::report::text::printable;
 use super::{Console, Options, Outcome, fleet};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
-use crate::report::explain::lookup::find;
+use crate::report::explain::lookup::{find, suggestions};
 use crate::tree::{Basis, class_name, pattern};
 use crate::value::Value;
 use crate::{Inventory, Node, yaml};
@@ -46,20 +48,13 @@ pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outco
             .iter()
             .map(|it| it.to_string())
             .collect(),
-        List::States => gather(&inventory, options, console, |node| {
-            Ok(node.states().map(str::to_owned).collect())
-        })?,
-        List::Nodes(filter)
-            if filter.class.is_empty() && filter.state.is_empty() && filter.pillar.is_empty() =>
-        {
-            fleet::select(&inventory, None, console)?.into_iter().collect()
+        List::States => {
+            let mut states = BTreeSet::new();
+            let of_node = |node: &Node| Ok(states_of(node));
+            gather(&inventory, options, console, of_node, |more| states.extend(more))?;
+            states
         }
-        List::Nodes(filter) => {
-            console.warn(&inventory.unless_strict((), filter.unknown_classes(&inventory)?)?.1);
-            gather(&inventory, options, console, |node| {
-                Ok(filter.accepts(node)?.then(|| node.id().to_owned()).into_iter().collect())
-            })?
-        }
+        List::Nodes(filter) => nodes(&filter, &inventory, options, console)?,
     };
     console.print(match format {
         Format::Text => names.into_iter().map(|name| name + "\n").collect(),
@@ -67,23 +62,95 @@ pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outco
     })
 }
 
-fn gather(
+/// What one node has to do with a filter.
+struct Examined {
+    /// If it is accepted.
+    id: Option<String>,
+    /// If the filter names any.
+    states: Vec<String>,
+    /// For each key of the filter that no node was seen to have, a similar one of this node's.
+    similar_keys: Vec<Option<String>>,
+}
+
+fn nodes(
+    filter: &Filter,
     inventory: &Inventory,
     options: &Options,
     console: &mut Console,
-    names_in: impl Fn(&Node) -> Result<Vec<String>> + Sync,
 ) -> Outcome<BTreeSet<String>> {
+    if options.request().context.extra_grains.is_some() {
+        console.note(
+            "note: --grain sets a grain on every node, and does not filter\n  \
+             help: filter with --class, --state or --pillar",
+        );
+    }
+    if filter.class.is_empty() && filter.state.is_empty() && filter.pillar.is_empty() {
+        return Ok(fleet::select(inventory, None, console)?.into_iter().collect());
+    }
+    console.warn(&inventory.unless_strict((), filter.unknown_classes(inventory)?)?.1);
+    let keys: Vec<_> =
+        filter.pillar.iter().map(|(path, _)| (path, AtomicBool::new(false))).collect();
+    let examine = |node: &Node| {
+        let similar_keys = keys.iter().map(|(path, is_seen)| {
+            is_seen.fetch_or(find(node.pillar(), path).is_some(), Relaxed);
+            (!is_seen.load(Relaxed)).then(|| suggestions(node.pillar(), path))?.into_iter().next()
+        });
+        Ok(Examined {
+            id: filter.accepts(node)?.then(|| node.id().to_owned()),
+            states: if filter.state.is_empty() { Vec::new() } else { states_of(node) },
+            similar_keys: similar_keys.collect(),
+        })
+    };
+    let (mut ids, mut states) = (BTreeSet::new(), BTreeSet::<String>::new());
+    let mut similar_keys: Vec<Option<String>> = vec![None; keys.len()];
+    gather(inventory, options, console, examine, |node: Examined| {
+        ids.extend(node.id);
+        states.extend(node.states);
+        for (first, this) in similar_keys.iter_mut().zip(node.similar_keys) {
+            *first = first.take().or(this);
+        }
+    })?;
+
+    // These are notes and not warnings, as a script may well ask for a state that has gone.
+    let note = |what: &str, name: &str, hint: Option<String>| {
+        let hint = hint.map(|hint| format!("\n  help: {}", printable(&hint))).unwrap_or_default();
+        console.note(&format!("note: no node has the {what} {}{hint}", quoted(name)));
+    };
+    for state in filter.state.iter().filter(|it| !has(it, states.iter().map(String::as_str))) {
+        let hint = did_you_mean(state, &states);
+        note("state", state, hint.or_else(|| Some("`saltclass list states` has them all".into())));
+    }
+    for ((path, is_seen), similar) in keys.iter().zip(similar_keys) {
+        if !is_seen.load(Relaxed) {
+            let has_plugins = inventory.tree().settings.section("ext_pillar").is_some();
+            let hint = similar.map(|similar| format!("did you mean {}?", quoted(&similar)));
+            note("key", path, hint.or(has_plugins.then(|| "`list` runs no plugins".into())));
+        }
+    }
+    Ok(ids)
+}
+
+fn states_of(node: &Node) -> Vec<String> {
+    node.states().map(str::to_owned).collect()
+}
+
+/// Calls `examine` for every node on all cores, and `take` with each result in order.
+fn gather<T: Send>(
+    inventory: &Inventory,
+    options: &Options,
+    console: &mut Console,
+    examine: impl Fn(&Node) -> Result<T> + Sync,
+    mut take: impl FnMut(T) + Send,
+) -> Outcome {
     let request = options.request();
     let resolve = |id: &str| {
         let node = inventory.sealed_node(id, &request)?;
-        Ok((names_in(&node)?, node.warnings))
+        Ok((examine(&node)?, node.warnings))
     };
-    let mut all = BTreeSet::new();
-    fleet::run(fleet::select(inventory, None, console)?, console, resolve, |names, _, _| {
-        all.extend(names);
+    fleet::run(fleet::select(inventory, None, console)?, console, resolve, |found, _, _| {
+        take(found);
         Ok(())
-    })?;
-    Ok(all)
+    })
 }
 
 fn has<'a>(wanted: &str, mut names: impl Iterator<Item = &'a str>) -> bool {

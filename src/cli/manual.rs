@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use clap::{Command, CommandFactory, Subcommand};
+use clap::{Command, Subcommand};
 use clap_mangen::Man;
 
-use super::{Cli, Console, Failure, Outcome};
+use super::{Console, Failure, Outcome, formats};
 
 #[derive(Subcommand)]
 pub(super) enum Generate {
@@ -24,7 +24,7 @@ pub(super) fn run(what: Generate, console: &mut Console) -> Outcome {
     let mut out = Vec::new();
     match what {
         Generate::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "saltclass", &mut out)
+            clap_complete::generate(shell, &mut formats::command(), "saltclass", &mut out)
         }
         Generate::Man => man_page(&mut out).map_err(Failure::Stdout)?,
         Generate::Reference => reference(&mut out).map_err(Failure::Stdout)?,
@@ -36,8 +36,10 @@ pub(super) fn run(what: Generate, console: &mut Console) -> Outcome {
 fn leaves(command: &Command, name: &str) -> Vec<Command> {
     if !command.has_subcommands() {
         // Hidden and not left out, as a command's own option may conflict with one of them.
-        let whole = Cli::command();
-        let common = whole.get_arguments().map(|option| option.clone().hide(true));
+        let whole = formats::command();
+        let is_own = |id| command.get_arguments().any(|own| own.get_id() == id);
+        let common = whole.get_arguments().filter(|option| !is_own(option.get_id()));
+        let common = common.map(|option| option.clone().hide(true));
         let command = command.clone().args(common);
         return vec![command.bin_name(name).disable_help_flag(true).term_width(100)];
     }
@@ -48,12 +50,12 @@ fn leaves(command: &Command, name: &str) -> Vec<Command> {
 }
 
 fn man_page(out: &mut Vec<u8>) -> io::Result<()> {
-    let whole = Man::new(Cli::command());
+    let whole = Man::new(formats::command());
     whole.render_title(out)?;
     whole.render_name_section(out)?;
     whole.render_synopsis_section(out)?;
     whole.render_options_section(out)?;
-    for command in leaves(&Cli::command(), "saltclass") {
+    for command in leaves(&formats::command(), "saltclass") {
         writeln!(out, ".SH \"{}\"", command.get_bin_name().unwrap_or_default().to_uppercase())?;
         let (page, mut sections) = (Man::new(command), Vec::new());
         page.render_synopsis_section(&mut sections)?;
@@ -70,8 +72,8 @@ fn reference(out: &mut Vec<u8>) -> io::Result<()> {
         format!("```text\n{}\n```", lines.join("\n"))
     };
     writeln!(out, "# Commands\n\nThis page is the output of `saltclass generate reference`.\n")?;
-    writeln!(out, "{}", block(Cli::command().term_width(100).render_help().to_string()))?;
-    for mut command in leaves(&Cli::command(), "saltclass") {
+    writeln!(out, "{}", block(formats::command().term_width(100).render_help().to_string()))?;
+    for mut command in leaves(&formats::command(), "saltclass") {
         let name = command.get_bin_name().unwrap_or_default().to_owned();
         writeln!(out, "\n## {name}\n\n{}", block(command.render_long_help().to_string()))?;
     }

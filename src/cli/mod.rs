@@ -7,6 +7,7 @@ mod adapter;
 mod console;
 pub mod embed;
 mod fleet;
+mod formats;
 mod inventory;
 mod list;
 mod manual;
@@ -19,7 +20,7 @@ mod top;
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 
 use console::{Console, Failure, Outcome};
 use options::Options;
@@ -64,7 +65,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     embed::silence_panics();
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     let mut console = Console::new();
-    let outcome = match Cli::try_parse_from(&arguments) {
+    let matches = formats::command().try_get_matches_from(&arguments);
+    let outcome = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => embed::catch_panic(|| Ok(dispatch(cli, &mut console)))
             .unwrap_or_else(|bug| Err(bug.into())),
         Err(error) => match adapter::refusal_of_usage(&arguments, &error) {

@@ -1,5 +1,6 @@
 //! `show`, `inventory`, `top` and `list`.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::process::Stdio;
 
@@ -169,6 +170,59 @@ fn lists_filter_by_class_state_and_pillar() {
     assert!(list(&["classes"]).contains("\nservice.nginx\nservice.nginx.tls\n"));
     assert_eq!(tree.run(&["list", "states", "-o", "json"]).json()[0], "apt");
     tree.run(&["list", "nodes", "--pillar", "db:password=guess"]).refuses(&["is secret"]);
+}
+
+#[test]
+fn a_list_says_when_its_filter_cannot_match() {
+    let tree = Tree::example();
+    let list = |arguments: &[&str]| {
+        let run = tree.run(&[&["list", "nodes", "--strict"], arguments].concat()).succeeds();
+        (run.stdout.lines().count(), run.stderr)
+    };
+    for (arguments, count, phrases) in [
+        (["--state", "chorny"], 0, ["no node has the state `chorny`", "did you mean `chrony`?"]),
+        (["--pillar", "shop:verison=1"], 0, ["the key `shop:verison`", "mean `shop:version`?"]),
+        (["--grain", "os_family=RedHat"], 6, ["sets a grain", "does not filter"]),
+    ] {
+        let (listed, said) = list(&arguments);
+        assert!(listed == count && phrases.iter().all(|it| said.contains(it)), "{listed} {said}");
+    }
+    assert_eq!(list(&["--pillar", "shop:version=0", "--state", "chron*"]), (0, String::new()));
+}
+
+#[test]
+fn help_offers_the_formats_that_a_command_takes() {
+    let tree = Tree::example();
+    let reference = tree.run(&["generate", "reference"]).succeeds().stdout;
+    let usages = reference.lines().filter_map(|line| line.strip_prefix("Usage: saltclass "));
+    let mut compared = 0;
+    for usage in usages.skip(1) {
+        let names: Vec<_> =
+            usage.split(' ').take_while(|it| !it.starts_with(['[', '<', '-'])).collect();
+        let help = tree.run(&[&names[..], &["-h"]].concat()).succeeds().stdout;
+        let help = help.split_whitespace().collect::<Vec<_>>().join(" ");
+        if matches!(names[..], ["adapter" | "generate", ..] | ["secret", "edit" | "encrypt"]) {
+            assert!(!help.contains("--output"), "{usage}");
+            continue;
+        }
+        let help = help.split_once("How to print").expect(usage).1;
+        let [default, offered] = ["[default: ", "[possible values: "]
+            .map(|start| help.split_once(start).unwrap().1.split_once(']').unwrap().0);
+        let lacking = ["github", "markdown"].into_iter().find(|it| !offered.contains(it)).unwrap();
+        // Of a choice such as `<a:b|--state <STATE>>`, one word is enough.
+        let required = usage.split(' ').filter(|it| it.starts_with('<') && !it.contains(">|"));
+        let required = required.map(|_| "x");
+        let command: Vec<_> =
+            names.iter().copied().chain(required).chain(["-o", lacking]).collect();
+        let refusal = tree.run(&command).stderr;
+        let taken = refusal.split_once("one of: ").expect(&refusal).1.trim();
+        let sorted = |names: &str| BTreeSet::from_iter(names.split(", ").map(str::to_owned));
+        assert_eq!(sorted(offered), sorted(taken), "{usage}");
+        assert!(taken.starts_with(default), "{usage}");
+        compared += 1;
+    }
+    assert!(compared > 10);
+    assert_eq!(tree.run(&["-o", "json", "list", "nodes"]).json()[0], "all1.ams");
 }
 
 #[test]

@@ -81,6 +81,11 @@ pub(super) fn unknown_key(pillar: &Value, path: &[String], other_hint: Option<St
         .with_hint(if hints.is_empty() { what_is_there(pillar, path) } else { hints.join("\n") })
 }
 
+/// What a typed path that is not there may have meant, likeliest first.
+pub(crate) fn suggestions(pillar: &Value, typed: &str) -> Vec<String> {
+    near_paths(pillar, &steps(pillar, typed))
+}
+
 /// The path with its misspelt steps mended, then the paths that end with its last step.
 fn near_paths(pillar: &Value, path: &[String]) -> Vec<String> {
     let mut here = pillar;
