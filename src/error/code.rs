@@ -62,6 +62,8 @@ codes! {
     UnusedClass = "unused-class",
     ShadowedClass = "shadowed-class",
     MapOverridden = "map-overridden",
+    MisplacedClasses = "misplaced-classes",
+    StrayKey = "stray-key",
     PlaintextKey = "plaintext-key",
     GrainChosenSecret = "grain-chosen-secret",
     MissingState = "missing-state",

@@ -8,11 +8,13 @@ pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod graph;
 mod node_set;
+mod unknown_grains;
 
 use crate::parallel::map_in_order;
 use crate::secret::gpg::armor;
 use crate::value::{REDACTED, Value};
 pub(crate) use node_set::NodeSet;
+pub(crate) use unknown_grains::UnknownGrains;
 
 /// Told how many nodes are done, and of how many.
 pub(crate) type OnProgress<'a> = &'a mut dyn FnMut(usize, usize);

@@ -29,6 +29,8 @@ pub(crate) struct Document {
     /// A map.
     pub pillars: Option<Value>,
     pub environment: Option<Value>,
+    /// The top-level entries that are ignored, for `check`.
+    pub other_keys: Vec<(Value, Value)>,
     pub warnings: Vec<Error>,
     /// What its template read, if it has one.
     pub reads: Reads,
@@ -55,6 +57,7 @@ impl Document {
             states: Vec::new(),
             pillars: None,
             environment: None,
+            other_keys: Vec::new(),
             warnings: Vec::new(),
             reads: Reads::default(),
             loose_messages: None,
@@ -88,6 +91,11 @@ impl Document {
                 .help("its keys are `classes`, `states`, `pillars` and `environment`")
         })?;
         document.warnings.extend(unknown_keys(keys));
+        if !was_encrypted {
+            let others =
+                keys.iter().filter(|(key, _)| key.as_str().is_none_or(|it| !KEYS.contains(&it)));
+            document.other_keys = others.map(|(key, value)| (key.clone(), value.clone())).collect();
+        }
         let get = |key| keys.get(key).filter(|value| !value.is_empty());
         for item in names(get("classes"), "classes")? {
             let name = class_name(item.as_str().unwrap_or_default(), path)

@@ -173,3 +173,96 @@ fn a_missing_pass_entry_is_found_whenever_the_store_is_there() {
     tree.write("nodes/n.yml", "classes: [c]\npillars: {c: 1, a: 'x${b}'}\n");
     tree.run(&["check"]).succeeds();
 }
+
+#[test]
+fn nothing_merges_with_a_reference() {
+    let base =
+        "pillars:\n  defaults: {a: 1, deep: {x: 1}}\n  ports: [80]\n  which: defaults\n  port: 1\n";
+    let tree = Tree::new(&[("classes/base.yml", base)]);
+    for (earlier, later, is_lost) in [
+        ("${defaults}", "{b: 3}", true),
+        ("${${which}}", "{b: 3}", true),
+        ("${defaults}", "{a: 2, deep: {y: 1}}", true),
+        ("${defaults}", "off", true),
+        ("${ports}", "[443]", true),
+        ("{a: 1}", "${port}", true),
+        ("${defaults}", "{a: 2, deep: {x: 2}}", false),
+        ("${defaults}", "{^: true, b: 3}", false),
+        ("${defaults}", "${ports}", false),
+        ("${ports}", "[^, 443]", false),
+        ("${ports}", "[80, 443]", false),
+        ("${port}", "{b: 3}", false),
+        ("{z: 1}", "${defaults}", false),
+    ] {
+        tree.write("classes/svc.yml", format!("pillars:\n  svc: {earlier}\n"));
+        tree.write("nodes/n.yml", format!("classes: [base, svc]\npillars:\n  svc: {later}\n"));
+        let expected = Vec::from_iter(is_lost.then_some("warning map-overridden nodes/n.yml 3"));
+        assert_eq!(findings(&tree, &[]), expected, "{earlier}, then {later}");
+    }
+}
+
+#[test]
+fn a_reference_that_another_node_resolves_is_dangling() {
+    let tree = Tree::new(&[
+        ("classes/fw.yml", "pillars:\n  allow: ${site:cidr} ${HOME}\n"),
+        ("classes/site.yml", "pillars:\n  site: {cidr: 10.0.0.0/8}\n"),
+        ("nodes/a.yml", "classes: [fw]\npillars: {sh: '${user}'}\n"),
+        ("nodes/b.yml", "classes: [site, fw]\npillars: {user: x}\n"),
+    ]);
+    let found = json(&tree, &["check"]);
+    assert_eq!(
+        rows(&found, &["severity", "code", "file", "first_nodes"]),
+        [
+            r#"error dangling-reference classes/fw.yml ["a"]"#,
+            r#"warning foreign-reference classes/fw.yml ["a","b"]"#,
+            r#"warning foreign-reference nodes/a.yml ["a"]"#,
+        ]
+    );
+    assert!(found[0]["message"].as_str().unwrap().contains("${site:cidr}"));
+    assert_eq!(found[0]["hint"], "it has a value on `b`; include the class that sets it");
+}
+
+#[test]
+fn grains_that_are_not_known_are_named() {
+    let class = "pillars:\n  a: {{ grains.get('rack', 1) }}{{ salt['grains.get']('os') }}\n";
+    let tree = Tree::new(&[("classes/c.yml", class), ("nodes/n.yml", "classes: [c]\n")]);
+    let run = tree.run(&["check", "--strict"]).succeeds();
+    assert!(run.stderr.contains("On 1 node,") && run.stderr.contains("`os`, `rack`."), "{run:?}");
+    tree.write("grains/n.yml", "{rack: 2, os: x}");
+    assert_eq!(tree.run(&["check"]).succeeds().stderr, "");
+}
+
+#[test]
+fn a_list_of_classes_in_the_wrong_place_is_found() {
+    let tree = Tree::new(&[("classes/web/tls.yml", ""), ("nodes/other.yml", "classes: [web.tls]")]);
+    for (text, is_misplaced) in [
+        ("pillars:\n  include: [x, web.tls]", true),
+        ("pillars:\n  include: [{web/tls: {key: a}}]", true),
+        ("pillars:\n  classes: ['web.*']", true),
+        ("pillars: {a: 1}\ninclude: [web.tls]", true),
+        ("pillars:\n  include: [/etc/x.conf, '*']", false),
+        ("pillars:\n  nginx: {include: [web.tls]}", false),
+    ] {
+        tree.write("nodes/n.yml", text);
+        let expected =
+            Vec::from_iter(is_misplaced.then_some("warning misplaced-classes nodes/n.yml 2"));
+        assert_eq!(findings(&tree, &[]), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_key_that_is_printed_beside_pillars_is_found() {
+    let tree =
+        Tree::new(&[("part.j2", "first: 1\nsecond: 2\n"), ("anchors.j2", "base: &base {a: 1}\n")]);
+    for (text, expected) in [
+        ("pillars:\n  {% include 'part.j2' %}", Some("part.j2 2")),
+        ("pillars:\n  {{ {'x': 1, 'yy': 2}|yaml(False) }}", Some("nodes/n.yml 2")),
+        ("pillars:\n  {% filter indent(2) %}{% include 'part.j2' %}{% endfilter %}", None),
+        ("{% include 'anchors.j2' %}\npillars: *base", None),
+        ("note: {{ minion_id }}\npillars: {a: 1}", None),
+    ] {
+        tree.write("nodes/n.yml", text);
+        let expected = Vec::from_iter(expected.map(|place| format!("warning stray-key {place}")));
+        assert_eq!(findings(&tree, &[]), expected, "{text}");
+    }
+}

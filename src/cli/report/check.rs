@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::text::{BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, printable, some_ids};
+use super::text::{
+    BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, printable, some_ids, unknown_grains,
+};
 use super::{count, object, or_null, place, with_progress};
 use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
@@ -41,6 +43,9 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         Format::Github => annotations(&report, &options.path()),
         _ => format.document(&report.findings.iter().map(|it| data(it, &report)).collect()),
     });
+    if let Some(note) = unknown_grains(&report.unknown_grains) {
+        console.note(&format!("note: {note}"));
+    }
     if errors(&report) > 0 { Err(Failure::Reported) } else { printed }
 }
 

@@ -6,7 +6,8 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::console::wants_colour;
-use crate::report::NodeSet;
+use crate::error::quoted;
+use crate::report::{NodeSet, UnknownGrains};
 use crate::value::{REDACTED, Value, View};
 use crate::yaml;
 
@@ -139,4 +140,19 @@ fn reads_as_text(text: &str) -> bool {
     text == REDACTED
         || is_marker
         || (text.contains("${") || !text.is_ascii()) && text.chars().all(is_word)
+}
+
+/// What a report could not see for want of grains, and what to do about it.
+pub(super) fn unknown_grains(unknown: &UnknownGrains) -> Option<String> {
+    const MOST_NAMED: usize = 8;
+    let names: Vec<_> = unknown.names.iter().take(MOST_NAMED).map(|name| quoted(name)).collect();
+    let more = if unknown.names.len() > names.len() { ", …" } else { "" };
+    (!names.is_empty()).then(|| {
+        printable(&format!(
+            "On {}, templates read grains that are not known here: {}{more}. Minions that have \
+             them may get other data; give their grains with --grains.",
+            counted(unknown.nodes.len(), "node"),
+            names.join(", ")
+        ))
+    })
 }

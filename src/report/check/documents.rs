@@ -5,9 +5,11 @@ use std::sync::{Arc, PoisonError, RwLock, Weak};
 
 use foldhash::HashMap;
 
+use super::misplaced;
 use crate::Inventory;
 use crate::error::{Code, Error, quoted};
 use crate::render::{Input, Namespace, seal_messages};
+use crate::report::unknown_grains;
 use crate::resolve::Document;
 use crate::secret::gpg::armor;
 use crate::value::{Map, Value};
@@ -17,8 +19,8 @@ pub(super) struct Examined {
     pub problems: Vec<Error>,
     pub has_secrets: bool,
     pub reads_grains: bool,
-    /// It read a grain that the node does not have here, though the real minion may.
-    pub lacks_grain: bool,
+    /// Those that it read and the node does not have here, though the real minion may.
+    pub unknown_grains: Vec<String>,
 }
 
 /// The weak pointer keeps the document's address from being used again.
@@ -52,18 +54,13 @@ impl<'a> Documents<'a> {
     }
 
     fn examine_now(&self, document: &Document) -> Examined {
-        let mut examined = Examined::default();
-        for (input, value) in &document.reads.values {
-            let is_lacking = match input {
-                Input::Entry(Namespace::Grains, _) => value.is_none(),
-                Input::Whole(Namespace::Grains) => {
-                    value.as_ref().is_none_or(|all| all.children().len() <= 1)
-                }
-                _ => continue,
-            };
-            examined.reads_grains = true;
-            examined.lacks_grain |= is_lacking;
-        }
+        let reads_grains = document.reads.inputs().any(|input| {
+            matches!(input, Input::Entry(Namespace::Grains, _) | Input::Whole(Namespace::Grains))
+        });
+        let unknown_grains = unknown_grains::read_by(document).collect();
+        let mut examined = Examined { reads_grains, unknown_grains, ..Examined::default() };
+        examined.problems = misplaced::class_lists(self.inventory, document);
+        examined.problems.extend(misplaced::printed_keys(self.inventory, document));
         let Some(pillars) = &document.pillars else { return examined };
         examined.has_secrets = pillars.summary().has_secrets || document.loose_messages.is_some();
         pillars.visit_leaves(&mut |leaf| {

@@ -5,7 +5,9 @@
 
 mod classes;
 mod documents;
+mod misplaced;
 mod policy;
+mod references;
 mod source;
 mod states;
 mod visit;
@@ -19,13 +21,14 @@ use petgraph::graph::NodeIndex;
 use smol_str::SmolStr;
 
 use super::graph::{ClassGraph, Role};
-use super::{NodeSet, OnProgress, for_each_node};
+use super::{NodeSet, OnProgress, UnknownGrains, for_each_node};
 use crate::Inventory;
 use crate::error::{Code, Error, FileId, Origin};
 use crate::resolve::{Context, Subject};
 use crate::tree::Tree;
 use documents::Documents;
 use policy::Policy;
+use references::Spelling;
 use source::Sources;
 use states::StateRoots;
 use visit::Visit;
@@ -47,6 +50,7 @@ pub(crate) struct Report {
     pub ids: Vec<String>,
     pub classes: usize,
     pub silenced: usize,
+    pub unknown_grains: UnknownGrains,
 }
 
 pub(crate) struct Finding {
@@ -81,6 +85,11 @@ struct Survey<'a> {
     broken_files: HashSet<FileId>,
     /// The classes of each visit that met a limit. To follow an endless chain from each takes minutes.
     near_limit: HashSet<SmolStr>,
+    /// The first node on which each reference leads to a value.
+    resolved_on: HashMap<Spelling, usize>,
+    /// Each reference that seems to be meant as text, with its warning and its nodes.
+    foreign: IndexMap<(Origin, Spelling), (Error, NodeSet)>,
+    unknown_grains: UnknownGrains,
 }
 
 impl From<Error> for Finding {
@@ -113,12 +122,14 @@ pub(crate) fn check(
         for (index, visit) in for_each_node(ids, progress, |id| checker.visit(Subject::Node(id))) {
             survey.node(index, visit);
         }
+        survey.judge_foreign_references(ids);
         survey.remaining_classes(&checker, ids);
     }
 
     let mut report = Report {
         ids: ids.unwrap_or_default(),
         classes: survey.classes.graph.node_count(),
+        unknown_grains: std::mem::take(&mut survey.unknown_grains),
         ..Report::default()
     };
     for finding in survey.into_findings() {
@@ -144,6 +155,9 @@ impl<'a> Survey<'a> {
             files_reading_grains,
             broken_files,
             near_limit: HashSet::default(),
+            resolved_on: HashMap::default(),
+            foreign: IndexMap::default(),
+            unknown_grains: UnknownGrains::default(),
         }
     }
 
@@ -168,10 +182,32 @@ impl<'a> Survey<'a> {
                 self.add(problem.clone(), node);
             }
         }
+        let unknown_grains = visit.classes.iter().flat_map(|seen| &seen.examined.unknown_grains);
+        self.unknown_grains.add(index, unknown_grains);
+        for spelling in visit.resolved {
+            self.resolved_on.entry(spelling).or_insert(index);
+        }
+        for (spelling, warning) in visit.foreign {
+            let entry = self.foreign.entry((warning.origin(), spelling));
+            entry.or_insert((warning, NodeSet::default())).1.push(index);
+        }
         for problem in visit.unsure {
             let is_doubtful = self.sources.is_computed(problem.origin());
             let hint = "its name is built from a grain that is not known here; give the grains with --grains";
             self.count(if is_doubtful { problem.help(hint) } else { problem }, node, is_doubtful);
+        }
+    }
+
+    /// Must wait until every node has been seen.
+    fn judge_foreign_references(&mut self, ids: &[String]) {
+        for ((_, spelling), (warning, nodes)) in std::mem::take(&mut self.foreign) {
+            let problem = match self.resolved_on.get(&spelling) {
+                Some(other) => references::dangling(&warning, &ids[*other]),
+                None => warning,
+            };
+            // Other nodes may have the same finding already.
+            let finding = self.finding_for(problem, false);
+            finding.nodes = NodeSet::union([&finding.nodes, &nodes]);
         }
     }
 
@@ -209,6 +245,11 @@ impl<'a> Survey<'a> {
     }
 
     fn count(&mut self, problem: Error, node: Option<usize>, is_doubtful: bool) {
+        let finding = self.finding_for(problem, is_doubtful);
+        node.into_iter().for_each(|node| finding.nodes.push(node));
+    }
+
+    fn finding_for(&mut self, problem: Error, is_doubtful: bool) -> &mut Finding {
         let alike = self.findings.entry((problem.kind(), problem.origin())).or_default();
         let index =
             match alike.iter().position(|known| known.problem.message() == problem.message()) {
@@ -229,7 +270,7 @@ impl<'a> Survey<'a> {
             finding.problem = problem;
         }
         finding.is_doubtful &= is_doubtful;
-        node.into_iter().for_each(|node| finding.nodes.push(node));
+        finding
     }
 
     /// Sorted. A cycle is found wherever a node enters it, and is kept at the first of those places.

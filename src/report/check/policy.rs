@@ -17,7 +17,9 @@ const ERRORS_IN_CHECK: [Code; 6] = [
 ];
 
 /// Only `check` looks for these, so they fail no node even with `strict`.
-const OWN: [Code; 7] = [
+const OWN: [Code; 9] = [
+    Code::MisplacedClasses,
+    Code::StrayKey,
     Code::MisnamedNode,
     Code::UnusedClass,
     Code::ShadowedClass,

@@ -11,7 +11,7 @@ use regex::Regex;
 use crate::error::{FileId, Origin};
 use crate::tree::{Basis, Tree};
 
-fn regex(pattern: &str) -> Regex {
+pub(super) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is a constant")
 }
 

@@ -6,9 +6,10 @@ use smol_str::SmolStr;
 
 use super::Checker;
 use super::documents::Examined;
-use crate::error::{Code, Error, FileId, quoted};
+use super::references::{Overridden, Spelling, Written, is_reference, map_overridden, spelling};
+use crate::error::{Code, Error, FileId};
 use crate::resolve::{Action, Layers, NodeInputs, Recorder, Subject};
-use crate::value::{Key, Kind, Value};
+use crate::value::{Key, Reference, Value};
 
 #[derive(Default)]
 pub(super) struct Visit {
@@ -21,6 +22,10 @@ pub(super) struct Visit {
     pub includes: Vec<(usize, usize)>,
     /// The missing classes whose file read a grain that is not known.
     pub unsure: Vec<Error>,
+    /// The references that led to a value.
+    pub resolved: Vec<Spelling>,
+    /// The warnings of those that seem to be meant as text. Other nodes may show that they are not.
+    pub foreign: Vec<(Spelling, Error)>,
 }
 
 /// A layer, without its data. The first is the node.
@@ -34,6 +39,8 @@ pub(super) struct Seen {
 struct Watcher {
     visit: Visit,
     path: Vec<Key>,
+    overridden: Vec<Overridden>,
+    merged: Value,
 }
 
 impl Recorder for Watcher {
@@ -56,22 +63,35 @@ impl Recorder for Watcher {
     }
 
     fn value(&mut self, action: Action, earlier: Option<&Value>, later: &Value) {
-        let Some(map) = earlier
-            .filter(|it| action == Action::Override && it.as_map().is_some() && !it.is_empty())
-        else {
-            return;
-        };
-        // It may well lead to a map.
-        if matches!(&later.kind, Kind::Unexpanded(text) if text.whole().is_some()) {
+        let Some(earlier) = earlier.filter(|_| action == Action::Override) else { return };
+        let is_map = earlier.as_map().is_some() && !earlier.is_empty();
+        // One reference in place of another loses nothing that the author could expect to keep.
+        if !is_map && (!is_reference(earlier) || is_reference(later)) {
             return;
         }
-        let path: Vec<_> = self.path.iter().map(|key| key.0.to_step()).collect();
-        let message =
-            format!("the map {} is overridden by {}", quoted(&path.join(":")), later.describe());
-        let hint = format!("all of the map, begun at {}, is lost", map.origin);
-        self.visit
-            .problems
-            .push(Error::warning(Code::MapOverridden, message).at(later.origin).with_hint(hint));
+        let path = self.path.iter().map(|key| key.0.to_step()).collect::<Vec<_>>().join(":");
+        if is_map && !is_reference(later) {
+            self.visit.problems.push(map_overridden(
+                &path,
+                earlier,
+                later.describe(),
+                later.origin,
+            ));
+        } else {
+            self.overridden.push(Overridden {
+                path,
+                earlier: earlier.clone(),
+                later: later.clone(),
+            });
+        }
+    }
+
+    fn merged(&mut self, pillar: &Value) {
+        self.merged = pillar.clone();
+    }
+
+    fn arrive(&mut self, reference: &Reference, is_found: bool) {
+        self.visit.resolved.extend(is_found.then(|| spelling(reference)));
     }
 }
 
@@ -84,6 +104,8 @@ impl Checker<'_> {
         let mut visit = watcher.visit;
         let layers = match resolved {
             Ok(resolved) => {
+                let lost = watcher.overridden.iter().filter_map(|it| it.warning(&resolved.pillar));
+                visit.problems.extend(lost);
                 self.states.check(&resolved.pillar, &mut visit.problems);
                 // Without a node, an entry's name may be built from an id that no minion has.
                 if self.seeks_entries && matches!(subject, Subject::Node(_)) {
@@ -110,18 +132,30 @@ impl Checker<'_> {
         }
         visit.includes = layers.includes.iter().map(|(from, to, _)| (*from, *to)).collect();
         warnings.into_iter().for_each(|warning| visit.add_warning(warning, &layers));
+        visit.set_foreign_aside(&watcher.merged);
         visit
     }
 }
 
 impl Visit {
+    fn set_foreign_aside(&mut self, merged: &Value) {
+        let mut written = None;
+        self.problems.retain(|problem| {
+            let spelling = (problem.kind() == Code::ForeignReference)
+                .then(|| written.get_or_insert_with(|| Written::new(merged)).spelling_in(problem))
+                .flatten();
+            self.foreign.extend(spelling.map(|spelling| (spelling, problem.clone())));
+            spelling.is_none()
+        });
+    }
+
     fn add_warning(&mut self, warning: Error, layers: &Layers) {
         let lacks_grain = || {
             let mut files = layers
                 .loaded
                 .iter()
                 .zip(&self.classes)
-                .filter(|(_, seen)| seen.examined.lacks_grain);
+                .filter(|(_, seen)| !seen.examined.unknown_grains.is_empty());
             files.any(|(layer, _)| {
                 layer.document.classes.iter().any(|entry| entry.origin == warning.origin())
             })

@@ -1,0 +1,145 @@
+//! The checks on references that need more than the resolver knows when it meets one: the finished
+//! pillar, or the other nodes.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::HashMap;
+
+use crate::error::{Code, Error, Origin, quoted};
+use crate::report::explain::lookup::find;
+use crate::value::{Kind, Part, Reference, Step, Value};
+
+/// A hash that is the same for references that are written alike, wherever they stand.
+pub(super) type Spelling = u64;
+
+pub(super) fn spelling(reference: &Reference) -> Spelling {
+    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+    for step in &reference.steps {
+        match step {
+            Step::Name(name) => name.hash(&mut hasher),
+            Step::Built(parts) => parts.iter().for_each(|part| match part {
+                Part::Text(text) => text.hash(&mut hasher),
+                Part::Reference(inner) => spelling(inner).hash(&mut hasher),
+            }),
+        }
+    }
+    hasher.finish()
+}
+
+/// The references in a pillar that is not yet expanded, by their line and as messages quote them.
+pub(super) struct Written(HashMap<Origin, Vec<(String, Spelling)>>);
+
+impl Written {
+    pub(super) fn new(merged: &Value) -> Written {
+        let mut lines: HashMap<Origin, Vec<_>> = HashMap::default();
+        merged.visit_leaves(&mut |leaf| {
+            let Kind::Unexpanded(text) = &leaf.kind else { return };
+            // Messages do not quote those of an encrypted file, so they cannot be told apart.
+            let mut pending: Vec<&Part> = text.parts.iter().filter(|_| !text.concealed).collect();
+            while let Some(part) = pending.pop() {
+                let Part::Reference(reference) = part else { continue };
+                let shown = quoted(text.show(reference));
+                lines.entry(leaf.origin).or_default().push((shown, spelling(reference)));
+                for step in &reference.steps {
+                    if let Step::Built(parts) = step {
+                        pending.extend(parts.iter());
+                    }
+                }
+            }
+        });
+        Written(lines)
+    }
+
+    /// Of the reference that a warning quotes.
+    pub(super) fn spelling_in(&self, warning: &Error) -> Option<Spelling> {
+        // Each warning searches its line, and a generated line may hold any number of them.
+        const MOST_SEARCHED: usize = 500;
+        let mut on_line = self.0.get(&warning.origin())?.iter().take(MOST_SEARCHED);
+        Some(on_line.find(|(shown, _)| warning.message().contains(shown))?.1)
+    }
+}
+
+/// A reference that leads nowhere on some nodes, and to a value on `other`, is not meant as text.
+pub(super) fn dangling(foreign: &Error, other: &str) -> Error {
+    let hint = format!("it has a value on {}; include the class that sets it", quoted(other));
+    Error::warning(Code::DanglingReference, foreign.message()).at(foreign.origin()).with_hint(hint)
+}
+
+/// A value that took the place of another, where one of the two is a whole reference.
+pub(super) struct Overridden {
+    pub path: String,
+    pub earlier: Value,
+    pub later: Value,
+}
+
+pub(super) fn is_reference(value: &Value) -> bool {
+    matches!(&value.kind, Kind::Unexpanded(text) if text.whole().is_some())
+}
+
+impl Overridden {
+    /// Merging comes before references are filled in, so nothing merges with a reference's target.
+    pub(super) fn warning(&self, pillar: &Value) -> Option<Error> {
+        let Overridden { path, earlier, later } = self;
+        let (old, new) = (target(earlier, pillar)?, target(later, pillar)?);
+        let is_same_kind = old.as_map().is_some() && new.as_map().is_some()
+            || old.as_list().is_some() && new.as_list().is_some();
+        if !is_same_kind {
+            let is_lost = old.as_map().is_some() && !old.is_empty();
+            return is_lost.then(|| map_overridden(path, earlier, new.describe(), later.origin));
+        }
+        // A reference in place of a map is how one says "use that one instead".
+        let Kind::Unexpanded(reference) = &earlier.kind else { return None };
+        drops_some(old, later, pillar).then(|| {
+            let (shown, path) = (quoted(reference.shown()), quoted(path));
+            let message = format!("{path} does not merge with {shown}, whose data is lost");
+            let hint = format!(
+                "the reference, at {}, is filled in after merging; set this in its target, or add `^` to drop it on purpose",
+                earlier.origin
+            );
+            Error::warning(Code::MapOverridden, message).at(later.origin).with_hint(hint)
+        })
+    }
+}
+
+pub(super) fn map_overridden(path: &str, map: &Value, by: &str, origin: Origin) -> Error {
+    let message = format!("the map {} is overridden by {by}", quoted(path));
+    let hint = format!("all of the map, begun at {}, is lost", map.origin);
+    Error::warning(Code::MapOverridden, message).at(origin).with_hint(hint)
+}
+
+/// Whether merging `later` with `old` would have kept something that `later` lacks.
+fn drops_some(old: &Value, later: &Value, pillar: &Value) -> bool {
+    match (&old.kind, &later.kind) {
+        (Kind::Map(old), Kind::Map(later)) => {
+            !later.replaces()
+                && old.entries().any(|(key, old)| {
+                    later.get_key(key).is_none_or(|later| drops_some(old, later, pillar))
+                })
+        }
+        (Kind::List(old), Kind::List(later)) => {
+            let starts_alike = old.len() <= later.len()
+                && old.iter().zip(later.iter()).all(|(old, it)| target(it, pillar) == Some(old));
+            !later.replaces() && !starts_alike
+        }
+        _ => false,
+    }
+}
+
+/// The value itself, or what a whole reference names in the finished pillar.
+fn target<'a>(value: &'a Value, pillar: &'a Value) -> Option<&'a Value> {
+    match &value.kind {
+        Kind::Unexpanded(text) if let Some(reference) = text.whole() => follow(reference, pillar),
+        _ => Some(value),
+    }
+}
+
+fn follow<'a>(reference: &Reference, pillar: &'a Value) -> Option<&'a Value> {
+    let text = |part: &Part| match part {
+        Part::Text(text) => Some(text.to_string()),
+        Part::Reference(inner) => Some(follow(inner, pillar)?.to_text()?.into_owned()),
+    };
+    reference.steps.iter().try_fold(pillar, |here, step| match step {
+        Step::Name(name) => here.child(name),
+        Step::Built(parts) => find(here, &parts.iter().map(text).collect::<Option<String>>()?),
+    })
+}
