@@ -11,6 +11,8 @@ import time
 import pytest
 import salt.config
 import salt.loader
+import salt.pillar
+import salt.utils.jinja
 from conftest import EXAMPLE_KEYS, REPOSITORY, write
 from saltext.saltclass import Inventory, SaltclassError, _host, _worker
 
@@ -54,7 +56,7 @@ def test_neither_the_incoming_pillar_nor_an_earlier_result_is_shared(opts, tmp_p
     assert incoming == {"a": [1]}
 
 
-def test_tops_takes_only_the_id_from_the_minion(opts, tmp_path):
+def test_tops_takes_no_path_from_the_minion(opts, tmp_path):
     write(
         tmp_path, {"tree/nodes/n.yml": "states: [{{ opts.id }}]", "evil/nodes/n.yml": "states: x"}
     )
@@ -65,6 +67,30 @@ def test_tops_takes_only_the_id_from_the_minion(opts, tmp_path):
 def test_salts_functions_give_tops_real_values(opts, tmp_path):
     write(tmp_path / "tree", {"nodes/n.yml": "states: ['{{ salt.pillar.get('role', 'web') }}']"})
     assert top(opts, {"id": "n"}) == {"base": ["web"]}
+
+
+@pytest.mark.parametrize("master", [{}, {"pillarenv": "m"}, {"pillarenv_from_saltenv": True}])
+@pytest.mark.parametrize("saltenv, pillarenv", [(None, None), ("s", None), ("s", "p")])
+def test_top_data_sees_the_options_that_the_pillar_sees(opts, tmp_path, master, saltenv, pillarenv):
+    seen = "opts.saltenv, opts.pillarenv, opts.grains.rack, opts.minion_id, opts.id"
+    seen += ", salt.config.get('pillarenv'), salt.config.get('id'), salt.pillar.get('k', 'no')"
+    write(tmp_path / "tree", {"nodes/n.yml": f"states: [{{{{ ({seen})|join('-') }}}}]"})
+    opts.update(master, ext_pillar=[{"saltclass": str(tmp_path / "tree")}])
+    grains = {"rack": "r7", "id": "n"}
+    pillar = salt.pillar.Pillar(copy.deepcopy(opts), grains, "n", saltenv, pillarenv=pillarenv)
+    states = pillar.compile_pillar()["__saltclass__"]["states"]
+    assert states[0].startswith(f"{saltenv}-")
+    request = {"id": "n", "saltenv": saltenv, "pillarenv": pillarenv, "pillar": {"k": "yes"}}
+    assert salt.loader.tops(opts)["saltclass"](opts=request, grains=grains) == {"base": states}
+
+
+@pytest.mark.parametrize("setting", ["true", "false"])
+def test_regex_filters_follow_the_host_whatever_the_setting(opts, tmp_path, setting):
+    node = "pillars: {found: \"{{ 'ab'|regex_search('b') }}\"}"
+    files = {"nodes/n.yml": node, "saltclass.yml": f"regex_whole_match: {setting}"}
+    write(tmp_path / "tree", files)
+    found = ext_pillar(opts, "n", {}, str(tmp_path / "tree"))["found"]
+    assert found == str(salt.utils.jinja.regex_search("ab", "b"))
 
 
 def test_options_of_salts_that_we_lack_do_not_fail_a_tree(opts, tmp_path):

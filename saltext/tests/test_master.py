@@ -77,6 +77,41 @@ def test_templates_reach_salt_in_pillar_and_tops(lab):
     assert lab.salt("state.show_top")[1] == {"base": ["r7", "node1", "r7-2"]}
 
 
+def test_the_command_and_the_master_agree_on_salts_functions(lab):
+    lab.reset(
+        {
+            "nodes/node1.yml": "classes: [a]\npillars: {port: 80}",
+            "classes/a.yml": "pillars:\n"
+            "  got: {{ salt['pillar.get']('port', 1) }}\n"
+            "  configured: {{ salt['config.get']('port', 2) }}\n"
+            "  rack: {{ salt['config.get']('rack') }}\n",
+        }
+    )
+    pillar = lab.pillar()
+    assert (pillar["got"], pillar["configured"], pillar["rack"]) == (1, 2, "r7")
+    command = [BIN / "saltclass", "--salt-config", lab.config, "show", "node", "node1", "-ojson"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout) == pillar
+    for said in (done.stderr, lab.log()):
+        assert "`port` is in `pillar`, but Salt's function gives its default" in said
+
+
+def test_the_minions_environments_reach_pillar_and_top_data_alike(lab):
+    lab.reset({"nodes/node1.yml": "states: ['{{ opts.pillarenv }}-{{ opts.grains.rack }}']"})
+    pillar = lab.salt("pillar.items", "pillarenv=base")[1]
+    assert pillar["__saltclass__"]["states"] == ["base-r7"]
+    assert lab.salt("state.show_top", "pillarenv=base")[1] == {"base": ["base-r7"]}
+
+
+def test_mine_data_comes_through_the_runner(lab):
+    lab.reset({"nodes/node1.yml": ""})
+    assert lab.salt("mine.send", "test.ping")[0] == 0
+    runner = "salt['saltutil.runner']('mine.get', tgt='*', fun='test.ping')"
+    direct = "salt['mine.get']('*', 'test.ping')"
+    lab.reset({"nodes/node1.yml": f"pillars: {{{{ {{'mine': [{runner}, {direct}]}}|tojson }}}}"})
+    assert lab.pillar()["mine"] == [{"node1": True}, {}]
+
+
 def test_a_failure_in_tops_alone_stops_the_highstate(lab):
     # Top data has no incoming pillar, so only that half fails.
     lab.reset({"nodes/node1.yml": "states: [kept]\npillars: {k: {{ pillar.from_roots.k }} }"})
@@ -108,7 +143,8 @@ def test_the_command_reads_the_masters_tree_keys_and_cached_grains(lab):
 def test_compare_lists_each_difference_and_hides_secrets(lab):
     lab.reset(
         {
-            "nodes/node1.yml": "pillars: {rack: {{ __grains__.rack }} }",
+            "nodes/node1.yml": "environment: e\nstates: [{{ __grains__.rack }}]",
+            "nodes/top.yml": "states: [a]",
             "nodes/lists.yml": "classes: [a, b]",
             "nodes/crash.yml": "pillars: {port: 80, p: '${port}'}",
             "classes/a.yml": f"#!yaml|gpg\npillars: {{l: [a], s: {lab.secret(b'hunter2')}}}",
@@ -117,11 +153,15 @@ def test_compare_lists_each_difference_and_hides_secrets(lab):
     )
     status, report = lab.run("salt-run", "saltclass.compare")
     assert status == 1
-    assert (report["compared"], report["identical"]) == (3, 1)
-    assert report["without_cached_grains"] == ["crash", "lists"]
+    assert (report["compared"], report["identical"]) == (4, 1)
+    assert report["without_cached_grains"] == ["crash", "lists", "top"]
     assert report["differences"]["lists"] == [
         {"path": "l", "salt": ["a", "b", "b"], "saltclass": ["a", "b"]},
         {"path": "s", "salt": "<ciphertext>", "saltclass": "<secret>"},
+    ]
+    assert report["differences"]["top"] == [
+        {"in": "top", "path": "", "salt": ["a"], "saltclass": "<absent>"},
+        {"in": "top", "path": "base", "salt": "<absent>", "saltclass": ["a"]},
     ]
     assert report["differences"]["crash"][0]["salt fails"].startswith("TypeError")
     assert lab.run("salt-run", "saltclass.compare", "node*")[0] == 0

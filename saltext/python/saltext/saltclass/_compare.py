@@ -1,7 +1,7 @@
 """Our answer beside that of Salt's own saltclass."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ._error import SaltclassError
@@ -32,31 +32,55 @@ class LazyFunctions:
         return name in self._host.functions
 
 
-def built_in_pillar(path: str, host: Host) -> dict[Any, Any]:
+def built_in(function: str, path: str, host: Host, functions: Any) -> Any:
     import salt.utils.saltclass
 
     salt_data = {
         "__opts__": host.opts,
-        "__salt__": LazyFunctions(host),
+        "__salt__": functions,
         "__grains__": host.grains,
         "__pillar__": {},
         "minion_id": host.minion_id,
         "path": path,
     }
     with unmasked():
-        pillar: dict[Any, Any] = salt.utils.saltclass.get_pillars(host.minion_id, salt_data)
-    return pillar
+        return getattr(salt.utils.saltclass, function)(host.minion_id, salt_data)
 
 
-def compare_node(tree: Any, path: str, host: Host) -> list[dict[str, Any]]:
-    """Each difference. Neither side opens a secret, so no plaintext can show."""
+def compare_pillar(tree: Any, path: str, host: Host) -> list[dict[str, Any]]:
+    """Each difference in the pillar. Neither side opens a secret, so no plaintext can show."""
+    return compare_answers(
+        lambda: built_in("get_pillars", path, host, LazyFunctions(host)),
+        lambda: tree.node(host.minion_id, host=host, redact=True, plugins=False)[0],
+    )
+
+
+def compare_top(tree: Any, path: str, host: Host) -> list[dict[str, Any]]:
+    """Each difference in the top data, where Salt's own module gives templates no functions."""
+
+    def theirs() -> dict[Any, Any]:
+        return with_states(built_in("get_tops", path, host, {}))
+
+    def ours() -> dict[Any, Any]:
+        rows, _ = tree.top(host.minion_id, host=host)
+        return with_states({environment: states for environment, _, states in rows})
+
+    return [{"in": "top", **found} for found in compare_answers(theirs, ours)]
+
+
+def with_states(top: Mapping[Any, Any]) -> dict[Any, Any]:
+    """An environment without states adds nothing to a highstate."""
+    return {environment: states for environment, states in top.items() if states}
+
+
+def compare_answers(salt: Callable[[], Any], saltclass: Callable[[], Any]) -> list[dict[str, Any]]:
     failures = []
     try:
-        theirs = built_in_pillar(path, host)
+        theirs = salt()
     except Exception as error:
         failures.append({"salt fails": shortened(f"{type(error).__name__}: {error}")})
     try:
-        ours, _ = tree.node(host.minion_id, host=host, redact=True, plugins=False)
+        ours = saltclass()
     except SaltclassError as error:
         failures.append({"saltclass fails": str(error)})
     return failures or list(differences(theirs, ours, ()))

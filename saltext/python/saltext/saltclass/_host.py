@@ -1,6 +1,7 @@
 """What a template can reach of Salt."""
 
 import copy
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -28,28 +29,68 @@ def unmasked() -> Iterator[None]:
         mask_pillar.reset(token)
 
 
-class Host:
-    """Salt, as seen for one minion."""
+def master_opts(opts: Any) -> Mapping[str, Any]:
+    """Under salt-ssh, ``__opts__`` is the target's to write, and the master's are kept inside it."""
+    own: Mapping[str, Any] = unwrap(opts)
+    return own.get("__master_opts__") or own
 
-    def __init__(
-        self, minion_id: str, opts: Any, grains: Any, functions: Functions | None = None
-    ) -> None:
+
+@functools.cache
+def regex_gives_whole_match() -> bool:
+    """The filter is tried, as the change that Salt 3008 has may reach older branches."""
+    import salt.utils.jinja
+
+    return bool(salt.utils.jinja.regex_search("a", "a"))
+
+
+class Host:
+    """Salt, as an ext_pillar sees it for one minion."""
+
+    def __init__(self, minion_id: str, opts: Any, grains: Any, functions: Any) -> None:
         self.minion_id = minion_id
         self.opts: Mapping[str, Any] = unwrap(opts)
         self.grains: Mapping[str, Any] = unwrap(grains) or {}
-        self._functions: Functions | None = unwrap(functions)
+        self._functions: Functions = unwrap(functions)
 
     @property
     def functions(self) -> Functions:
-        """``__salt__``. Tops and runners are given none, so it is loaded as for the pillar."""
-        if self._functions is None:
-            import salt.loader
-
-            opts = copy.deepcopy(dict(self.opts))
-            opts.update(id=self.minion_id, grains=dict(self.grains), file_client="local")
-            self._functions = salt.loader.minion_mods(opts, utils=salt.loader.utils(opts))
+        """``__salt__``."""
         return self._functions
 
     def call(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         with unmasked():
             return self.functions[name](*args, **kwargs)
+
+
+class TopHost(Host):
+    """The same view for tops and runners, which Salt gives only the master's options.
+
+    ``request`` is the minion's to write, so nothing but its id and environments is taken.
+    """
+
+    def __init__(self, opts: Any, request: Mapping[str, Any], grains: Any) -> None:
+        minion_id = str(request["id"])
+        grains = {**(unwrap(grains) or {}), "id": minion_id}
+        self._environments = {name: request.get(name) for name in ("saltenv", "pillarenv")}
+        self._master = {**unwrap(opts), **master_opts(opts)}
+        # salt-ssh and a masterless minion keep the finished pillar here, which an ext_pillar lacks.
+        self._master.pop("pillar", None)
+        seen = {**self._master, "grains": grains, "minion_id": minion_id, "file_client": "local"}
+        if seen.get("pillarenv_from_saltenv"):
+            seen["pillarenv"] = request.get("saltenv")
+        for name, environment in self._environments.items():
+            seen[name] = seen.get(name) if environment is None else environment
+        super().__init__(minion_id, seen, grains, {})
+
+    @functools.cached_property
+    def _compiler(self) -> Any:
+        import salt.pillar
+
+        opts = copy.deepcopy(self._master)
+        return salt.pillar.Pillar(opts, dict(self.grains), self.minion_id, **self._environments)
+
+    @property
+    def functions(self) -> Functions:
+        """Salt's own code loads them, since its versions give them different options."""
+        functions: Functions = self._compiler.functions
+        return functions

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._api import logged
 from ._error import SaltclassError
-from ._host import Host
+from ._host import Host, master_opts, regex_gives_whole_match
 
 if TYPE_CHECKING:
     from ._native import Resolver
@@ -50,13 +50,15 @@ def resolver(path: str, opts: Mapping[str, Any], *, any_folder: bool = False) ->
     """The worker's resolver for a tree, which is made anew when Salt's options change."""
     from ._native import SALT_OPTIONS, Resolver
 
+    opts = master_opts(opts)
     options = {name: opts[name] for name in SALT_OPTIONS if name in opts}
     options["config_dir"] = config_dir(opts)
     known = _resolvers.get((path, any_folder))
     if known is None or known[0] != options:
         if len(_resolvers) >= MOST_TREES:
             _resolvers.clear()
-        known = copy.deepcopy(options), Resolver(path, {}, options, any_folder)
+        settings = {"regex_whole_match": regex_gives_whole_match()}
+        known = copy.deepcopy(options), Resolver(path, settings, options, any_folder)
         _resolvers[path, any_folder] = known
     return known[1]
 
@@ -88,7 +90,8 @@ def open_stage(stage: str, data: Any, opts: Mapping[str, Any]) -> Any:
     if isinstance(data, io.IOBase):
         raise SaltclassError(f"the `{stage}` renderer must come after `yaml`", "bad-renderer")
     with failing_closed():
-        return logged(resolver(config_dir(opts), opts, any_folder=True).open_stage(stage, data))
+        tree = resolver(config_dir(master_opts(opts)), opts, any_folder=True)
+        return logged(tree.open_stage(stage, data))
 
 
 def node_pillar(config: Any, pillar: Mapping[Any, Any], host: Host) -> dict[Any, Any]:

@@ -16,6 +16,8 @@ PACKAGE = os.path.dirname(os.path.realpath(_worker.__file__))
 def compare(tgt: str = "*", path: str | None = None) -> dict[str, Any]:
     """Resolves each node with Salt's own saltclass and with this one, and lists what differs.
 
+    That covers the pillar, and the top data unless the master takes none from saltclass.
+
     ``tgt`` is a glob of node ids. ``path`` is the tree, by default the configured one. Templates
     see the master's cached grains. No secret is opened. The status is 1 if anything differs.
 
@@ -27,18 +29,24 @@ def compare(tgt: str = "*", path: str | None = None) -> dict[str, Any]:
     """
     opts = _host.unwrap(__opts__)
     paths = _paths(opts)
-    path = path or next(iter(paths["ext_pillar"] + paths["master_tops"]), _worker.DEFAULT_PATH)
-    tree = _worker.resolver(path, opts)
+    pillar_path = path or next(
+        iter(paths["ext_pillar"] + paths["master_tops"]), _worker.DEFAULT_PATH
+    )
+    top_path = path or next(iter(paths["master_tops"]), None)
+    tree = _worker.resolver(pillar_path, opts)
     node_ids = fnmatch.filter(tree.node_ids(), str(tgt))
     if not node_ids:
-        raise SaltclassError(f"no node in {path} matches `{tgt}`", "unknown-node")
+        raise SaltclassError(f"no node in {pillar_path} matches `{tgt}`", "unknown-node")
     different, without_grains = {}, []
     for node_id in node_ids:
         grains = _compare.cached_grains(opts, node_id)
         if grains is None:
             without_grains.append(node_id)
-        host = _host.Host(node_id, opts, grains or {"id": node_id})
-        if found := _compare.compare_node(tree, path, host):
+        host = _host.TopHost(opts, {"id": node_id}, grains)
+        found = _compare.compare_pillar(tree, pillar_path, host)
+        if top_path:
+            found += _compare.compare_top(_worker.resolver(top_path, opts), top_path, host)
+        if found:
             different[node_id] = found
     return {
         "compared": len(node_ids),

@@ -27,8 +27,7 @@ def top(**kwargs: Any) -> dict[str, list[str]]:
     returned as a state that cannot exist, whose name tells the minion why.
     """
     try:
-        # `opts` is the minion's to write, so nothing but its id is taken from there.
-        host = _host.Host(str(kwargs["opts"]["id"]), __opts__, kwargs.get("grains"))
+        host = _host.TopHost(__opts__, kwargs["opts"], kwargs.get("grains"))
         return _worker.node_top(host)
     except Exception as error:
         log.error("saltclass: %s", error)
