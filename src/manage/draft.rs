@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use memchr::memmem;
+use regex::bytes::Captures;
 use zeroize::Zeroizing;
 
 use super::blocks::regex;
@@ -15,6 +16,7 @@ use super::blocks::regex;
 pub(super) type Plain = Zeroizing<Vec<u8>>;
 
 /// The word in the marks: `secret`, unless the file or a plaintext has that in a mark already.
+#[derive(PartialEq)]
 pub(super) struct Marks(String);
 
 /// A marked plaintext in an edited draft.
@@ -36,6 +38,11 @@ fn with_lf(text: &[u8]) -> Plain {
 
 fn with_crlf(text: &[u8]) -> Plain {
     Zeroizing::new(regex(r"\r?\n").replace_all(text, &b"\r\n"[..]).into_owned())
+}
+
+/// Marks are numbered from 1.
+fn index_in(number: &[u8]) -> Option<usize> {
+    str::from_utf8(number).ok()?.parse::<usize>().ok()?.checked_sub(1)
 }
 
 /// Text with one kind of line end and no other control characters.
@@ -75,6 +82,42 @@ impl Marks {
         out.extend(format!("<</{}>>", self.0).bytes());
     }
 
+    /// How many marks have a number.
+    pub(super) fn numbered(&self, draft: &[u8]) -> usize {
+        let start = format!("<<{} ", self.0);
+        let has_number = |at: &usize| draft.get(at + start.len()).is_some_and(u8::is_ascii_digit);
+        memmem::find_iter(draft, &start).filter(has_number).count()
+    }
+
+    /// Gives each numbered mark another index, or none.
+    pub(super) fn renumber(&self, draft: &[u8], change: impl Fn(usize) -> Option<usize>) -> Plain {
+        let mark = regex(&format!("<<{} ([1-9][0-9]{{0,8}})((?: base64)?>>)", self.0));
+        let changed = mark.replace_all(draft, |mark: &Captures<'_>| {
+            let index = index_in(&mark[1]).and_then(&change);
+            let number = index.map(|index| format!(" {}", index + 1)).unwrap_or_default();
+            [format!("<<{}{number}", self.0).as_bytes(), &mark[2]].concat()
+        });
+        changed.into_owned().into()
+    }
+
+    /// The lines with their ends. A line end within a secret ends no line. Marks may be broken.
+    pub(super) fn lines<'a>(&self, draft: &'a [u8]) -> Vec<&'a [u8]> {
+        let marks = Vec::from_iter(regex(&format!("<</?{}", self.0)).find_iter(draft));
+        let closes = |mark: &regex::bytes::Match<'_>| mark.as_bytes().starts_with(b"<</");
+        let pairs = marks.windows(2).filter(|pair| !closes(&pair[0]) && closes(&pair[1]));
+        let mut secrets = pairs.map(|pair| pair[0].start()..pair[1].start()).peekable();
+        let (mut lines, mut start) = (Vec::new(), 0);
+        for end in memchr::memchr_iter(b'\n', draft) {
+            while secrets.next_if(|secret| secret.end <= end).is_some() {}
+            if !secrets.peek().is_some_and(|secret| secret.contains(&end)) {
+                lines.push(&draft[start..=end]);
+                start = end + 1;
+            }
+        }
+        lines.extend(Some(&draft[start..]).filter(|rest| !rest.is_empty()));
+        lines
+    }
+
     /// Anything that is nearly a mark is a mistake, as it would leave plaintext in the file.
     pub(super) fn read(&self, draft: &[u8]) -> Result<Vec<Marked>, Mistake> {
         let mark = regex(&format!("<<(/)?{}(?:(?: ([1-9][0-9]{{0,8}}))?( base64)?(>>))?", self.0));
@@ -95,10 +138,7 @@ impl Marks {
             } else {
                 with_lf(typed)
             };
-            let number = open
-                .get(2)
-                .and_then(|it| str::from_utf8(it.as_bytes()).ok()?.parse::<usize>().ok());
-            let index = number.map(|number| number - 1);
+            let index = open.get(2).and_then(|number| index_in(number.as_bytes()));
             found.push(Marked { range: start.start..end.end, index, is_base64, content });
         }
         Ok(found)

@@ -8,21 +8,63 @@ use memchr::memmem;
 use super::blocks::{self, Block};
 use super::draft::{Marked, Marks, Mistake, Plain};
 use super::files::{self, TextFile};
-use super::{clear, messages};
+use super::{clear, merge, messages};
 use crate::Inventory;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, FileId, Result};
 use crate::secret::Secrets;
 use crate::secret::gpg::Recipients;
 use crate::value::Scheme;
 
+const CUT_SHORT: &str = "the text stops before the end of the file, as when a disk is full";
+
 pub(crate) struct Edit<'a> {
-    inventory: &'a Inventory,
-    file: TextFile,
-    /// The messages that opened.
-    opened: Vec<(Block, Plain)>,
-    marks: Marks,
-    recipients: Recipients,
+    pub(super) inventory: &'a Inventory,
+    pub(super) file: TextFile,
+    pub(super) opened: Opened,
+    pub(super) recipients: Recipients,
     pub warnings: Vec<Error>,
+}
+
+/// What saving did to the file's secrets.
+pub(crate) struct Saved {
+    /// How many were encrypted anew.
+    pub encrypted: usize,
+    /// The line that each removed one had.
+    pub removed: Vec<u32>,
+}
+
+/// The messages that open in one version of a file.
+pub(super) struct Opened {
+    pub messages: Vec<(Block, Plain)>,
+    pub marks: Marks,
+}
+
+impl Opened {
+    /// Also gives the reason for each message that does not open.
+    pub(super) fn read(inventory: &Inventory, text: &[u8], id: FileId) -> (Opened, Vec<Error>) {
+        let (mut messages, mut problems) = (Vec::new(), Vec::new());
+        for block in blocks::scan(text) {
+            match messages::open(inventory, &block, id) {
+                Ok(plaintext) => messages.push((block, plaintext)),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        let plaintexts = messages.iter().map(|(_, plaintext)| plaintext.as_slice());
+        let marks = Marks::absent_from(plaintexts.chain([text]));
+        (Opened { messages, marks }, problems)
+    }
+
+    /// `text`, which the messages were read from, with their plaintexts.
+    pub(super) fn draft(&self, text: &[u8]) -> Plain {
+        let (mut draft, mut done, is_crlf) = (Plain::default(), 0, is_crlf(text));
+        for (index, (block, plaintext)) in self.messages.iter().enumerate() {
+            draft.extend_from_slice(&text[done..block.range.start]);
+            self.marks.write(&mut draft, index, plaintext, is_crlf);
+            done = block.range.end;
+        }
+        draft.extend_from_slice(&text[done..]);
+        draft
+    }
 }
 
 impl<'a> Edit<'a> {
@@ -32,50 +74,35 @@ impl<'a> Edit<'a> {
             Error::new(Code::Unreadable, format!("{} is not a text file", name.display()))
                 .help("for an entry of the pass store, use `pass edit`")
         })?;
-        let (mut opened, mut problems) = (Vec::new(), Vec::new());
-        for block in blocks::scan(&file.bytes) {
-            match messages::open(inventory, &block, file.id) {
-                Ok(plaintext) => opened.push((block, plaintext)),
-                Err(problem) => problems.push(problem),
-            }
-        }
-        if opened.is_empty() && !problems.is_empty() {
+        let (opened, mut problems) = Opened::read(inventory, &file.bytes, file.id);
+        if opened.messages.is_empty() && !problems.is_empty() {
             return Err(problems.remove(0));
         }
         let recipients = match messages::configured_recipients(inventory.tree(), given)? {
             Some(recipients) => recipients,
-            None => shared_recipients(&inventory.secrets, &opened)
+            None => shared_recipients(&inventory.secrets, &opened.messages)
                 .ok_or_else(messages::no_recipients)?,
         };
-        let plaintexts = opened.iter().map(|(_, plaintext)| plaintext.as_slice());
-        let marks = Marks::absent_from(plaintexts.chain([file.bytes.as_slice()]));
         let stays = |problem: Error| problem.context("this stays encrypted").as_warning(true);
         let warnings = problems.into_iter().map(stays).collect();
-        Ok(Edit { inventory, file, opened, marks, recipients, warnings })
+        Ok(Edit { inventory, file, opened, recipients, warnings })
     }
 
     /// How a new secret is typed.
     pub(crate) fn example(&self) -> String {
-        self.marks.example()
-    }
-
-    fn is_crlf(&self) -> bool {
-        memmem::find(&self.file.bytes, b"\r\n").is_some()
+        self.opened.marks.example()
     }
 
     pub(crate) fn draft(&self) -> Plain {
-        let (mut draft, mut done, is_crlf) = (Plain::default(), 0, self.is_crlf());
-        for (index, (block, plaintext)) in self.opened.iter().enumerate() {
-            draft.extend_from_slice(&self.file.bytes[done..block.range.start]);
-            self.marks.write(&mut draft, index, plaintext, is_crlf);
-            done = block.range.end;
-        }
-        draft.extend_from_slice(&self.file.bytes[done..]);
-        draft
+        self.opened.draft(&self.file.bytes)
     }
 
-    /// Returns how many secrets were encrypted anew, or `None` if the file needed no change.
-    pub(crate) fn save(&mut self, draft: &[u8]) -> Result<Option<usize>> {
+    pub(super) fn is_cut_short(&self, draft: &[u8]) -> bool {
+        merge::is_cut_short(&self.opened.marks, &self.draft(), draft)
+    }
+
+    /// `None` if the file needed no change.
+    pub(crate) fn save(&mut self, draft: &[u8]) -> Result<Option<Saved>> {
         let mistake = |(offset, cause): (usize, &str)| {
             let line = 1 + memchr::memchr_iter(b'\n', &draft[..offset]).count();
             Error::new(Code::Syntax, format!("line {line} of the edited text: {cause}"))
@@ -85,7 +112,15 @@ impl<'a> Edit<'a> {
         if draft.is_empty() && !self.file.bytes.is_empty() {
             return Err(Error::new(Code::Syntax, "the editor left no text").at(self.file.id));
         }
-        let marked = self.marks.read(draft).map_err(mistake)?;
+        if self.is_cut_short(draft) {
+            return Err(mistake((draft.len() - 1, CUT_SHORT))
+                .help("if you did delete the rest, end the text with an empty line"));
+        }
+        if let Some(offset) = merge::open_conflict(draft) {
+            return Err(mistake((offset, "the draft and the file differ here"))
+                .help("keep what is right, and delete the three lines that mark the two sides"));
+        }
+        let marked = self.opened.marks.read(draft).map_err(mistake)?;
         self.check_still_marked(draft, &marked).map_err(mistake)?;
         self.check_clear_text(draft, &marked).map_err(mistake)?;
         let (mut content, mut done, mut encrypted) = (Vec::new(), 0, 0);
@@ -103,16 +138,32 @@ impl<'a> Edit<'a> {
         }
         self.inventory.tree().limits().check_file_bytes("the new file", content.len() as u64)?;
         files::replace(vec![self.file.prepare(&content)?])?;
+        let removed = self.removed(&marked, &content);
         self.file.bytes = content;
         self.warnings.extend(warnings);
         self.warnings.extend(self.missing_stage().filter(|_| encrypted > 0));
-        Ok(Some(encrypted))
+        Ok(Some(Saved { encrypted, removed }))
+    }
+
+    /// The line of each message that `content` has neither as it is, nor changed, nor typed again.
+    fn removed(&self, marked: &[Marked], content: &[u8]) -> Vec<u32> {
+        let indices = BTreeSet::from_iter(marked.iter().filter_map(|secret| secret.index));
+        let new = marked.iter().filter(|secret| secret.index.is_none());
+        let typed = Vec::from_iter(new.map(|secret| secret.plaintext(None)));
+        let kept = (self.opened.messages.iter().enumerate())
+            .filter(|(index, (_, plaintext))| indices.contains(index) || typed.contains(plaintext));
+        let kept = BTreeSet::from_iter(kept.map(|(_, (block, _))| block.range.start));
+        let copied = BTreeSet::from_iter(blocks::scan(content).iter().map(Block::packets));
+        let is_gone =
+            |it: &Block| !kept.contains(&it.range.start) && !copied.contains(&it.packets());
+        blocks::scan(&self.file.bytes).into_iter().filter(is_gone).map(|block| block.line).collect()
     }
 
     /// Refuses a plaintext that has lost its marks.
     fn check_still_marked(&self, draft: &[u8], marked: &[Marked]) -> Result<(), (usize, &str)> {
         let kept: BTreeSet<usize> = marked.iter().filter_map(|secret| secret.index).collect();
-        for (_, (_, plaintext)) in self.opened.iter().enumerate().filter(|it| !kept.contains(&it.0))
+        for (_, (_, plaintext)) in
+            self.opened.messages.iter().enumerate().filter(|it| !kept.contains(&it.0))
         {
             let lines = plaintext.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
             let Some(longest) = lines.max_by_key(|line| line.len()).filter(|it| !it.is_empty())
@@ -121,8 +172,9 @@ impl<'a> Edit<'a> {
             };
             let is_bare = |at: &usize| !marked.iter().any(|secret| secret.range.contains(at));
             let bare = Vec::from_iter(memmem::find_iter(draft, longest).filter(is_bare));
-            let is_outside =
-                |at: &usize| !self.opened.iter().any(|(block, _)| block.range.contains(at));
+            let is_outside = |at: &usize| {
+                !self.opened.messages.iter().any(|(block, _)| block.range.contains(at))
+            };
             if bare.len() > memmem::find_iter(&self.file.bytes, longest).filter(is_outside).count()
             {
                 return Err((
@@ -137,7 +189,7 @@ impl<'a> Edit<'a> {
     /// Refuses new text outside the marks that seems meant to be secret.
     fn check_clear_text(&self, draft: &[u8], marked: &[Marked]) -> Result<(), Mistake> {
         let shown = self.draft();
-        let was_marked = self.marks.read(&shown).map_err(|(_, cause)| (0, cause))?;
+        let was_marked = self.opened.marks.read(&shown).map_err(|(_, cause)| (0, cause))?;
         let (_, is_whole) =
             self.inventory.resolver.cache.renderers.secret_stages(self.file.first_line());
         clear::check((&shown, &was_marked), (draft, marked), is_whole)
@@ -150,7 +202,8 @@ impl<'a> Edit<'a> {
         before: &[u8],
         warnings: &mut Vec<Error>,
     ) -> Result<(Vec<u8>, bool)> {
-        let (text, old) = (&self.file.bytes, secret.index.and_then(|index| self.opened.get(index)));
+        let (text, old) =
+            (&self.file.bytes, secret.index.and_then(|index| self.opened.messages.get(index)));
         let plaintext = secret.plaintext(old.map(|(_, plaintext)| plaintext.as_slice()));
         let unchanged = old.filter(|(_, old)| *old == plaintext).map(|(block, _)| block);
         let armor = match unchanged {
@@ -176,7 +229,7 @@ impl<'a> Edit<'a> {
         }
         let spelled = match str::from_utf8(before) {
             Ok(indent) if indent.trim().is_empty() => {
-                armor.on_lines(indent, if self.is_crlf() { "\r\n" } else { "\n" })
+                armor.on_lines(indent, if is_crlf(text) { "\r\n" } else { "\n" })
             }
             _ => armor.on_one_line(),
         };
@@ -187,39 +240,16 @@ impl<'a> Edit<'a> {
     fn missing_stage(&self) -> Option<Error> {
         let (stages, _) =
             self.inventory.resolver.cache.renderers.secret_stages(self.file.first_line());
-        (self.opened.is_empty() && !stages.contains(&Scheme::Gpg)).then(|| {
+        (self.opened.messages.is_empty() && !stages.contains(&Scheme::Gpg)).then(|| {
             Error::warning(Code::PgpWithoutStage, "the file has no `gpg` stage")
                 .at(self.file.id)
                 .help("unless another file includes it, make `#!jinja|yaml|gpg` its first line")
         })
     }
+}
 
-    /// A draft that could not be saved, encrypted to the recipients and to the keys at hand.
-    pub(crate) fn rescue(&self, draft: &[u8]) -> Result<String> {
-        let draft = &Plain::new([self.draft_heading().as_bytes(), draft].concat());
-        let with_own =
-            self.inventory.secrets.with_gpg_keys(|own| self.recipients.and_owner_of(own));
-        with_own.and_then(|all| all.encrypt(draft)).or_else(|_| self.recipients.encrypt(draft))
-    }
-
-    /// Keeps another file's draft, or some secret, from being saved as this file's text.
-    fn draft_heading(&self) -> String {
-        format!("# saltclass draft of {}\n", self.file.name.display())
-    }
-
-    /// The draft in a file that holds what [`Edit::rescue`] gave.
-    pub(crate) fn resume(&self, path: &Path) -> Result<Plain> {
-        let no_draft = || {
-            let message =
-                format!("{} holds no draft of {}", path.display(), self.file.name.display());
-            Error::new(Code::Unreadable, message)
-        };
-        let file = TextFile::read(self.inventory.tree(), path)?.ok_or_else(no_draft)?;
-        let [block] = &blocks::scan(&file.bytes)[..] else { return Err(no_draft()) };
-        let plaintext = messages::open(self.inventory, block, file.id)?;
-        let draft = plaintext.strip_prefix(self.draft_heading().as_bytes()).ok_or_else(no_draft)?;
-        Ok(draft.to_vec().into())
-    }
+fn is_crlf(text: &[u8]) -> bool {
+    memmem::find(text, b"\r\n").is_some()
 }
 
 /// What stands on the last line of `text`.

@@ -9,11 +9,13 @@ mod draft;
 mod edit;
 mod files;
 mod list;
+mod merge;
 mod messages;
 mod rekey;
 mod render;
+mod resume;
 
-pub(crate) use edit::Edit;
+pub(crate) use edit::{Edit, Saved};
 pub(crate) use list::{Listed, list};
 pub(crate) use messages::{block_scalar, recipients};
 pub(crate) use rekey::Rekey;

@@ -1,5 +1,7 @@
 //! `secret edit`, with shell scripts for editors.
 
+mod resume;
+
 use std::process::Command;
 
 use serde_json::json;

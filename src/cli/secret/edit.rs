@@ -7,7 +7,7 @@ use super::editor::Editor;
 use super::{Console, Options, Outcome, counted, open_for};
 use crate::cli::Failure;
 use crate::error::{Code, Error};
-use crate::manage::Edit;
+use crate::manage::{Edit, Saved};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -28,7 +28,14 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     console.warn(&edit.warnings);
     let resumed =
         args.resume.as_ref().map(|path| std::path::absolute(path).unwrap_or(path.clone()));
-    let before = resumed.as_ref().map_or_else(|| Ok(edit.draft()), |path| edit.resume(path))?;
+    let before = match &resumed {
+        None => edit.draft(),
+        Some(path) => {
+            let resumed = edit.resume(path)?;
+            resumed.notes.iter().for_each(|note| console.note(note));
+            resumed.text
+        }
+    };
     let failed =
         |error| Error::new(Code::Output, format!("cannot edit {}: {error}", name.display()));
     let editor = Editor::choose().map_err(failed)?;
@@ -38,14 +45,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     match ending.map_err(failed).and_then(|()| edit.save(&after)) {
         Ok(saved) => {
             console.warn(&edit.warnings);
-            console.note(&match saved {
-                Some(count) => format!(
-                    "Saved {}; {} encrypted anew.",
-                    name.display(),
-                    counted(count, "secret")
-                ),
-                None => "Nothing changed.".into(),
-            });
+            console.note(&saved.map_or("Nothing changed.".into(), |it| summary(&it, &name)));
             if let Some(draft) = resumed.filter(|path| is_our_draft(path)) {
                 std::fs::remove_file(draft).ok();
             }
@@ -60,6 +60,17 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
             kept.transpose()?.inspect(|advice| console.note(advice));
             Err(Failure::Reported)
         }
+    }
+}
+
+fn summary(Saved { encrypted, removed }: &Saved, name: &Path) -> String {
+    let saved =
+        format!("Saved {}; {} encrypted anew.", name.display(), counted(*encrypted, "secret"));
+    let lines = Vec::from_iter(removed.iter().map(u32::to_string)).join(", ");
+    match removed.len() {
+        0 => saved,
+        1 => format!("{saved}\nRemoved the secret that was at line {lines}."),
+        count => format!("{saved}\nRemoved {count} secrets, which were at lines {lines}."),
     }
 }
 
