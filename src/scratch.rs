@@ -4,7 +4,7 @@
 //! for this one to end, and then removes the folder.
 
 use std::fs::Permissions;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -43,7 +43,11 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // Waiting closes its input. `folder` then removes whatever is left.
+        // Closing its input would not do, since a forked child may hold that open too.
+        if let Some(input) = &mut self.sweeper.stdin {
+            input.write_all(b"\n").ok();
+        }
+        // `folder` then removes whatever is left.
         self.sweeper.wait().ok();
     }
 }

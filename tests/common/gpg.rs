@@ -1,18 +1,36 @@
 //! A scratch home for the real gpg.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
 
 use super::{run, run_with_input, tool};
 
-pub struct Gpg(TempDir);
+pub struct Gpg {
+    home: TempDir,
+    program: PathBuf,
+}
 
 impl Gpg {
     pub fn empty() -> Gpg {
+        Gpg::of("gpg")
+    }
+
+    /// An empty home for GnuPG 2.5, which has cv448, Kyber and OCB.
+    pub fn newest() -> Gpg {
+        Gpg::of("gpg-2.5")
+    }
+
+    fn of(program: &str) -> Gpg {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        Gpg(tempfile::Builder::new().permissions(private).tempdir().unwrap())
+        let home = tempfile::Builder::new().permissions(private).tempdir().unwrap();
+        Gpg { home, program: tool(program).get_program().into() }
+    }
+
+    /// The folder with this gpg, as a `PATH`.
+    pub fn programs(&self) -> &Path {
+        self.program.parent().unwrap()
     }
 
     /// A home with one cv25519 key.
@@ -23,11 +41,11 @@ impl Gpg {
     }
 
     pub fn home(&self) -> &Path {
-        self.0.path()
+        self.home.path()
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = tool("gpg");
+        let mut command = Command::new(&self.program);
         command.arg("--homedir").arg(self.home());
         command
             .args(["--batch", "--quiet", "--trust-model", "always", "--pinentry-mode", "loopback"])
@@ -97,7 +115,8 @@ impl Gpg {
     }
 
     pub fn stop_agent(&self) {
-        run(tool("gpgconf").arg("--homedir").arg(self.home()).args(["--kill", "all"]));
+        let mut gpgconf = Command::new(self.programs().join("gpgconf"));
+        run(gpgconf.arg("--homedir").arg(self.home()).args(["--kill", "all"]));
     }
 }
 

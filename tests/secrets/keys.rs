@@ -4,7 +4,7 @@ use saltclass::Inventory;
 use saltclass::cli::embed;
 
 use crate::common::gpg::Gpg;
-use crate::common::{Tree, run, tool};
+use crate::common::{Tree, run, run_with_input, tool};
 use crate::support::*;
 
 fn tree_for(gpg: &Gpg, arguments: &[&str]) -> Tree {
@@ -136,4 +136,92 @@ fn exported_keys_reach_the_program_only_if_they_need_it() {
         let tree = keyed("", &[("nodes/n.yml", &with_pw(&message))]);
         run(show(&tree).env("PATH", "")).refuses(&[phrase]).never_says("not installed");
     }
+}
+
+#[test]
+fn keys_exported_as_a_backup_keep_their_subkeys() {
+    let gpg = Gpg::with_key("k");
+    let tree = tree_for(&gpg, &["-r", "k"]);
+    for armor in ["--armor", "--no-armor"] {
+        for (file, what) in [("keys/k", "--export-secret-keys"), ("public", "--export")] {
+            let exported = run(&mut gpg.command(&[armor, "--export-options", "backup", what]));
+            tree.write(file, exported.succeeds().stdout_bytes);
+        }
+        let shown = run(show(&tree).args(["--gpg-keydir", "keys"]).env("PATH", ""));
+        assert_eq!(shown.json()["pw"], "hunter2");
+        let mut encrypt = tree.command(&["secret", "encrypt", "-r", "public", "--indent", "0"]);
+        let message = run_with_input(encrypt.env("PATH", ""), b"x").succeeds().stdout;
+        assert_eq!(gpg.decrypt(&message), b"x");
+    }
+}
+
+#[test]
+fn ocb_with_other_ciphers_than_aes_goes_through_the_program() {
+    let gpg = Gpg::newest();
+    gpg.generate("k", "cv25519", "");
+    for cipher in ["CAMELLIA256", "TWOFISH"] {
+        let tree = tree_for(&gpg, &["-r", "k", "--force-ocb", "--cipher-algo", cipher]);
+        assert_eq!(run(show(&tree).env("PATH", gpg.programs())).json()["pw"], "hunter2");
+        tree.write("keys/k.asc", gpg.secret_key("k"));
+        let exported = || {
+            let mut command = show(&tree);
+            command.args(["--gpg-keydir", "keys"]);
+            command
+        };
+        assert_eq!(run(&mut exported()).json()["pw"], "hunter2", "{cipher}");
+        run(exported().env("PATH", "")).refuses(&["not installed"]).never_says("damaged");
+    }
+}
+
+#[test]
+fn cv448_and_kyber_keys_go_through_the_program() {
+    for algorithm in ["cv448", "ky768_cv25519"] {
+        let gpg = Gpg::newest();
+        gpg.generate("k", algorithm, "");
+        let tree = tree_for(&gpg, &["-r", "k"]);
+        tree.write("k.asc", gpg.public_key("k"));
+        let command = |arguments: &[&str]| {
+            let mut command = tree.command(arguments);
+            command.env("PATH", gpg.programs());
+            command
+        };
+        let shown = ["show", "node", "n", "-o", "json"];
+        assert_eq!(run(&mut command(&shown)).json()["pw"], "hunter2", "{algorithm}");
+
+        let encrypt = ["secret", "encrypt", "--indent", "0", "-r", "k.asc"];
+        let mut to_both = command(&encrypt);
+        let message = run_with_input(to_both.arg("-r").arg(example_key("public")), b"x");
+        let message = message.succeeds().stdout;
+        assert_eq!(gpg.decrypt(&message), b"x");
+        let other = keyed("", &[("nodes/n.yml", &with_pw(&message))]);
+        assert_eq!(run(show(&other).env("PATH", "")).json()["pw"], "x", "{algorithm}");
+        run_with_input(command(&encrypt).env("PATH", ""), b"x").refuses(&["needs a newer gpg"]);
+
+        let editor = format!("{:?} -i s/hunter2/edited/", tool("sed").get_program());
+        run(command(&["secret", "edit", "nodes/n.yml"]).env("EDITOR", editor)).succeeds();
+        assert_eq!(run(&mut command(&shown)).json()["pw"], "edited");
+
+        // GnuPG cannot import the secret half of a Kyber key.
+        if algorithm == "cv448" {
+            tree.write("keys/k.asc", gpg.secret_key("k"));
+            assert_eq!(run(command(&shown).args(["--gpg-keydir", "keys"])).json()["pw"], "edited");
+        }
+    }
+}
+
+#[test]
+fn a_key_that_only_the_program_knows_is_refused_if_it_may_not_encrypt() {
+    let (gpg, tree) = (Gpg::newest(), Tree::new(&[]));
+    let long_ago = ["--passphrase", "", "--faked-system-time", "20200101T000000!"];
+    let refused = |phrase| {
+        tree.write("k.asc", gpg.public_key("k"));
+        let mut encrypt = tree.command(&["secret", "encrypt", "-r", "k.asc"]);
+        run_with_input(encrypt.env("PATH", gpg.programs()), b"x").refuses(&[phrase]);
+    };
+    run(gpg.command(&long_ago).args(["--quick-gen-key", "k", "ed448", "sign", "never"])).succeeds();
+    refused("can only sign");
+    let fingerprint = &gpg.fields("k", "fpr", 9)[0];
+    run(gpg.command(&long_ago).args(["--quick-add-key", fingerprint, "cv448", "encr", "1d"]))
+        .succeeds();
+    refused("subkey that has expired");
 }

@@ -3,11 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pgp::composed::{Deserializable, SignedSecretKey};
+use pgp::composed::{PublicOrSecret, SignedSecretKey};
 use pgp::types::{EcdhPublicParams, KeyDetails, PublicParams, SecretParams};
 use zeroize::Zeroizing;
 
-use super::{key_id, native, program};
+use super::{exported, key_id, native, program};
 use crate::error::{Code, Error, Result};
 use crate::tree::{Basis, read_bytes};
 use crate::value::Limits;
@@ -21,9 +21,9 @@ pub(crate) struct Keyring {
     pub(super) folder: PathBuf,
     /// The setting that names the folder.
     setting: &'static str,
-    pub(super) keys: Vec<SignedSecretKey>,
+    keys: Vec<SignedSecretKey>,
     /// The exported keys as read, for the gpg program. `None` for a GnuPG home.
-    key_files: Option<Vec<Zeroizing<Vec<u8>>>>,
+    pub(super) key_files: Option<Vec<Zeroizing<Vec<u8>>>>,
     /// Whether some key may be beyond the pgp crate without our knowing its id.
     has_unparsed_keys: bool,
 }
@@ -67,14 +67,10 @@ impl Keyring {
             let bytes = read_bytes(&file, &Limits::DEFAULT, basis)
                 .map_err(|error| fail(&format_args!("{}: {}", file.display(), error.message())))?;
             let bytes = Zeroizing::new(bytes);
-            let starts: Vec<usize> = memchr::memmem::find_iter(&bytes, KEY_ARMOR).collect();
-            starts.iter().for_each(|start| keyring.add(&bytes[*start..]));
             // The tag of a secret-key packet, in the old and the new format.
             let is_binary_key = matches!(bytes.first(), Some(0x94..=0x97 | 0xc5));
-            if is_binary_key {
+            if is_binary_key || memchr::memmem::find(&bytes, KEY_ARMOR).is_some() {
                 keyring.add(&bytes);
-            }
-            if is_binary_key || !starts.is_empty() {
                 key_files.push(bytes);
             }
         }
@@ -82,17 +78,15 @@ impl Keyring {
         Ok(keyring)
     }
 
-    fn add(&mut self, exported: &[u8]) {
-        let before = self.keys.len();
-        for key in
-            SignedSecretKey::from_reader_many(exported).into_iter().flat_map(|(keys, _)| keys)
-        {
-            match key {
-                Ok(key) => self.keys.push(key),
-                Err(_) => self.has_unparsed_keys = true,
+    fn add(&mut self, file: &[u8]) {
+        for key in exported::keys(file) {
+            match key.as_ref().and_then(exported::Key::parse) {
+                Some(PublicOrSecret::Secret(key)) => self.keys.push(key),
+                Some(PublicOrSecret::Public(_)) => continue,
+                None => self.has_unparsed_keys = true,
             }
+            self.has_unparsed_keys |= key.is_some_and(|key| key.has_unknown_parts);
         }
-        self.has_unparsed_keys |= self.keys.len() == before;
     }
 
     pub(crate) fn is_home(&self) -> bool {
@@ -101,10 +95,18 @@ impl Keyring {
 
     /// The id of each secret key and subkey, also of those that only an agent can use.
     pub(crate) fn key_ids(&self) -> io::Result<Vec<String>> {
-        if self.is_home() {
+        let Some(key_files) = &self.key_files else {
             return program::secret_key_ids(&self.folder);
+        };
+        let mut ids = Vec::from_iter(self.parts().map(|part| part.id));
+        if self.has_unparsed_keys {
+            // Without a gpg that knows the other keys, they open nothing and so do not count.
+            let listed = program::scratch_home(key_files)
+                .and_then(|home| program::secret_key_ids(home.path()));
+            let others = listed.unwrap_or_default().into_iter().filter(|id| !ids.contains(id));
+            ids.extend(Vec::from_iter(others));
         }
-        Ok(self.parts().map(|part| part.id).collect())
+        Ok(ids)
     }
 
     fn parts(&self) -> impl Iterator<Item = Part> {
@@ -135,7 +137,10 @@ impl Keyring {
         };
         let plaintext = match native::decrypt(packets, &self.keys, limits.file_bytes) {
             Ok(plaintext) => plaintext,
-            Err(pgp::errors::Error::MissingKey) => {
+            Err(error)
+                if matches!(error, pgp::errors::Error::MissingKey)
+                    || !native::has_cipher_of(packets) =>
+            {
                 self.ask_gpg(packets, &recipients, limits).map_err(|error| {
                     let code = if error.kind() == io::ErrorKind::FileTooLarge {
                         Code::Limit
@@ -179,8 +184,11 @@ impl Keyring {
         let is_named = |part: &Part| recipients.iter().any(|id| is_hidden(id) || *id == part.id);
         let named = Vec::from_iter(self.parts().filter(|part| part.encrypts && is_named(part)));
         // This puts the keys into a temporary folder, so it is only for those that need it.
-        if named.iter().any(|part| !part.is_native && !part.has_passphrase)
-            || named.is_empty() && self.has_unparsed_keys
+        let has_cipher = native::has_cipher_of(packets);
+        let may_be_unparsed =
+            self.has_unparsed_keys && (named.is_empty() || recipients.iter().any(is_hidden));
+        if named.iter().any(|part| !(part.has_passphrase || part.is_native && has_cipher))
+            || may_be_unparsed
         {
             let home = program::scratch_home(key_files)?;
             return program::decrypt(home.path(), packets, limits.file_bytes);

@@ -3,9 +3,12 @@
 pub(crate) mod armor;
 #[cfg(feature = "cli")]
 mod encrypt;
+mod exported;
 mod keyring;
 mod native;
 mod program;
+#[cfg(feature = "cli")]
+mod recipient;
 
 use std::path::{Path, PathBuf};
 

@@ -2,8 +2,9 @@
 
 use std::io::Read;
 
-use pgp::composed::{DecryptionOptions, Esk, Message, SignedSecretKey, TheRing};
-use pgp::packet::DataMode;
+use pgp::composed::{DecryptionOptions, Edata, Esk, Message, SignedSecretKey, TheRing};
+use pgp::crypto::sym::SymmetricKeyAlgorithm::{AES128, AES192, AES256};
+use pgp::packet::{DataMode, ProtectedDataConfig};
 use zeroize::Zeroizing;
 
 /// Real messages have two or three layers; one can be built to decompress to itself.
@@ -24,6 +25,17 @@ pub(crate) fn recipients(packets: &[u8]) -> Option<Vec<String>> {
         Esk::SymKeyEncryptedSessionKey(_) => None,
     };
     Some(esk.iter().filter_map(name).collect())
+}
+
+/// Whether the crate has the message's cipher. In GnuPG's OCB format it has only AES.
+pub(super) fn has_cipher_of(packets: &[u8]) -> bool {
+    let Ok(Message::Encrypted { edata: Edata::GnupgAeadData { reader }, .. }) =
+        Message::from_bytes(packets)
+    else {
+        return true;
+    };
+    matches!(reader.config(), ProtectedDataConfig::GnupgAead(config)
+        if matches!(config.sym_alg, AES128 | AES192 | AES256))
 }
 
 /// Reads at most one byte more than `most_bytes`, so that the caller can tell a bomb.

@@ -1,0 +1,190 @@
+//! Chooses the part of a public key to encrypt to.
+//!
+//! A key file is trusted as given, as with gpg's `--recipient-file`, but its own word on expiry,
+//! revocation and use is honoured.
+
+use std::io;
+use std::path::Path;
+
+use pgp::composed::{PublicOrSecret, SignedPublicKey};
+use pgp::packet::{KeyFlags, Signature, SignatureType};
+use pgp::types::{KeyDetails, Timestamp};
+use zeroize::Zeroizing;
+
+use super::exported::{self, Key};
+use super::{key_id, program};
+use crate::error::{Code, Error, Result};
+use crate::tree::{Basis, read_bytes};
+use crate::value::Limits;
+
+const HOW_TO_EXPORT: &str =
+    "give a file with a public key, as `gpg --armor --export NAME` prints it";
+
+#[derive(Clone)]
+pub(super) struct Recipient {
+    /// Of the part that encrypts.
+    pub id: String,
+    /// Of the primary key and its subkeys.
+    pub all_ids: Vec<String>,
+    /// The key as exported, for the gpg program.
+    pub packets: Zeroizing<Vec<u8>>,
+    /// The key for the crate, if that knows the part, with the index of the subkey if it is one.
+    pub native: Option<(SignedPublicKey, Option<usize>)>,
+}
+
+pub(super) fn keys_in(file: &Path) -> Result<Vec<Key>> {
+    let bytes = read_bytes(file, &Limits::DEFAULT, &mut Basis::default())
+        .map_err(|error| error.help(HOW_TO_EXPORT))?;
+    exported::keys(&bytes).into_iter().collect::<Option<_>>().ok_or_else(no_key)
+}
+
+fn no_key() -> Error {
+    Error::new(Code::BadKey, "it holds no OpenPGP key, or a damaged one").help(HOW_TO_EXPORT)
+}
+
+fn unusable(id: &str, cause: &str) -> Error {
+    Error::new(Code::BadKey, format!("the key {id} {cause}"))
+        .help("ask its owner for a current export, with an encryption subkey")
+}
+
+impl Recipient {
+    /// A part that the crate knows is preferred, so that the choice does not depend on which gpg is
+    /// installed.
+    pub(super) fn of(key: Key) -> Result<Recipient> {
+        let native = key.parse().ok_or_else(no_key).and_then(|parsed| {
+            let public = match parsed {
+                PublicOrSecret::Public(key) => key,
+                PublicOrSecret::Secret(key) => key.to_public_key(),
+            };
+            Recipient::natively(public, &key)
+        });
+        native.or_else(
+            |error| if key.has_unknown_parts { Recipient::by_program(key) } else { Err(error) },
+        )
+    }
+
+    /// Chooses the newest part that may encrypt today, from gpg's listing of the key.
+    fn by_program(key: Key) -> Result<Recipient> {
+        let unknown = |error: io::Error| {
+            Error::new(Code::BadKey, format!("the key is damaged, or needs a newer gpg ({error})"))
+                .help("cv448 and ed448 keys need GnuPG 2.4, and Kyber keys 2.5")
+        };
+        let output = program::scratch_home(&[] as &[&[u8]]).and_then(|home| {
+            let arguments = ["--with-colons", "--show-keys"];
+            program::gpg(home.path(), &arguments, &key.packets, program::MOST_KEY_BYTES)
+        });
+        let output = output.map_err(unknown)?;
+        let listing = String::from_utf8_lossy(&output.stdout);
+        let parts = Vec::from_iter(listing.lines().filter_map(ListedPart::read));
+        let primary = (parts.first().filter(|_| output.status.success()))
+            .ok_or_else(|| unknown(program::complaint(&output)))?;
+        if let Some(cause) = primary.flaw {
+            return Err(unusable(primary.id, cause));
+        }
+        let encrypting = || parts.iter().filter(|part| part.encrypts);
+        let chosen =
+            encrypting().filter(|part| part.flaw.is_none()).max_by_key(|part| part.created);
+        let chosen = chosen.ok_or_else(|| match encrypting().find_map(|part| part.flaw) {
+            Some(flaw) => unusable(primary.id, &format!("has an encryption subkey that {flaw}")),
+            None => unusable(primary.id, "can only sign"),
+        })?;
+        let all_ids = parts.iter().map(|part| part.id.to_owned()).collect();
+        Ok(Recipient { id: chosen.id.into(), all_ids, packets: key.packets, native: None })
+    }
+
+    /// Chooses the newest part of the key that may encrypt today, as gpg does.
+    fn natively(key: SignedPublicKey, exported: &Key) -> Result<Recipient> {
+        let refuse = |cause: &str| unusable(&key_id(&key), cause);
+        let on_users = key.details.users.iter().flat_map(|user| &user.signatures);
+        let certification =
+            newest(&key, on_users.filter(|it| it.typ() != Some(SignatureType::CertRevocation)));
+        let own = certification.or_else(|| newest(&key, key.details.direct_signatures.iter()));
+        if !key.details.revocation_signatures.is_empty() {
+            return Err(refuse("is revoked"));
+        }
+        if own.is_some_and(|own| has_expired(&key, own)) {
+            return Err(refuse("has expired"));
+        }
+        let mut cause = "can only sign";
+        let mut usable = Vec::new();
+        for (index, subkey) in key.public_subkeys.iter().enumerate() {
+            let of_type =
+                |wanted| subkey.signatures.iter().filter(move |it| it.typ() == Some(wanted));
+            match newest(&key, of_type(SignatureType::SubkeyBinding)) {
+                Some(binding) if !may_encrypt(subkey, binding) => {}
+                None => {}
+                Some(_) if of_type(SignatureType::SubkeyRevocation).count() > 0 => {
+                    cause = "has an encryption subkey that is revoked";
+                }
+                Some(binding) if has_expired(subkey, binding) => {
+                    cause = "has an encryption subkey that has expired";
+                }
+                Some(_) => usable.push((subkey.created_at().as_secs(), index)),
+            }
+        }
+        let subkey = usable.into_iter().max().map(|(_, index)| index);
+        if subkey.is_none() && !own.is_some_and(|own| may_encrypt(&key, own)) {
+            return Err(refuse(cause));
+        }
+        let subkey_ids = key.public_subkeys.iter().map(key_id);
+        let all_ids = Vec::from_iter([key_id(&key)].into_iter().chain(subkey_ids));
+        Ok(Recipient {
+            id: all_ids[subkey.map_or(0, |index| index + 1)].clone(),
+            all_ids,
+            packets: exported.packets.clone(),
+            native: Some((key, subkey)),
+        })
+    }
+}
+
+/// A primary key or a subkey in the output of `gpg --with-colons`.
+struct ListedPart<'a> {
+    id: &'a str,
+    created: u64,
+    encrypts: bool,
+    /// Why it may not be used.
+    flaw: Option<&'static str>,
+}
+
+impl ListedPart<'_> {
+    fn read(line: &str) -> Option<ListedPart<'_>> {
+        let fields = Vec::from_iter(line.split(':'));
+        let ["pub" | "sub" | "sec" | "ssb", validity, _, _, id, created, ..] = fields[..] else {
+            return None;
+        };
+        let flaw = match validity {
+            "r" => Some("is revoked"),
+            "e" => Some("has expired"),
+            "i" => Some("is invalid"),
+            _ => None,
+        };
+        let encrypts = fields.get(11)?.contains('e');
+        Some(ListedPart { id, created: created.parse().ok()?, encrypts, flaw })
+    }
+}
+
+/// The latest of the signatures that the key made itself.
+fn newest<'a>(
+    key: &SignedPublicKey,
+    signatures: impl Iterator<Item = &'a Signature>,
+) -> Option<&'a Signature> {
+    let is_own = |signature: &&Signature| {
+        signature.issuer_key_id().contains(&&key.legacy_key_id())
+            || signature.issuer_fingerprint().contains(&&key.fingerprint())
+    };
+    signatures.filter(is_own).max_by_key(|signature| signature.created().map(Timestamp::as_secs))
+}
+
+fn has_expired(key: &impl KeyDetails, signature: &Signature) -> bool {
+    let lifetime = signature.key_expiration_time().and_then(|it| it.as_secs());
+    lifetime.is_some_and(|it| {
+        key.created_at().as_secs().saturating_add(it) <= Timestamp::now().as_secs()
+    })
+}
+
+/// Very old keys state no use.
+fn may_encrypt(key: &impl KeyDetails, signature: &Signature) -> bool {
+    let flags = signature.key_flags();
+    key.algorithm().can_encrypt()
+        && (flags.encrypt_comms() || flags.encrypt_storage() || flags == KeyFlags::default())
+}
