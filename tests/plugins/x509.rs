@@ -219,3 +219,68 @@ fn an_authority_that_cannot_sign_is_refused() {
     }
     assert!(!tree.join("store").exists());
 }
+
+#[test]
+fn a_certificate_ends_with_its_authority_and_is_renewed_with_it() {
+    let tree = asking(SIGNED, "");
+    tree.authority("ca", P256, "-days 30");
+    let end = |certificate: &str| inspect("x509 -noout -enddate", certificate);
+    let chain = tree.show("web1").warns(&["the authority `CN=ca` expires on"]).chain();
+    assert_eq!(end(&chain), end(&tree.read("ca.crt")));
+    assert_eq!(tree.show("web1").chain(), chain);
+
+    tree.openssl("req -x509 -days 200 -key ca.key -out ca.crt -subj /CN=ca").succeeds();
+    assert_eq!(end(&tree.show("web1").quietly().chain()), end(&tree.read("ca.crt")));
+
+    tree.authority("root", P256, "-days 30");
+    tree.authority("ca", P256, "-CA root.crt -CAkey root.key");
+    ask(&tree, &format!("{SIGNED}, append_certs: [ca.crt, root.crt]"), "");
+    tree.show("web1").warns(&["the authority `CN=root` expires on"]);
+}
+
+#[test]
+fn name_constraints_refuse_what_openssl_would_reject() {
+    let hosts = "permitted;DNS:Example.com,excluded;DNS:.lab.example.com";
+    let addresses = "permitted;IP:10.0.0.0/255.255.0.0";
+    for (constraints, common_name, name, is_admitted) in [
+        (hosts, "web1", "DNS:example.com", true),
+        (hosts, "web1", "DNS:*.example.com", true),
+        (hosts, "web1", "DNS:lab.example.com", true),
+        (hosts, "web1", "DNS:a.lab.example.com", false),
+        (hosts, "web1", "DNS:badexample.com", false),
+        (hosts, "web1", "IP:10.1.0.1", true),
+        (hosts, "example.org", "IP:10.1.0.1", false),
+        (hosts, "example.org", "DNS:example.com", true),
+        (addresses, "web1", "IP:10.0.9.1", true),
+        (addresses, "web1", "IP:10.1.0.1", false),
+        (addresses, "web1", "IP:::1", false),
+    ] {
+        let request = format!("{{CN: {common_name}, subjectAltName: '{name}'}}");
+        let tree = asking(&format!("{SIGNED}, permitted_names: '*'"), &request);
+        tree.authority("root", P256, &format!("-addext 'nameConstraints=critical,{constraints}'"));
+        tree.authority("ca", P256, "-CA root.crt -CAkey root.key");
+        // Without the root, its constraints are unknown, and openssl can judge the result.
+        tree.write("leaf.pem", tree.show("web1").chain());
+        let verdict = tree.openssl("verify -CAfile root.crt -untrusted ca.crt leaf.pem");
+        assert_eq!(verdict.status == Some(0), is_admitted, "{request}");
+        for options in [
+            &format!("{SIGNED}, append_certs: [ca.crt, root.crt]"),
+            "signing_cert: root.crt, signing_private_key: root.key",
+        ] {
+            ask(&tree, &format!("{options}, permitted_names: '*'"), &request);
+            match is_admitted {
+                true => tree.show("web1").quietly(),
+                false => {
+                    tree.show("web1").refuses(&["name constraints of `CN=root`", "web1.yml:4"])
+                }
+            };
+        }
+    }
+}
+
+#[test]
+fn a_common_name_has_at_most_64_characters() {
+    let named = |name: String| asking("permitted_names: '*'", &format!("{{CN: {name}}}"));
+    named("ü".repeat(64)).show("web1").quietly().chain();
+    named("a".repeat(65)).show("web1").refuses(&["over 64 characters", "subjectAltName"]);
+}

@@ -80,7 +80,7 @@ pub(super) fn read_for_class(item: &Value, tree: &Tree) -> Result<Vec<Certificat
 }
 
 /// DER that is known to parse.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Certificate(Vec<u8>);
 
 impl Certificate {

@@ -28,7 +28,7 @@ pub(super) struct Issued {
     pub key: Zeroizing<String>,
 }
 
-/// With a new P-256 key. Without an authority, the certificate signs itself.
+/// With a new P-256 key. It ends no later than its authority; without one, it signs itself.
 pub(super) fn issue(
     request: &Request<'_>,
     authority: Option<&Authority>,
@@ -44,6 +44,7 @@ pub(super) fn issue(
             Some(authority) => {
                 let (mut signer, key_id) =
                     (CertificateParams::default(), authority.certificate.key_id());
+                params.not_after = params.not_after.min(authority.certificate.expiry());
                 params.use_authority_key_identifier_extension = true;
                 if let Some(key_id) = key_id {
                     signer.key_identifier_method = KeyIdMethod::PreSpecified(key_id);

@@ -5,6 +5,7 @@
 
 mod authority;
 mod certificate;
+mod constraints;
 mod issue;
 mod names;
 mod request;
@@ -99,6 +100,7 @@ impl X509 {
         &self,
         name: &'a Value,
         asked: &'a Value,
+        issuer: Option<&Certificate>,
         call: &PluginCall<'_>,
     ) -> Result<Order<'a>> {
         let (tree, request) =
@@ -116,7 +118,29 @@ impl X509 {
                 }
             }
         }
+        for authority in authorities(issuer, &chain) {
+            constraints::check(&request, authority)?;
+        }
         Ok((request, chain))
+    }
+
+    /// The authority's certificate, which can be read without a key.
+    fn issuer(&self, call: &PluginCall<'_>) -> Result<Option<Certificate>> {
+        (self.signer.as_ref())
+            .map(|(source, _)| authority::read_certificate(source, call, &mut Default::default()))
+            .transpose()
+    }
+
+    /// A warning if the authority ends so soon that a certificate would be renewed, which cannot help.
+    fn ends_soon(&self, authority: &Certificate) -> Option<Error> {
+        let (expiry, now) = (authority.expiry(), OffsetDateTime::now_utc());
+        (expiry - now <= self.renew_within).then(|| {
+            let verb = if expiry < now { "expired" } else { "expires" };
+            let message =
+                format!("the authority {} {verb} on {}", authority.subject(), expiry.date());
+            Error::warning(Code::Plugin, message)
+                .help("renew it: no certificate below it is accepted after that day")
+        })
     }
 
     fn will_do(
@@ -126,7 +150,11 @@ impl X509 {
         issuer: Option<&Certificate>,
     ) -> bool {
         let leaf = &stored.certificate;
-        leaf.expiry() - OffsetDateTime::now_utc() > self.renew_within
+        let left = leaf.expiry() - OffsetDateTime::now_utc();
+        // A new one would end with the authority too, and every request would change the key.
+        let lasts_as_long_as_it_can =
+            left.is_positive() && issuer.is_some_and(|issuer| issuer.expiry() <= leaf.expiry());
+        (left > self.renew_within || lasts_as_long_as_it_can)
             && leaf.is_issued_by(issuer.unwrap_or(leaf)) == Some(true)
             && request.is_met_by(leaf)
     }
@@ -147,12 +175,12 @@ impl X509 {
         let slot = self.store.slot(call.id, request.name);
         let current =
             || Ok::<_, Error>(slot.read()?.filter(|it| self.will_do(it, request, issuer)));
-        let expired = authority.as_ref().and_then(|authority| authority.expired());
         if let Some(stored) = current()? {
-            warnings.extend(expired.map(|error| error.as_warning(true)));
+            warnings.extend(request.overlong_name().map(|error| error.as_warning(true)));
             return Ok(stored);
         }
-        expired.map_or(Ok(()), Err)?;
+        let expired = authority.as_ref().and_then(|authority| authority.expired());
+        expired.or_else(|| request.overlong_name()).map_or(Ok(()), Err)?;
         let lock = slot.lock()?;
         // Another worker may have issued it meanwhile.
         if let Some(stored) = current()? {
@@ -168,9 +196,7 @@ impl X509 {
         let Some(stored) = self.store.slot(call.id, request.name).read()? else {
             return Ok(None);
         };
-        let issuer = (self.signer.as_ref())
-            .map(|(source, _)| authority::read_certificate(source, call, &mut Default::default()))
-            .transpose()?;
+        let issuer = self.issuer(call)?;
         Ok(Some(stored).filter(|stored| self.will_do(stored, request, issuer.as_ref())))
     }
 }
@@ -184,6 +210,9 @@ impl Plugin for X509 {
             failure(format!("`x509:certificates` must be a map of names, not {}", asked.describe()))
                 .at(asked.origin)
         })?;
+        // With `--redact`, only a stored certificate needs the authority's.
+        let issuer =
+            self.issuer(call).or_else(|it| if call.redact { Ok(None) } else { Err(it) })?;
         let mut answers = Map::default();
         let mut orders = Vec::new();
         // All are checked before any is issued.
@@ -191,7 +220,7 @@ impl Plugin for X509 {
             if call.redact && request.summary().has_secrets {
                 answers.insert(name.clone(), answer(Value::from(REDACTED).to_secret(), REDACTED));
             } else {
-                orders.push(self.order(&name.0, request, call)?);
+                orders.push(self.order(&name.0, request, issuer.as_ref(), call)?);
             }
         }
         for (request, chain) in orders {
@@ -203,6 +232,8 @@ impl Plugin for X509 {
                 answers.insert(request.name, answer(NOT_ISSUED.into(), REDACTED));
                 continue;
             };
+            let above = authorities(issuer.as_ref(), &chain);
+            warnings.extend(above.into_iter().filter_map(|it| self.ends_soon(it)));
             let chain = [vec![certificate], chain].concat();
             warnings.extend(broken_link(&chain, &request));
             let text: String = chain.iter().map(Certificate::to_pem).collect();
@@ -210,6 +241,21 @@ impl Plugin for X509 {
         }
         Ok(Map::from_iter([("x509", Map::from_iter([("certificates", answers)]))]).into())
     }
+}
+
+/// The issuer, and those of the appended certificates that lead up from it.
+fn authorities<'a>(
+    issuer: Option<&'a Certificate>,
+    appended: &'a [Certificate],
+) -> Vec<&'a Certificate> {
+    let mut path = Vec::from_iter(issuer);
+    while let Some(last) = path.last()
+        && let Some(next) =
+            (appended.iter()).find(|it| !path.contains(it) && last.is_issued_by(it) != Some(false))
+    {
+        path.push(next);
+    }
+    path
 }
 
 fn answer(certificate: Value, key: &str) -> Value {

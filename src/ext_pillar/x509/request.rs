@@ -12,6 +12,8 @@ use crate::ext_pillar::failure;
 use crate::value::{Map, REDACTED, Value, View};
 
 const KEYS: [&str; 3] = ["CN", "subjectAltName", "append_certs"];
+/// In characters, by RFC 5280.
+const LONGEST_COMMON_NAME: usize = 64;
 
 pub(super) struct Request<'a> {
     pub name: &'a str,
@@ -20,6 +22,7 @@ pub(super) struct Request<'a> {
     pub alternative_names: Vec<Name>,
     /// Instead of those in the settings.
     pub append_certs: Option<&'a [Value]>,
+    has_secrets: bool,
 }
 
 impl<'a> Request<'a> {
@@ -69,7 +72,28 @@ impl<'a> Request<'a> {
             alternative_names.extend(Name::of_host(&common_name));
         }
         let append_certs = get("append_certs").map(items);
-        Ok(Request { name, origin, common_name, alternative_names, append_certs })
+        let has_secrets = asked.summary().has_secrets;
+        Ok(Request { name, origin, common_name, alternative_names, append_certs, has_secrets })
+    }
+
+    /// Says which request a problem is about.
+    pub(super) fn blame(&self, problem: Error) -> Error {
+        problem.context(format_args!("the certificate {}", quoted(self.name))).at(self.origin)
+    }
+
+    /// One of its names, for a message.
+    pub(super) fn quote(&self, name: &str) -> String {
+        if self.has_secrets { REDACTED.into() } else { quoted(name) }
+    }
+
+    /// The problem, if the common name does not fit into a certificate.
+    pub(super) fn overlong_name(&self) -> Option<Error> {
+        (self.common_name.chars().count() > LONGEST_COMMON_NAME).then(|| {
+            let name = self.quote(&self.common_name);
+            let cause = format!("the common name {name} has over {LONGEST_COMMON_NAME} characters");
+            self.blame(failure(cause))
+                .help("give a shorter `CN`, and this name as `subjectAltName`")
+        })
     }
 
     /// Whether the certificate has these names and no others, in any order.
