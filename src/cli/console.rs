@@ -78,6 +78,10 @@ impl Console {
         let problem = (problem.clone())
             .map_texts(|text| text.lines().map(printable).collect::<Vec<_>>().join("\n"));
         self.handler.render_report(&mut text, &problem).ok();
+        // The route follows the help. Alone it is no help, and is not labelled so.
+        if let (None, Some(route)) = (problem.hint(), problem.route()) {
+            text += &format!("  {route}\n");
+        }
         text
     }
 

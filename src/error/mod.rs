@@ -156,10 +156,13 @@ impl Error {
         self.0.hint.as_deref()
     }
 
+    /// The node and the classes that led to the problem.
+    pub(crate) fn route(&self) -> Option<String> {
+        (!self.0.chain.is_empty()).then(|| format!("in {}", self.0.chain.join(" → ")))
+    }
+
     fn advice(&self) -> Vec<String> {
-        let chain = &self.0.chain;
-        let route = (!chain.is_empty()).then(|| format!("in {}", chain.join(" → ")));
-        self.0.hint.iter().cloned().chain(route).collect()
+        self.0.hint.iter().cloned().chain(self.route()).collect()
     }
 
     fn excerpt(&self) -> Option<&(NamedSource<String>, LabeledSpan)> {
@@ -246,8 +249,7 @@ impl miette::Diagnostic for Error {
     }
 
     fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
-        let advice = self.advice();
-        (!advice.is_empty()).then(|| Box::new(advice.join("\n")) as _)
+        self.hint().map(|_| Box::new(self.advice().join("\n")) as _)
     }
 
     fn source_code(&self) -> Option<&dyn SourceCode> {

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::events::{Event, Properties};
 use super::scalar;
 use super::spaces::{self, is_false_space};
-use crate::error::{Code, Error, Origin, Result, quoted};
+use crate::error::{Code, Error, Origin, Result};
 use crate::value::{Key, Kind, Limits, Map, Summary, Value};
 
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
@@ -73,7 +73,7 @@ impl<'a> Builder<'a> {
             Event::MapStart(properties) => self.start(true, &properties, origin),
             Event::CollectionEnd => self.finish(),
             Event::Alias(name) => {
-                let value = self.anchors.get(name).ok_or_else(|| unknown_alias(name))?.clone();
+                let value = self.anchors.get(name).ok_or_else(unknown_alias)?.clone();
                 self.count(value.summary())?;
                 self.place(value.at(origin), None)
             }
@@ -96,7 +96,7 @@ impl<'a> Builder<'a> {
             Some(tag) => tag
                 .strip_prefix(STANDARD_TAG)
                 .and_then(|tag| scalar::tagged(tag, text))
-                .ok_or_else(|| bad_tag(tag))?,
+                .ok_or_else(bad_tag)?,
         };
         self.count(value.summary())?;
         self.place(value.at(origin), properties.anchor)
@@ -186,7 +186,7 @@ impl<'a> Builder<'a> {
             merge_keys => with_merged(keys.zip(values), merge_keys)?.into(),
         };
         if let Some(tag) = &collection.tag {
-            value = retag(value, tag).ok_or_else(|| bad_tag(tag).at(collection.origin))?;
+            value = retag(value, tag).ok_or_else(|| bad_tag().at(collection.origin))?;
         }
         self.expected = collection.role;
         self.place(value.at(collection.origin), collection.anchor.as_deref())
@@ -242,13 +242,13 @@ fn second_document() -> Error {
         .help("remove the `---` above this")
 }
 
-fn unknown_alias(name: &str) -> Error {
-    Error::new(Code::Syntax, format!("the alias {} has no finished anchor before it", quoted(name)))
+/// Neither this nor [`bad_tag`] quotes the name, which may be a password that lacks its quotes.
+fn unknown_alias() -> Error {
+    Error::new(Code::Syntax, "this alias has no finished anchor before it")
         .help("quote a string that starts with `*`")
 }
 
-fn bad_tag(tag: &str) -> Error {
-    let tag = quoted(&tag.replace(STANDARD_TAG, "!!"));
-    Error::new(Code::Syntax, format!("the tag {tag} is unknown or does not fit this value"))
+fn bad_tag() -> Error {
+    Error::new(Code::Syntax, "this tag is unknown or does not fit its value")
         .help("quote a string that starts with `!`")
 }
