@@ -1,14 +1,16 @@
 //! Running over many nodes: in parallel, with a progress bar, and with each distinct error told once.
 
 use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::report::text::printable;
 use super::{Console, Failure, Outcome};
 use crate::Inventory;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::parallel::stream_in_order;
 use crate::tree::pattern;
 
@@ -40,39 +42,65 @@ pub(super) fn run<T: Send>(
     ids: Vec<String>,
     console: &mut Console,
     work: impl Fn(&str) -> Result<(T, Vec<Error>)> + Sync,
+    take: impl FnMut(T, bool, &mut Console) -> Outcome + Send,
+) -> Outcome {
+    run_with_plugins(ids, true, console, work, take)
+}
+
+/// Like [`run`]. A source that is down costs each node a time-out, so once a plugin has failed no
+/// further node is started. With `keep_going` they are, and that failure is told at once.
+pub(super) fn run_with_plugins<T: Send>(
+    ids: Vec<String>,
+    keep_going: bool,
+    console: &mut Console,
+    work: impl Fn(&str) -> Result<(T, Vec<Error>)> + Sync,
     mut take: impl FnMut(T, bool, &mut Console) -> Outcome + Send,
 ) -> Outcome {
+    let is_from_plugin = |error: &Error| error.kind() == Code::Plugin;
+    let is_stopped = AtomicBool::new(false);
+    let attempt = |id: &String| {
+        let result = (!is_stopped.load(Relaxed)).then(|| work(id))?;
+        if !keep_going && result.as_ref().is_err_and(is_from_plugin) {
+            is_stopped.store(true, Relaxed);
+        }
+        Some(result)
+    };
+    let (mut skipped, mut owes_notice) = (0, keep_going);
     let total = ids.len();
     let progress = Progress::new(total);
     let mut failures: IndexMap<_, (Error, Vec<String>)> = IndexMap::new();
     let (mut done, shares_terminal) = (0, std::io::stdout().is_terminal());
-    let outcome = stream_in_order(
-        &ids,
-        |id| work(id),
-        |id, result| {
-            progress.show(done);
-            done += 1;
-            match result {
-                Ok((value, warnings)) => {
-                    let print = || {
-                        console.warn(&warnings);
-                        take(value, !failures.is_empty(), console)
-                    };
-                    // Stepping aside redraws the bar, which is too slow to do for nothing.
-                    let meets_bar = shares_terminal || !warnings.is_empty();
-                    if meets_bar { progress.bar.suspend(print) } else { print() }
-                }
-                Err(error) => {
-                    failures
-                        .entry(error.identity())
-                        .or_insert_with(|| (error, Vec::new()))
-                        .1
-                        .push(id.clone());
-                    Ok(())
-                }
+    let outcome = stream_in_order(&ids, attempt, |id, result| {
+        progress.show(done);
+        done += 1;
+        match result {
+            None => {
+                skipped += 1;
+                Ok(())
             }
-        },
-    );
+            Some(Ok((value, warnings))) => {
+                let print = || {
+                    console.warn(&warnings);
+                    take(value, skipped > 0 || !failures.is_empty(), console)
+                };
+                // Stepping aside redraws the bar, which is too slow to do for nothing.
+                let meets_bar = shares_terminal || !warnings.is_empty();
+                if meets_bar { progress.bar.suspend(print) } else { print() }
+            }
+            Some(Err(error)) => {
+                if is_from_plugin(&error) && std::mem::take(&mut owes_notice) {
+                    let notice = printable(&format!("going on without {id}: {error}"));
+                    progress.bar.suspend(|| console.note(&format!("{notice}\n")));
+                }
+                failures
+                    .entry(error.identity())
+                    .or_insert_with(|| (error, Vec::new()))
+                    .1
+                    .push(id.clone());
+                Ok(())
+            }
+        }
+    });
     progress.bar.finish_and_clear();
     for (error, ids) in failures.values() {
         console.report(error);
@@ -82,6 +110,11 @@ pub(super) fn run<T: Send>(
         0 => outcome,
         failed => {
             console.note(&format!("{failed} of {total} nodes failed"));
+            if skipped > 0 {
+                console.note(&format!(
+                    "{skipped} were not tried after a plugin failed; --keep-going tries every node"
+                ));
+            }
             Err(Failure::Reported)
         }
     }

@@ -31,15 +31,21 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         Ok((text, node.warnings))
     };
     let mut is_first = true;
-    let outcome = fleet::run(ids, console, entry, |mut text, has_failed, console| {
-        if has_failed && !args.keep_going {
-            return Ok(());
-        }
-        if std::mem::take(&mut is_first) && is_json {
-            text[0] = b'{';
-        }
-        console.print(text)
-    });
+    let outcome = fleet::run_with_plugins(
+        ids,
+        args.keep_going,
+        console,
+        entry,
+        |mut text, has_failed, console| {
+            if has_failed && !args.keep_going {
+                return Ok(());
+            }
+            if std::mem::take(&mut is_first) && is_json {
+                text[0] = b'{';
+            }
+            console.print(text)
+        },
+    );
     let ending = match outcome {
         Err(Failure::Reported) if !args.keep_going => CUT_SHORT,
         _ if is_first => "{}\n",

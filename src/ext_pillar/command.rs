@@ -3,7 +3,6 @@
 //! The command is split into words before the id is put in, and no shell sees it, so an id is
 //! always a part of one argument.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -75,7 +74,7 @@ impl Program {
         }
         let mut command = Command::new(&self.path);
         command.args(self.arguments.iter().map(|argument| argument.replace(ID, id)));
-        command.current_dir(root).process_group(0);
+        command.current_dir(root);
         Ok(command)
     }
 }
@@ -92,8 +91,13 @@ impl Plugin for Program {
         ]);
         let input = Value::from(request).to_json() + "\n";
         let mut command = self.command(call.id, &tree.root)?;
-        let output = process::run(&mut command, input.as_bytes(), self.timeout, limits.file_bytes)
-            .map_err(|error| failure(format!("running {name}: {error}")))?;
+        let output = process::run_in_own_group(
+            &mut command,
+            input.as_bytes(),
+            self.timeout,
+            limits.file_bytes,
+        )
+        .map_err(|error| failure(format!("running {name}: {error}")))?;
         if !output.status.success() {
             let last_words = output.stderr.lines().map(str::trim).rfind(|line| !line.is_empty());
             let said = last_words
@@ -102,8 +106,20 @@ impl Plugin for Program {
             return Err(failure(cause));
         }
         let data = self.format.parse(&output.stdout, &format!("the output of {name}"), &limits)?;
+        if matches!(data.kind, Kind::Null) && !is_empty_yaml(&output.stdout) {
+            return Err(failure(format!("the output of {name} is null, not a map"))
+                .help("that is what a failed look-up prints; for no data, print `{}`"));
+        }
         refuse_stand_ins(restore(&data, call.pillar), call.pillar)
     }
+}
+
+/// Whether the text holds only comments and the marks around a document.
+fn is_empty_yaml(text: &[u8]) -> bool {
+    String::from_utf8_lossy(text)
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .all(|line| matches!(line.split('#').next().unwrap_or_default().trim(), "" | "---" | "..."))
 }
 
 /// A program may print the pillar that it was given. What comes back unchanged and in its place is

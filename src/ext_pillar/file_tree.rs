@@ -73,27 +73,56 @@ impl FileTree {
 }
 
 impl Plugin for FileTree {
-    fn run(&self, call: &PluginCall<'_>, _: &mut Vec<Error>) -> Result<Value> {
-        // Free of links, so that a deploy which swaps one cannot give half of each version.
-        let root = (self.root_dir.canonicalize())
-            .and_then(|root| root.read_dir().map(|_| root))
-            .map_err(|error| unreadable(&self.root_dir, &error))?;
-        let nodegroups = root.join("nodegroups");
-        let is_group = |entry: fs::DirEntry| entry.path().is_dir();
-        if nodegroups.read_dir().is_ok_and(|entries| entries.flatten().any(is_group)) {
-            let cause =
-                format!("{} holds data, but only Salt knows its nodegroups", nodegroups.display());
-            return Err(failure(cause).help("move that data into classes"));
-        }
-        // An id is the name of a node's file, so it is one step of a path and has no leading dot.
-        let top = root.join("hosts").join(call.id);
-        if top.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+    fn run(&self, call: &PluginCall<'_>, warnings: &mut Vec<Error>) -> Result<Value> {
+        let root = real_folder(&self.root_dir)?;
+        refuse_nodegroups(&root)?;
+        let Some(hosts) = folder_if_any(&root.join("hosts"))? else {
+            let cause = format!("{} has no folder `hosts`, so no node gets files", root.display());
+            let hint = "`root_dir` names the folder that holds `hosts/`";
+            warnings.push(failure(cause).help(hint).as_warning(true));
             return Ok(Value::default());
-        }
+        };
+        // An id is the name of a node's file, so it is one step of a path and has no leading dot.
+        let Some(top) = folder_if_any(&hosts.join(call.id))? else {
+            return Ok(Value::default());
+        };
         let limits = call.chain.tree.limits();
         Walk { plugin: self, top, limits, size: Summary::default(), ancestors: Vec::new() }
             .folder("".as_ref())
     }
+}
+
+/// The path without links, so that a deploy which swaps one cannot give half of each version.
+fn real_folder(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().and_then(|real| real.read_dir().map(|_| real)).map_err(|error| {
+        if path.is_symlink() && !path.exists() {
+            return failure(format!("cannot follow the link {}: {error}", path.display()))
+                .help("restore what it points to, or remove it");
+        }
+        unreadable(path, &error)
+    })
+}
+
+/// `None` only if nothing has this name. A link that leads nowhere is data that has gone missing.
+fn folder_if_any(path: &Path) -> Result<Option<PathBuf>> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        _ => real_folder(path).map(Some),
+    }
+}
+
+fn refuse_nodegroups(root: &Path) -> Result<()> {
+    let path = root.join("nodegroups");
+    if path.is_file() {
+        return Ok(());
+    }
+    let Some(nodegroups) = folder_if_any(&path)? else { return Ok(()) };
+    let may_be_group = |entry: fs::DirEntry| !entry.path().is_file();
+    if nodegroups.read_dir().is_ok_and(|entries| entries.flatten().any(may_be_group)) {
+        let cause = format!("{} holds data, but only Salt knows its nodegroups", path.display());
+        return Err(failure(cause).help("move that data into classes"));
+    }
+    Ok(())
 }
 
 struct Walk<'a> {

@@ -129,3 +129,77 @@ fn a_program_need_not_read_a_large_input() {
         tree("ext_pillar: [cmd_yaml: 'echo b: 2']", &format!("{{a: {}}}", "x".repeat(1 << 20)));
     assert_eq!(tree.show("web1").data()["b"], 2);
 }
+
+#[test]
+fn null_is_refused_and_empty_yaml_is_no_data() {
+    for (plugin, output) in [
+        ("cmd_json", "null"),
+        ("cmd_yaml", "null\n...\n"),
+        ("cmd_yaml", "--- ~ # none"),
+        ("cmd_yaml", "\u{feff}Null\r\n"),
+    ] {
+        with_script(&format!("{plugin}: cat script"), output).show("web1").refuses(&["is null"]);
+    }
+    for output in ["", "{}", "\u{feff}# none\r\n---\r\n...\r\n"] {
+        let shown = with_script("cmd_yaml: cat script", output).show("web1");
+        assert_eq!(shown.quietly().data(), json!({"a": 1}));
+    }
+}
+
+#[test]
+fn the_last_line_of_stderr_is_quoted_however_much_came_before() {
+    for before in ["yes noise | head -50000 >&2", "sleep 3 >/dev/null &"] {
+        let script = format!("{before}\necho real cause >&2; exit 3");
+        with_script("cmd_json: sh script", &script).show("web1").refuses(&["saying `real cause`"]);
+    }
+}
+
+#[test]
+fn a_command_and_its_children_end_when_saltclass_does() {
+    for signal in ["INT", "TERM", "KILL"] {
+        let script = format!(
+            "exec 9> lock; flock 9; (sleep 20; touch survived) & kill -{signal} $PPID; wait"
+        );
+        let tree = with_script("cmd_json: {command: sh script, timeout: 5}", &script);
+        assert!(tree.show("web1").status != Some(0));
+        File::open(tree.join("lock")).unwrap().lock().unwrap();
+        assert!(!tree.join("survived").exists(), "{signal}");
+    }
+}
+
+#[test]
+fn what_a_finished_command_leaves_running_stays() {
+    let script = "exec 9> lock; flock 9; (sleep 0.5; touch survived) >/dev/null 2>&1 & echo {}";
+    let tree = with_script("cmd_json: sh script", script);
+    tree.show("web1").succeeds();
+    File::open(tree.join("lock")).unwrap().lock().unwrap();
+    assert!(tree.join("survived").exists());
+}
+
+#[test]
+fn inventory_starts_no_more_nodes_once_a_plugin_has_failed() {
+    let tree = with_script("cmd_json: sh script", "echo >>calls; exit 1");
+    (1..20).for_each(|i| tree.write(&format!("nodes/n{i}.yml"), ""));
+    let inventory = |more: &[&str]| {
+        tree.write("calls", "");
+        let outcome = run(tree.command(&["inventory"]).args(more).env("RAYON_NUM_THREADS", "2"));
+        assert_eq!(outcome.status, Some(1));
+        (outcome, tree.read("calls").len())
+    };
+    let (stopped, calls) = inventory(&[]);
+    assert!(calls <= 2 && stopped.stdout.contains("INCOMPLETE"), "{calls} {stopped:?}");
+    assert!(stopped.stderr.contains(&format!("{} were not tried", 20 - calls)), "{stopped:?}");
+    let (all, calls) = inventory(&["--keep-going"]);
+    assert!(calls == 20 && all.stderr.starts_with("going on without n1: "), "{calls} {all:?}");
+}
+
+#[test]
+fn a_password_that_yaml_takes_for_syntax_is_not_quoted() {
+    for password in ["*Hunter2", "!Hunter2", "!!Hunter2", "!Hunter2 [a]", "!a!Hunter2", "@Hunter2"]
+    {
+        let tree = with_script("cmd_yaml: cat script", &format!("a: 1\npassword: {password}"));
+        tree.show("web1").refuses(&["line 2 of the output"]).never_says("Hunter2");
+        tree.write("saltclass.yml", format!("ext_pillar:\n- http_json:\n    password: {password}"));
+        tree.show("web1").refuses(&["saltclass.yml:3"]).never_says("Hunter2");
+    }
+}

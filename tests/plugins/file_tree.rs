@@ -101,3 +101,25 @@ fn a_long_lived_inventory_sees_each_change() {
         assert_eq!(node.pillar().get("motd"), Some(&text.into()));
     }
 }
+
+#[test]
+fn a_link_that_leads_nowhere_is_not_taken_for_no_data() {
+    for name in ["data", "data/hosts", "data/hosts/web1", "data/nodegroups", "data/nodegroups/web"]
+    {
+        let tree = with_files("");
+        std::fs::create_dir(tree.join("data/nodegroups")).unwrap();
+        tree.show("web1").quietly();
+        std::fs::remove_dir_all(tree.join(name)).ok();
+        symlink("gone", tree.join(name)).unwrap();
+        let phrase = if name.ends_with("/web") { "nodegroups" } else { "cannot follow the link" };
+        tree.show("web1").refuses(&[phrase]);
+    }
+}
+
+#[test]
+fn a_root_without_hosts_is_noticed() {
+    let tree = with_files("");
+    std::fs::remove_dir_all(tree.join("data/hosts")).unwrap();
+    tree.show("web1").warns(&["has no folder `hosts`"]);
+    tree.run(&["show", "node", "web1", "--strict"]).refuses(&["has no folder `hosts`"]);
+}
