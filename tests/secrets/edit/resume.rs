@@ -73,7 +73,8 @@ fn changes_to_the_same_place_are_left_to_the_user() {
         ("$a\\  b: 1", file(&[&a, port, "  b: 2"])),
         ("$d", file(&[&a, port, &entry("b", "new")])),
     ] {
-        let (tree, desk) = (keyed("", &[(FILE, &file(&[&a, port]))]), Tree::new(&[]));
+        let settings = format!("gpg_recipients: [{:?}]", example_key("public"));
+        let (tree, desk) = (keyed(&settings, &[(FILE, &file(&[&a, port]))]), Tree::new(&[]));
         let draft = overtaken(&tree, &desk, change, &theirs);
         let expected = pillar(&tree);
         resume(&tree, &desk, &draft, "true").refuses(&["differ here"]).never_says("tres");
