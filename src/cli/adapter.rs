@@ -11,7 +11,6 @@ use clap::Subcommand;
 use super::options::Format;
 use super::{Console, Options, Outcome, embed};
 use crate::error::{Code, Error, Result};
-use crate::tree::cached_by_salt;
 use crate::value::{Map, Value, View};
 use crate::{Inventory, Request};
 
@@ -81,9 +80,7 @@ fn open(id: &str, options: &Options) -> Result<(Inventory, Request)> {
     let (inventory, mut request) = (options.open()?, options.request());
     let tree = inventory.tree();
     tree.nodes()?.file(id)?;
-    let cached = tree.settings.grains.as_ref().filter(|place| place.is_dir());
-    let cached =
-        cached.map(|folder| cached_by_salt(folder, id, &tree.limits())).transpose()?.flatten();
+    let cached = tree.grains_cached_by_salt(id)?;
     request.context.needs_grains = cached.is_none();
     request.context.grains = cached;
     Ok((inventory, request))

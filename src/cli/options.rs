@@ -95,12 +95,7 @@ impl Options {
         let mut builder = Inventory::builder(path);
         if let Some(config) = &self.salt_config {
             builder = embed::with_salt_options(builder, &config.options);
-            if let Some(cachedir) = config.cachedir() {
-                builder
-                    .location
-                    .fallbacks
-                    .insert("grains", Value::from(&*cachedir.to_string_lossy()));
-            }
+            builder.location.salt_cache = config.cachedir();
         }
         let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
         Ok(given.fold(builder, |builder, (name, value)| builder.setting(name, value)))

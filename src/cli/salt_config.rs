@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Error, Result};
 use crate::resolve::merge;
-use crate::tree::{Basis, read_settings, resolve_path};
+use crate::tree::{read_settings, resolve_path};
 use crate::value::{Map, Value};
 
 /// An include that includes itself ends here.
@@ -23,7 +23,8 @@ impl SaltConfig {
         let read = || {
             // Salt runs from master.d alone, too.
             let has_only_includes = !file.exists() && folder.join("master.d").is_dir();
-            let mut options = if has_only_includes { Map::default() } else { read_file(&file)? };
+            let mut options =
+                if has_only_includes { Map::default() } else { read_settings(&file)? };
             let default_include =
                 options.get("default_include").cloned().unwrap_or("master.d/*.conf".into());
             for patterns in [default_include, options.get("include").cloned().unwrap_or_default()] {
@@ -58,10 +59,6 @@ impl SaltConfig {
     }
 }
 
-fn read_file(path: &Path) -> Result<Map> {
-    read_settings(path, path, &mut Basis::default())
-}
-
 fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Map> {
     if depth > DEEPEST_INCLUDE {
         return Err(
@@ -87,7 +84,7 @@ fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Map> {
         );
         for path in paths.map_err(|error| bad_include(&error))? {
             let path = path.map_err(|error| bad_include(&error))?;
-            let mut options = read_file(&path)?;
+            let mut options = read_settings(&path)?;
             if let Some(more) = options.get("include").cloned() {
                 update(&mut options, &included(&more, path.parent().unwrap_or(folder), depth + 1)?);
             }

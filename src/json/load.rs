@@ -9,14 +9,28 @@ use serde_json::value::RawValue;
 use crate::error::{Code, Error, LineMap, Result};
 use crate::value::{Key, Limits, Map, Summary, Value};
 
+/// What Python's json writes and reads, although JSON has no such numbers.
+const NOT_FINITE: [(&str, f64); 3] =
+    [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)];
+
 /// An empty text is null.
 pub(crate) fn load(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value> {
     if text.trim().is_empty() {
         return Ok(Value::default());
     }
     let mut reader = Reader { text, rest: text, lines, limits, values: 0 };
-    serde_json::from_str::<IgnoredAny>(text).map_err(|error| reader.invalid(&error))?;
+    serde_json::from_str::<IgnoredAny>(text)
+        .or_else(|_| serde_json::from_str(&with_finite_numbers(text)))
+        .map_err(|error| reader.invalid(&error))?;
     reader.value(0)
+}
+
+/// A text that is valid JSON if Python would take this one, and has the same lines.
+fn with_finite_numbers(text: &str) -> String {
+    let string_or_word = regex::Regex::new(r#"("(?:[^"\\]|\\.)*")|NaN|-?Infinity"#);
+    let replace =
+        |found: &regex::Captures<'_>| found.get(1).map_or("[]", |it| it.as_str()).to_owned();
+    string_or_word.expect("the pattern is valid").replace_all(text, replace).into_owned()
 }
 
 struct Reader<'a> {
@@ -72,6 +86,10 @@ impl Reader<'_> {
     }
 
     fn scalar(&mut self) -> Result<Value> {
+        if let Some((word, number)) = NOT_FINITE.iter().find(|it| self.rest.starts_with(it.0)) {
+            self.rest = &self.rest[word.len()..];
+            return Ok((*number).into());
+        }
         let raw = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(self.rest));
         let raw = raw.map_err(|error| self.invalid(&error))?.get();
         let value = match raw.parse::<f64>() {

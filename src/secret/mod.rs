@@ -33,7 +33,7 @@ pub(crate) struct Secrets {
 impl Secrets {
     pub(crate) fn new(tree: Arc<Tree>) -> Result<Self> {
         Ok(Secrets {
-            store: pass::Store::new(&tree.settings)?,
+            store: pass::Store::new(&tree)?,
             nacl_config: nacl::Config::read(&tree)?,
             kms_config: kms::Config::read(&tree.settings)?,
             keyrings: Memo::default(),

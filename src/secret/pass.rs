@@ -1,7 +1,6 @@
 //! A password store of `pass`: a folder with one PGP message per entry. It is read directly.
 
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 use sha2::{Digest, Sha256};
@@ -10,11 +9,12 @@ use zeroize::Zeroizing;
 use super::gpg::{self, Keyring, armor};
 use super::pillar::cannot_open;
 use crate::error::{Code, Error, Origin, Result, quoted};
-use crate::tree::{Basis, Settings, read_bytes};
+use crate::tree::{Basis, Files, Identity, Stat, Tree};
 use crate::value::{Limits, Scheme, Sealed, Secret, Value};
 
 pub(crate) struct Store {
     pub folder: PathBuf,
+    files: Files,
     prefix: String,
     limits: Limits,
 }
@@ -48,7 +48,8 @@ fn is_relative_path(text: &str) -> bool {
 }
 
 impl Store {
-    pub(super) fn new(settings: &Settings) -> Result<Store> {
+    pub(super) fn new(tree: &Tree) -> Result<Store> {
+        let settings = &tree.settings;
         if settings.pass_strict_fetch && settings.pass_variable_prefix.is_empty() {
             let message = "`pass_strict_fetch` needs `pass_variable_prefix`";
             return Err(Error::new(Code::BadSetting, message)
@@ -59,6 +60,7 @@ impl Store {
         Ok(Store {
             folder: (settings.pass_dir.clone().or_else(|| named().map(PathBuf::from)))
                 .unwrap_or_else(usual),
+            files: settings.files_for("pass_dir", &tree.root),
             prefix: settings.pass_variable_prefix.clone(),
             limits: settings.limits(),
         })
@@ -66,7 +68,16 @@ impl Store {
 
     /// An empty folder is no store: it is what git leaves for a submodule that is not checked out.
     pub(crate) fn is_at_hand(&self) -> bool {
-        self.folder.read_dir().is_ok_and(|mut files| files.next().is_some())
+        self.files.list(&self.folder, &mut Basis::default()).is_ok_and(|files| !files.is_empty())
+    }
+
+    /// The same for two trees that use one version of one store.
+    pub(crate) fn identity(&self) -> Option<Identity> {
+        Some(self.files.stat(&self.folder, &mut Basis::default()).ok()?.identity)
+    }
+
+    fn is_folder(&self, path: &Path, basis: &mut Basis) -> bool {
+        self.files.stat(path, basis).is_ok_and(Stat::is_folder)
     }
 
     /// An error for each entry that the pillar needs and the store cannot give. This takes no key.
@@ -100,33 +111,30 @@ impl Store {
     /// `basis` comes to rest on every entry that is looked for, found or not.
     pub(crate) fn finder<'a>(&'a self, is_concealed: bool, basis: &'a mut Basis) -> Finder<'a> {
         // With the dot, this also fails for a folder that may not be entered.
-        let is_readable = basis.watch(&self.folder.join(".")).is_ok();
+        let is_readable = self.is_folder(&self.folder.join("."), basis);
         Finder { store: self, is_readable, is_concealed, basis, warnings: Vec::new() }
     }
 
     /// The entry's file, or `None` if there is no such entry. The error does not name it.
     fn read(&self, name: &str, basis: &mut Basis) -> Result<Option<Vec<u8>>> {
-        use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
         let fail = |cause: &dyn std::fmt::Display| {
             Error::new(Code::UnopenedSecret, format!("its file cannot be read: {cause}"))
         };
         let path = self.folder.join(format!("{name}.gpg"));
-        match basis.watch(&path).map_err(|error| (error.kind(), error)) {
-            Ok(found) if found.is_dir() => return Ok(None),
-            Ok(_) => {}
-            Err((NotFound | NotADirectory | InvalidFilename | InvalidInput, _))
-                if !path.is_symlink() =>
-            {
-                return Ok(None);
+        match self.files.find(&path, basis) {
+            Ok(Some(found)) if !found.is_folder() => {}
+            Ok(_) => return Ok(None),
+            Err(error) if error.kind() == Code::Revision => return Err(error),
+            Err(error) => {
+                return Err(Error::new(Code::UnopenedSecret, error.message()).context("its file"));
             }
-            Err((_, error)) => return Err(fail(&error)),
         }
-        let real = path.canonicalize().map_err(|error| fail(&error))?;
-        if !self.folder.canonicalize().is_ok_and(|store| real.starts_with(store)) {
+        let real = self.files.real_path(&path).map_err(|error| fail(&error))?;
+        if !self.files.real_path(&self.folder).is_ok_and(|store| real.starts_with(store)) {
             return Err(Error::new(Code::UnopenedSecret, "a link leads it out of the store")
                 .help("move the entry into the store, or set `pass_dir` to a folder above both"));
         }
-        read_bytes(&real, &self.limits, basis).map(Some)
+        self.files.read(&real, &self.limits, basis).map(Some)
     }
 
     /// The entry's message. gpg writes armor there if its configuration says so.
@@ -140,7 +148,7 @@ impl Store {
 
     fn missing(&self, name: &str) -> Error {
         let store = self.folder.display();
-        if !self.folder.is_dir() {
+        if !self.is_folder(&self.folder, &mut Basis::default()) {
             return Error::new(Code::UnopenedSecret, format!("there is no store at {store}"))
                 .help("set `pass_dir` or PASSWORD_STORE_DIR");
         }
@@ -151,7 +159,7 @@ impl Store {
     fn advice(&self, name: &str) -> &'static str {
         if name.contains("${") {
             "references are not expanded in an entry's name; use Jinja, as in `{{ minion_id }}`"
-        } else if self.folder.join(name).is_dir() {
+        } else if self.is_folder(&self.folder.join(name), &mut Basis::default()) {
             "this is a folder of the store; name an entry in it"
         } else {
             "`pass ls` lists the entries, and `pass insert` adds one"
@@ -190,6 +198,7 @@ impl Finder<'_> {
         };
         let digest = match self.store.read(&name, self.basis) {
             Ok(Some(bytes)) => Some(Sha256::digest(bytes).into()),
+            Err(error) if error.kind() == Code::Revision => return Err(error),
             _ if is_marked => None,
             // A store that has gone must not turn every password into its own path.
             _ if !self.is_readable && is_relative_path(typed) => None,
@@ -208,7 +217,7 @@ impl Finder<'_> {
         let Some((first, _)) = typed.split_once('/') else { return };
         if matches!(first, "" | "." | "..")
             || typed.contains('\n')
-            || !self.basis.watch(&self.store.folder.join(first)).is_ok_and(|it| it.is_dir())
+            || !self.store.is_folder(&self.store.folder.join(first), self.basis)
         {
             return;
         }

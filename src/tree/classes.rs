@@ -1,20 +1,21 @@
 //! Which file defines which class. Only the folders on the way to a name are read.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use glob::Pattern;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use smol_str::SmolStr;
 
-use super::files::{Entry, Listing, YAML_EXTENSIONS, visit_folder, yaml_stem};
 use super::nodes::two_files;
-use super::walk::walk;
+use super::root::{Entry, YAML_EXTENSIONS, yaml_stem};
 use super::{Basis, Tree};
 use crate::error::{Code, Error, Result, quoted};
 
 const CLASSES: &str = "classes";
+
+pub(super) type Listing = IndexMap<OsString, Entry, foldhash::fast::RandomState>;
 
 pub(crate) fn is_glob(name: &str) -> bool {
     name.contains(['*', '?', '['])
@@ -32,7 +33,8 @@ pub(crate) fn pattern(text: &str) -> Pattern {
 /// The one spelling of a name typed in the file `from`: absolute, dotted and without `.init`.
 pub(crate) fn class_name(typed: &str, from: &Path) -> Result<SmolStr> {
     let rest = typed.trim_start_matches('.');
-    let mut name = rest.replace('/', ".");
+    // Dots alone name a folder's own init.
+    let mut name = if rest.is_empty() { "init".into() } else { rest.replace('/', ".") };
     if let Some(levels_up) = (typed.len() - rest.len()).checked_sub(1) {
         let folder = from
             .ancestors()
@@ -69,9 +71,8 @@ impl Tree {
     fn listing(&self, folder: &Path, basis: &mut Basis) -> Result<Arc<Listing>> {
         self.listings.get_for(basis, folder, |basis| {
             let mut listing = Listing::with_capacity_and_hasher(64, Default::default());
-            visit_folder(&self.root, folder, basis, |name, entry| {
-                drop(listing.insert(name, entry))
-            })?;
+            self.root
+                .visit_folder(folder, basis, |name, entry| drop(listing.insert(name, entry)))?;
             Ok(Arc::new(listing))
         })
     }
@@ -110,7 +111,7 @@ impl Tree {
         let mut files = stems
             .iter()
             .flat_map(|stem| ["sls", "YML", "YAML", "json"].map(|it| format!("{stem}.{it}")));
-        files.find(|file| basis.watch(&self.root.join(file)).is_ok())
+        files.find(|file| self.root.files.stat(&self.root.join(file), basis).is_ok())
     }
 
     /// The classes that a glob matches: form by form, and sorted by path within each.
@@ -152,7 +153,7 @@ impl Tree {
 
     /// Every file below `classes/`, sorted, and what kept any from being seen.
     pub(crate) fn class_files(&self, basis: &mut Basis) -> (Vec<PathBuf>, Vec<Error>) {
-        let found = walk(&self.root, CLASSES, basis);
+        let found = self.root.yaml_files(CLASSES, basis);
         let mut files: Vec<_> =
             found.files.iter().map(|(folder, name)| folder.join(name)).collect();
         files.sort();

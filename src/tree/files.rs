@@ -1,137 +1,201 @@
-//! Reading files and folders, with each read noted in a [`Basis`].
+//! The one source of a tree's files: the disk, or a git commit.
+//!
+//! Paths are absolute, and at a commit they are those that the files would have in the working
+//! tree. So a setting's path means the same in both, and one that leads out of the repository reads
+//! the disk. Every look at a file is noted in a [`Basis`].
 
-use std::ffi::{OsStr, OsString};
+use std::borrow::Cow;
+use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::Path;
-
-use indexmap::IndexMap;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Basis;
-use crate::error::{Code, Error, FileId, Result};
+use super::git::{Commit, Stored};
+use crate::error::{Code, Error, Result};
 use crate::value::Limits;
 
-/// A text file as all stages see it: without a BOM, and with `\n` ending its lines.
-pub(crate) struct Source {
-    pub file: FileId,
-    pub text: String,
+/// Where files come from. The default is the disk.
+#[derive(Clone, Default)]
+pub(crate) struct Files {
+    commit: Option<Arc<Commit>>,
+    with_untracked: bool,
 }
 
-impl Source {
-    /// Reads `path`, which messages will call `name`.
-    pub(crate) fn read(
-        path: &Path,
-        name: &Path,
-        limits: &Limits,
-        basis: &mut Basis,
-    ) -> Result<Source> {
-        let file = FileId::of(name);
-        let bytes = read_bytes(path, limits, basis).map_err(|error| error.at(file))?;
-        Source::decode(bytes, file)
-    }
-
-    pub(crate) fn decode(bytes: Vec<u8>, file: FileId) -> Result<Source> {
-        let mut text = String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            Error::new(Code::Unreadable, "the file is not UTF-8")
-                .at(file.line(1 + memchr::memchr_iter(b'\n', valid).count() as u32))
-                .help("it may be Latin-1 or UTF-16; save it as UTF-8")
-        })?;
-        if text.starts_with('\u{feff}') {
-            text.remove(0);
-        }
-        if text.contains('\r') {
-            text = text.replace("\r\n", "\n").replace('\r', "\n");
-        }
-        Ok(Source { file, text })
-    }
-}
-
-/// The content of a regular file within the size limit. The error does not name the file.
-pub(crate) fn read_bytes(path: &Path, limits: &Limits, basis: &mut Basis) -> Result<Vec<u8>> {
-    let metadata = basis.watch(path).map_err(|error| unreadable(path, &error))?;
-    // Opening a FIFO would block.
-    if !metadata.is_file() {
-        return Err(
-            Error::new(Code::Unreadable, "this is not a regular file").help("remove or rename it")
-        );
-    }
-    limits.check_file_bytes("the file", metadata.len())?;
-    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
-    File::open(path)
-        .and_then(|file| file.take(limits.file_bytes.saturating_add(1)).read_to_end(&mut bytes))
-        .map_err(|error| unreadable(path, &error))?;
-    limits.check_file_bytes("the file", bytes.len() as u64)?;
-    Ok(bytes)
-}
-
-pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Error {
-    match fs::read_link(path) {
-        Ok(target) => Error::new(
-            Code::Unreadable,
-            format!("cannot follow the link to {}: {error}", target.display()),
-        )
-        .help("mend or remove the link"),
-        Err(_) => Error::new(Code::Unreadable, format!("cannot be read: {error}")),
-    }
-}
-
-pub(super) const YAML_EXTENSIONS: [&str; 2] = [".yml", ".yaml"];
-
-/// The name without `.yml` or `.yaml`, if it has one of them.
-pub(crate) fn yaml_stem(name: &OsStr) -> Option<&[u8]> {
-    let name = name.as_encoded_bytes();
-    YAML_EXTENSIONS.iter().find_map(|extension| name.strip_suffix(extension.as_bytes()))
-}
-
-#[derive(Clone)]
-pub(crate) enum Entry {
-    /// Whatever is no folder. Reading it tells whether it is a regular file.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FileKind {
     File,
-    Folder {
-        is_link: bool,
-    },
-    /// A link that leads nowhere, and might have led to a folder.
-    BrokenLink(Error),
+    Folder,
+    Link,
+    /// Such as a FIFO or a device.
+    Special,
 }
 
-/// Calls `visit` for each entry of the folder `name` of the tree, except those that start with a
-/// dot. A folder that does not exist is empty.
-pub(crate) fn visit_folder(
-    root: &Path,
-    name: &Path,
-    basis: &mut Basis,
-    mut visit: impl FnMut(OsString, Entry),
-) -> Result<()> {
-    let fail = |name: &Path, error| unreadable(&root.join(name), &error).at(FileId::of(name));
-    let path = root.join(name);
-    let entries = match basis.watch(&path).and_then(|_| fs::read_dir(&path)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
-            return Ok(());
-        }
-        entries => entries.map_err(|error| fail(name, error))?,
-    };
-    for entry in entries {
-        let entry = entry.map_err(|error| fail(name, error))?;
-        let child = entry.file_name();
-        if child.as_encoded_bytes().starts_with(b".") {
-            continue;
-        }
-        let file_type = entry.file_type().map_err(|error| fail(name, error))?;
-        let kind = if file_type.is_dir() {
-            Entry::Folder { is_link: false }
-        } else if !file_type.is_symlink() || yaml_stem(&child).is_some() {
-            Entry::File
-        } else {
-            match basis.watch(&entry.path()) {
-                Ok(target) if target.is_dir() => Entry::Folder { is_link: true },
-                Ok(_) => Entry::File,
-                Err(error) => Entry::BrokenLink(fail(&name.join(&child), error)),
-            }
-        };
-        visit(child, kind);
+/// What a path leads to, after all links.
+#[derive(Clone, Copy)]
+pub(crate) struct Stat {
+    pub kind: FileKind,
+    pub identity: Identity,
+}
+
+/// The same for all paths that lead to one file or folder.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Identity {
+    DeviceAndInode(u64, u64),
+    /// The address of an entry in a commit's listing.
+    Stored(usize),
+}
+
+/// Where the answer about a path is.
+pub(super) enum Place<'a> {
+    Disk(Cow<'a, Path>),
+    Stored(Stored<'a>),
+}
+
+impl Stat {
+    pub(crate) fn is_folder(self) -> bool {
+        self.kind == FileKind::Folder
     }
-    Ok(())
 }
 
-pub(crate) type Listing = IndexMap<OsString, Entry, foldhash::fast::RandomState>;
+impl From<fs::FileType> for FileKind {
+    fn from(kind: fs::FileType) -> Self {
+        match kind {
+            _ if kind.is_file() => FileKind::File,
+            _ if kind.is_dir() => FileKind::Folder,
+            _ if kind.is_symlink() => FileKind::Link,
+            _ => FileKind::Special,
+        }
+    }
+}
+
+impl Files {
+    pub(crate) const DISK: Files = Files { commit: None, with_untracked: false };
+
+    pub(super) fn at(commit: Commit) -> Files {
+        Files { commit: Some(Arc::new(commit)), with_untracked: false }
+    }
+
+    /// At a commit, also gives the working tree's files that git does not track. Grains and pass
+    /// entries are often ignored, and then have one version only.
+    pub(crate) fn with_untracked(&self) -> Files {
+        Files { with_untracked: true, ..self.clone() }
+    }
+
+    fn place<'a>(&'a self, path: &'a Path, basis: &mut Basis) -> io::Result<Place<'a>> {
+        match &self.commit {
+            None => Ok(Place::Disk(path.into())),
+            Some(commit) => commit.locate(path, self.with_untracked, basis),
+        }
+    }
+
+    /// Follows links.
+    pub(crate) fn stat(&self, path: &Path, basis: &mut Basis) -> io::Result<Stat> {
+        Ok(match self.place(path, basis)? {
+            Place::Stored(stored) => stored.stat(),
+            Place::Disk(path) => {
+                let found = basis.watch(&path)?;
+                let identity = Identity::DeviceAndInode(found.dev(), found.ino());
+                Stat { kind: found.file_type().into(), identity }
+            }
+        })
+    }
+
+    /// Like [`stat`](Self::stat), for what need not exist. `None` only if it is surely absent: a
+    /// link on the way that leads nowhere is an error, which does not name the file.
+    pub(crate) fn find(&self, path: &Path, basis: &mut Basis) -> Result<Option<Stat>> {
+        use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+        let error = match self.stat(path, basis) {
+            Ok(found) => return Ok(Some(found)),
+            Err(error) => error,
+        };
+        if !matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput) {
+            return Err(self.unreadable(path, &error));
+        }
+        let is_missing = |step: &&Path| self.stat(step, &mut Basis::default()).is_err();
+        let first_missing = path.ancestors().skip(1).take_while(is_missing).last().unwrap_or(path);
+        match self.link_target(first_missing) {
+            Some(_) => Err(self.unreadable(first_missing, &error)),
+            None => Ok(None),
+        }
+    }
+
+    /// The content of a regular file within the size limit. The error does not name the file.
+    pub(crate) fn read(&self, path: &Path, limits: &Limits, basis: &mut Basis) -> Result<Vec<u8>> {
+        let unreadable = |error| self.unreadable(path, &error);
+        let on_disk = match self.place(path, basis).map_err(unreadable)? {
+            Place::Stored(stored) => return stored.read(limits, basis),
+            Place::Disk(path) => path,
+        };
+        let metadata = basis.watch(&on_disk).map_err(unreadable)?;
+        // Opening a FIFO would block.
+        if !metadata.is_file() {
+            return Err(not_a_file());
+        }
+        limits.check_file_bytes("the file", metadata.len())?;
+        let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+        File::open(&on_disk)
+            .and_then(|file| file.take(limits.file_bytes.saturating_add(1)).read_to_end(&mut bytes))
+            .map_err(unreadable)?;
+        limits.check_file_bytes("the file", bytes.len() as u64)?;
+        Ok(bytes)
+    }
+
+    /// Every entry of a folder, in no order. Links among them are not followed.
+    pub(crate) fn list(
+        &self,
+        path: &Path,
+        basis: &mut Basis,
+    ) -> io::Result<Vec<(OsString, FileKind)>> {
+        let path = match self.place(path, basis)? {
+            Place::Stored(stored) => return stored.list(self.with_untracked, basis),
+            Place::Disk(path) => path,
+        };
+        basis.watch(&path)?;
+        let describe = |entry: fs::DirEntry| Ok((entry.file_name(), entry.file_type()?.into()));
+        fs::read_dir(path)?.map(|entry| describe(entry?)).collect()
+    }
+
+    /// What the link at `path` says, if there is one.
+    pub(crate) fn link_target(&self, path: &Path) -> Option<PathBuf> {
+        let name = path.file_name()?;
+        match self.place(path.parent()?, &mut Basis::default()).ok()? {
+            Place::Stored(folder) => folder.link_target(name),
+            Place::Disk(folder) => fs::read_link(folder.join(name)).ok(),
+        }
+    }
+
+    /// The path without links.
+    pub(crate) fn real_path(&self, path: &Path) -> io::Result<PathBuf> {
+        match self.place(path, &mut Basis::default())? {
+            Place::Stored(stored) => Ok(stored.path),
+            Place::Disk(path) => path.canonicalize(),
+        }
+    }
+
+    /// Words a failure to reach `path`, without naming it.
+    pub(crate) fn unreadable(&self, path: &Path, error: &io::Error) -> Error {
+        if let Some(refusal) = error.get_ref().and_then(|cause| cause.downcast_ref::<Error>()) {
+            return refusal.clone();
+        }
+        match self.link_target(path) {
+            Some(target) => Error::new(
+                Code::Unreadable,
+                format!("cannot follow the link to {}: {error}", target.display()),
+            )
+            .help("mend or remove the link"),
+            None => Error::new(Code::Unreadable, format!("cannot be read: {error}")),
+        }
+    }
+}
+
+/// [`Files::read`] from the disk, for what is no part of a tree, such as a key.
+pub(crate) fn read_bytes(path: &Path, limits: &Limits, basis: &mut Basis) -> Result<Vec<u8>> {
+    Files::DISK.read(path, limits, basis)
+}
+
+pub(super) fn not_a_file() -> Error {
+    Error::new(Code::Unreadable, "this is not a regular file").help("remove or rename it")
+}

@@ -1,10 +1,13 @@
-//! The tree on disk: where nodes, classes and grains are, and its settings.
+//! The tree, on disk or at a git revision: where nodes, classes and grains are, and its settings.
 
 mod classes;
 mod files;
+mod git;
 mod grains;
 mod nodes;
+mod root;
 mod settings;
+mod source;
 mod walk;
 mod watch;
 
@@ -14,22 +17,24 @@ use std::sync::Arc;
 use crate::error::{Code, Error, Result};
 use crate::value::{Limits, Map};
 pub(crate) use classes::{class_name, is_glob, name_of_class_file, pattern};
-pub(crate) use files::{Source, read_bytes};
-pub(crate) use grains::cached_by_salt;
+pub(crate) use files::{FileKind, Files, Identity, Stat, read_bytes};
+pub(crate) use git::Repository;
 pub(crate) use nodes::Nodes;
+pub(crate) use root::Root;
 pub(crate) use settings::{
     SETTINGS_FILE, Settings, Timeout, deserialize, one_or_many, read_settings, resolve_path,
 };
+pub(crate) use source::Source;
 pub(crate) use watch::{Basis, Memo, expire};
 
 pub(crate) struct Tree {
     /// Free of links, so that a deploy which swaps one cannot give a node half of each version.
-    pub root: Arc<Path>,
+    pub root: Root,
     pub settings: Settings,
     location: Location,
     settings_basis: Basis,
     nodes: Memo<(), Arc<Nodes>>,
-    listings: Memo<PathBuf, Arc<files::Listing>>,
+    listings: Memo<PathBuf, Arc<classes::Listing>>,
     fleet_grains: Memo<(), Map>,
 }
 
@@ -43,15 +48,26 @@ pub(crate) struct Location {
     pub fallbacks: Map,
     /// Whether a folder without nodes and classes will do, as it does for rendering one file.
     pub any_folder: bool,
+    /// The id of the commit to read in place of the disk, and the repository around `path`.
+    pub commit: Option<(Repository, String)>,
+    /// A master's `cachedir`, which is asked for grains before the tree's `grains/`.
+    pub salt_cache: Option<PathBuf>,
 }
 
 pub(crate) fn is_tree(path: &Path) -> bool {
-    path.join("nodes").is_dir() || path.join("classes").is_dir()
+    Root::new(Files::DISK, path).is_tree()
+}
+
+impl Root {
+    fn is_tree(&self) -> bool {
+        let find = |name: &str| self.files.stat(&self.join(name), &mut Basis::default());
+        ["nodes", "classes"].into_iter().any(|name| find(name).is_ok_and(Stat::is_folder))
+    }
 }
 
 impl Tree {
     pub(crate) fn open(location: &Location) -> Result<Tree> {
-        let Location { path, overrides, fallbacks, any_folder } = location;
+        let Location { path, overrides, fallbacks, any_folder, commit, .. } = location;
         let no_tree = |cause: &dyn std::fmt::Display| {
             Error::new(
                 Code::NoTree,
@@ -59,11 +75,24 @@ impl Tree {
             )
             .help("the path must name the folder that holds `nodes/` and `classes/`")
         };
-        let root: Arc<Path> = path.canonicalize().map_err(|error| no_tree(&error))?.into();
-        if !any_folder && !is_tree(&root) {
+        let mut settings_basis = Basis::default();
+        let (files, path) = match commit {
+            Some((repository, id)) => {
+                (repository.files(id, &mut settings_basis)?, &repository.tree)
+            }
+            None => (Files::DISK, path),
+        };
+        let real = files.real_path(path).map_err(|error| match files.unreadable(path, &error) {
+            refusal if refusal.kind() == Code::Revision => refusal,
+            _ => no_tree(&error),
+        })?;
+        let root = Root::new(files, &real);
+        if !any_folder && !root.is_tree() {
+            // It may be a submodule that is not at hand.
+            let nodes = root.find("nodes".as_ref(), &mut Basis::default());
+            nodes.err().filter(|error| error.kind() == Code::Revision).map_or(Ok(()), Err)?;
             return Err(no_tree(&"it has neither `nodes/` nor `classes/`"));
         }
-        let mut settings_basis = Basis::default();
         Ok(Tree {
             settings: Settings::load(&root, overrides, fallbacks, &mut settings_basis)?,
             root,
@@ -77,11 +106,12 @@ impl Tree {
 
     /// Whether the path still leads to this tree, with these settings.
     pub(crate) fn is_current(&self) -> bool {
-        let Location { path, any_folder, .. } = &self.location;
-        self.settings_basis.holds()
-            && path
-                .canonicalize()
-                .is_ok_and(|root| *root == *self.root && (*any_folder || is_tree(&root)))
+        let Location { path, any_folder, commit, .. } = &self.location;
+        let leads_here = || {
+            path.canonicalize().is_ok_and(|root| root == self.root.as_ref())
+                && (*any_folder || self.root.is_tree())
+        };
+        self.settings_basis.holds() && (commit.is_some() || leads_here())
     }
 
     pub(crate) fn limits(&self) -> Limits {
@@ -94,6 +124,6 @@ impl Tree {
 
     /// Reads a file given relative to the tree.
     pub(crate) fn read(&self, file: &Path, basis: &mut Basis) -> Result<Source> {
-        Source::read(&self.root.join(file), file, &self.limits(), basis)
+        self.root.read(file, &self.limits(), basis)
     }
 }

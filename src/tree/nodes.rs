@@ -1,20 +1,21 @@
 //! Which file defines which node: `nodes/**/<id>.yml`.
 
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::Basis;
-use super::files::{YAML_EXTENSIONS, yaml_stem};
-use super::walk::{Walk, walk};
+use super::root::{YAML_EXTENSIONS, yaml_stem};
+use super::walk::YamlFiles;
+use super::{Basis, Root};
 use crate::error::{Code, Error, FileId, Result, did_you_mean, quoted};
 
 pub(crate) struct Nodes {
-    root: Arc<Path>,
+    root: Root,
+    /// Whether there is a `nodes/` at all.
+    pub exist: bool,
     /// By a file's name, each folder that has such a file.
     folders: HashMap<OsString, SmallVec<[Arc<Path>; 1]>>,
     misnamed: Vec<PathBuf>,
@@ -22,10 +23,17 @@ pub(crate) struct Nodes {
 }
 
 impl Nodes {
-    pub(super) fn find(root: &Arc<Path>, basis: &mut Basis) -> Nodes {
-        let Walk { files, misnamed, problems } = walk(root, "nodes", basis);
+    pub(super) fn find(root: &Root, basis: &mut Basis) -> Nodes {
+        let YamlFiles { files, misnamed, mut problems } = root.yaml_files("nodes", basis);
+        let exist = !files.is_empty() || !matches!(root.find("nodes".as_ref(), basis), Ok(None));
+        if !exist {
+            // Every minion would pass for one outside the tree, and get an empty pillar.
+            let message = format!("there is no folder `nodes/` in {}", root.display());
+            let hint = "restore it; a tree without nodes needs an empty one, such as `nodes/.keep`";
+            problems.push(Error::new(Code::NoTree, message).help(hint));
+        }
         let folders = HashMap::with_capacity_and_hasher(files.len(), Default::default());
-        let mut nodes = Nodes { root: root.clone(), folders, misnamed, problems };
+        let mut nodes = Nodes { root: root.clone(), exist, folders, misnamed, problems };
         for (folder, name) in files {
             nodes.folders.entry(name).or_default().push(folder);
         }
@@ -75,9 +83,11 @@ impl Nodes {
             self.folders.get(name).into_iter().flatten().map(move |folder| folder.join(name))
         });
         let first = paths.next().ok_or_else(|| self.unknown(id))?;
-        let inode =
-            |path: &Path| self.root.join(path).metadata().ok().map(|it| (it.dev(), it.ino()));
-        match paths.find(|other| inode(other) != inode(&first)) {
+        let identity = |path: &Path| {
+            let found = self.root.files.stat(&self.root.join(path), &mut Basis::default());
+            found.ok().map(|it| it.identity)
+        };
+        match paths.find(|other| identity(other) != identity(&first)) {
             None => Ok(first),
             Some(other) => Err(two_files(&format!("node {}", quoted(id)), &first, &other)),
         }
@@ -87,6 +97,9 @@ impl Nodes {
         let message = format!("there is no node {}", quoted(id));
         // It may be in what could not be read, and Salt must not take it for a minion outside the tree.
         if let Some(problem) = self.problems.first() {
+            if !self.exist {
+                return problem.clone();
+            }
             return problem
                 .clone()
                 .as_warning(false)

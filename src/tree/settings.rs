@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_path_to_error::Segment;
 
-use super::{Basis, Source};
+use super::{Basis, Files, Root, Source};
 use crate::error::{Code, Error, FileId, LineMap, Result, did_you_mean, nearest, quoted};
 use crate::value::{Key, Limits, Map, Value, View};
 use crate::yaml;
@@ -33,11 +33,14 @@ macro_rules! settings {
             $($(#[$attribute])* pub $name: $type,)*
             #[serde(skip)]
             sections: Map,
+            /// The settings whose value is that of `saltclass.yml`.
+            #[serde(skip)]
+            from_file: Map,
         }
 
         impl Default for Settings {
             fn default() -> Self {
-                Settings { $($name: $default,)* sections: Map::default() }
+                Settings { $($name: $default,)* sections: Map::default(), from_file: Map::default() }
             }
         }
 
@@ -71,7 +74,7 @@ settings! {
 impl Settings {
     /// From `overrides`, then the environment, then the tree's file, then `fallbacks`.
     pub(super) fn load(
-        root: &Path,
+        root: &Root,
         overrides: &Map,
         fallbacks: &Map,
         basis: &mut Basis,
@@ -87,7 +90,7 @@ impl Settings {
         }
         let mut merged = Map::default();
         for (layer, base) in
-            [(fallbacks, &*here), (&file, root), (&variables, &here), (overrides, &here)]
+            [(fallbacks, &*here), (&file, root.as_ref()), (&variables, &here), (overrides, &here)]
         {
             // Each is checked alone, so that overriding a mistake does not hide it.
             Settings::from_layer(&without_nulls(layer))?;
@@ -95,13 +98,24 @@ impl Settings {
                 merged.insert(name.clone(), absolute(name, value, base));
             }
         }
-        let settings = Settings::from_layer(&merged)?;
+        let later = [without_nulls(&variables), without_nulls(overrides)];
+        let file = without_nulls(&file);
+        let kept =
+            file.entries().filter(|it| later.iter().all(|later| later.get_key(it.0).is_none()));
+        let from_file = Map::from_entries(kept.map(|(name, value)| (name.clone(), value.clone())));
+        let settings = Settings { from_file, ..Settings::from_layer(&merged)? };
         let at = |name| merged.get(name).map(|value| value.origin).unwrap_or_default();
         if settings.max_depth > DEEPEST_ALLOWED {
             let message = format!("`max_depth` can be at most {DEEPEST_ALLOWED}");
             return Err(Error::new(Code::BadSetting, message).at(at("max_depth")));
         }
-        if let Some(grains) = settings.grains.as_ref().filter(|path| !path.exists()) {
+        let files = settings.files_for("grains", root);
+        if let Some(grains) = &settings.grains
+            && files
+                .find(grains, &mut Basis::default())
+                .map_err(|it| it.at(at("grains")))?
+                .is_none()
+        {
             let message = format!("`grains`: there is no file or folder {}", grains.display());
             return Err(Error::new(Code::BadSetting, message).at(at("grains")));
         }
@@ -120,6 +134,16 @@ impl Settings {
             }
         }
         Ok(Settings { sections, ..deserialize(&plain.into())? })
+    }
+
+    /// Where to read the data whose path a setting gives. What the tree's file names is part of the
+    /// tree's version, and what a flag, a variable or Salt names is on disk.
+    pub(crate) fn files_for(&self, setting: &str, root: &Root) -> Files {
+        if self.from_file.get(setting).is_some() {
+            root.files.with_untracked()
+        } else {
+            Files::DISK
+        }
     }
 
     /// One of [`SECTIONS`] as written, with its origins. [`deserialize`] gives it a type.
@@ -201,11 +225,13 @@ pub(crate) fn resolve_path(base: &Path, path: &Path) -> PathBuf {
     }
 }
 
-fn read_file(root: &Path, basis: &mut Basis) -> Result<Map> {
-    let path = root.join(SETTINGS_FILE);
-    if basis.watch(&path).is_err() && !path.is_symlink() {
+fn read_file(root: &Root, basis: &mut Basis) -> Result<Map> {
+    if root.find(SETTINGS_FILE.as_ref(), basis)?.is_none() {
         let near_misses = ["saltclass.yaml", "Saltclass.yml", "saltclass.YML"];
-        return match near_misses.iter().find(|name| basis.watch(&root.join(name)).is_ok()) {
+        return match near_misses
+            .iter()
+            .find(|name| root.files.stat(&root.join(name), basis).is_ok())
+        {
             Some(other) => {
                 Err(Error::new(Code::BadSetting, "settings are not read from this file")
                     .at(FileId::new(other))
@@ -214,12 +240,15 @@ fn read_file(root: &Path, basis: &mut Basis) -> Result<Map> {
             None => Ok(Map::default()),
         };
     }
-    read_settings(&path, SETTINGS_FILE.as_ref(), basis)
+    parse(&root.read(SETTINGS_FILE.as_ref(), &Limits::DEFAULT, basis)?)
 }
 
-/// A file of ours or of Salt's, which messages will call `name`.
-pub(crate) fn read_settings(path: &Path, name: &Path, basis: &mut Basis) -> Result<Map> {
-    let source = Source::read(path, name, &Limits::DEFAULT, basis)?;
+/// A file of Salt's configuration.
+pub(crate) fn read_settings(path: &Path) -> Result<Map> {
+    parse(&Source::read(&Files::DISK, path, path, &Limits::DEFAULT, &mut Basis::default())?)
+}
+
+fn parse(source: &Source) -> Result<Map> {
     let value =
         yaml::load(&source.text, &LineMap::of(&source.text, source.file), &Limits::DEFAULT)?;
     match value.as_map() {

@@ -1,55 +1,80 @@
-//! Finds every YAML file below a folder, through symlinks but never in circles.
+//! Finds every file below a folder, through symlinks but never in circles.
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::Basis;
-use super::files::{Entry, visit_folder, yaml_stem};
-use crate::error::Error;
+use super::root::{Entry, yaml_stem};
+use super::{Basis, Root};
+use crate::error::{Code, Error};
 
+/// The YAML files below a folder.
 #[derive(Default)]
-pub(crate) struct Walk {
+pub(super) struct YamlFiles {
     /// Each file's folder, relative to the tree, and its name.
     pub files: Vec<(Arc<Path>, OsString)>,
     /// Files that look meant to be among them, but end in `.sls` or in capitals.
     pub misnamed: Vec<PathBuf>,
-    /// Folders that could not be read; as warnings, links that lead nowhere.
+    /// See [`Root::walk`].
     pub problems: Vec<Error>,
 }
 
-/// A folder with several paths is read once, under the path with the fewest links.
-pub(crate) fn walk(root: &Path, top: &str, basis: &mut Basis) -> Walk {
-    let mut found = Walk::default();
-    let mut seen = HashSet::default();
-    let mut pending = VecDeque::from([PathBuf::from(top)]);
-    while let Some(folder) = pending.pop_front() {
-        if root.join(&folder).metadata().is_ok_and(|it| !seen.insert((it.dev(), it.ino()))) {
-            continue;
+impl Root {
+    /// Calls `visit` with the folder and the name of each file below `top`, except what starts with
+    /// a dot. A folder with several paths is read once, under the path with the fewest links.
+    ///
+    /// Returns the folders that could not be read and, as warnings, the links that lead nowhere.
+    pub(crate) fn walk(
+        &self,
+        top: &Path,
+        basis: &mut Basis,
+        mut visit: impl FnMut(&Arc<Path>, OsString),
+    ) -> Vec<Error> {
+        let (mut problems, mut seen) = (Vec::new(), HashSet::default());
+        let mut pending = VecDeque::from([top.to_owned()]);
+        while let Some(folder) = pending.pop_front() {
+            let found = self.files.stat(&self.join(&folder), &mut Basis::default());
+            if found.is_ok_and(|it| !seen.insert(it.identity)) {
+                continue;
+            }
+            let folder: Arc<Path> = folder.into();
+            let (mut below, mut broken) = (Vec::new(), Vec::new());
+            let outcome = self.visit_folder(&folder, basis, |name, entry| match entry {
+                Entry::File => visit(&folder, name),
+                Entry::Folder { is_link } => below.push((folder.join(name), is_link)),
+                Entry::BrokenLink(error) => broken.push(error),
+            });
+            // A link into a submodule that is not at hand does lead somewhere.
+            problems.extend(broken.into_iter().map(|error| {
+                let leads_nowhere = error.kind() == Code::Unreadable;
+                error.as_warning(leads_nowhere)
+            }));
+            if let Err(error) = outcome {
+                basis.end_with_round();
+                problems.push(error);
+            }
+            below.sort();
+            for (path, is_link) in below {
+                if is_link { pending.push_back(path) } else { pending.push_front(path) }
+            }
         }
-        let folder: Arc<Path> = folder.into();
-        let mut below = Vec::new();
-        let outcome = visit_folder(root, &folder, basis, |name, entry| match entry {
-            Entry::File if yaml_stem(&name).is_some() => found.files.push((folder.clone(), name)),
-            Entry::File if is_misnamed(&name) => found.misnamed.push(folder.join(name)),
-            Entry::File => {}
-            Entry::Folder { is_link } => below.push((folder.join(name), is_link)),
-            Entry::BrokenLink(error) => found.problems.push(error.as_warning(true)),
-        });
-        if let Err(error) = outcome {
-            basis.end_with_round();
-            found.problems.push(error);
-        }
-        below.sort();
-        for (path, is_link) in below {
-            if is_link { pending.push_back(path) } else { pending.push_front(path) }
-        }
+        problems
     }
-    found
+
+    pub(super) fn yaml_files(&self, top: &str, basis: &mut Basis) -> YamlFiles {
+        let mut found = YamlFiles::default();
+        found.problems = self.walk(top.as_ref(), basis, |folder, name| {
+            if yaml_stem(&name).is_some() {
+                found.files.push((folder.clone(), name));
+            } else if is_misnamed(&name) {
+                found.misnamed.push(folder.join(name));
+            }
+        });
+        found
+    }
 }
 
 fn is_misnamed(name: &OsStr) -> bool {

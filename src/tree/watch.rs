@@ -33,11 +33,20 @@ pub(crate) fn expire() {
 }
 
 /// Device, inode, size, mtime and ctime; or why there are none.
-type Stamp = std::result::Result<(u64, u64, u64, [i64; 4]), io::ErrorKind>;
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stamp(Result<(u64, u64, u64, [i64; 4]), io::ErrorKind>);
 
-fn stamp(metadata: &io::Result<Metadata>) -> Stamp {
-    let it = metadata.as_ref().map_err(io::Error::kind)?;
-    Ok((it.dev(), it.ino(), it.size(), [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()]))
+impl Stamp {
+    pub(super) fn of(path: &Path) -> Stamp {
+        Stamp::new(&path.metadata())
+    }
+
+    fn new(metadata: &io::Result<Metadata>) -> Stamp {
+        Stamp(metadata.as_ref().map_err(io::Error::kind).map(|it| {
+            let times = [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
+            (it.dev(), it.ino(), it.size(), times)
+        }))
+    }
 }
 
 fn is_settled(metadata: &Metadata) -> bool {
@@ -55,9 +64,7 @@ struct Watch {
 
 impl Watch {
     fn holds(&self, round: u64) -> bool {
-        confirm(&self.held_in, round, || {
-            self.stamp.is_some_and(|old| old == stamp(&self.path.metadata()))
-        })
+        confirm(&self.held_in, round, || self.stamp.is_some_and(|old| old == Stamp::of(&self.path)))
     }
 }
 
@@ -92,7 +99,7 @@ impl Basis {
     pub(crate) fn watch(&mut self, path: &Path) -> io::Result<Metadata> {
         let held_in = ROUND.load(SeqCst).into();
         let metadata = path.metadata();
-        let stamp = metadata.as_ref().map_or(true, is_settled).then(|| stamp(&metadata));
+        let stamp = metadata.as_ref().map_or(true, is_settled).then(|| Stamp::new(&metadata));
         self.watches.push(Arc::new(Watch { path: path.to_owned(), stamp, held_in }));
         metadata
     }

@@ -1,12 +1,7 @@
 //! `diff` with real git.
 
-use std::io::Read;
 use std::os::unix::fs::symlink;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Stdio;
-use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
 use crate::common::{Tree, run, run_with_input, tool};
@@ -136,7 +131,7 @@ fn revision_names() {
 }
 
 #[test]
-fn a_revision_cannot_write_outside_its_folder() {
+fn a_revision_cannot_name_a_file_outside_its_folder() {
     let tree = repository(&[("salt/nodes/n.yml", "")]);
     let nodes = git(&tree, &["rev-parse", "HEAD:salt/nodes"]);
     let salt = git_with_input(
@@ -221,6 +216,8 @@ fn a_masters_cached_grains_serve_both_sides() {
     let tree = repository(&[
         ("salt/nodes/n.yml", "pillars:\n  os: {{ grains.os }}\n"),
         ("salt/grains/n.yml", "os: stored"),
+        ("salt/nodes/new.yml", "pillars:\n  os: {{ grains.os }}\n"),
+        ("salt/grains/new.yml", "os: stored"),
     ]);
     tree.write("cache/grains/n.p", b"\x81\xa2os\xa6cached");
     tree.write("etc/master", format!("cachedir: {}", tree.join("cache").display()));
@@ -228,28 +225,27 @@ fn a_masters_cached_grains_serve_both_sides() {
         tree.run(&[command, &["--path", "salt", "--salt-config", "etc"]].concat()).succeeds()
     };
     assert_eq!(with_master(&["show", "node", "n", "--key", "os"]).stdout, "cached\n");
+    // The cache lacks this minion.
+    assert_eq!(with_master(&["show", "node", "new", "--key", "os"]).stdout, "stored\n");
+    assert!(with_master(&["adapter", "pillar", "new"]).stdout.contains(r#""os": "stored""#));
     with_master(&["diff", "HEAD", "--exit-code"]);
 }
 
 #[test]
-fn ctrl_c_leaves_no_copy() {
-    let tree = repository(&[("salt/nodes/n.yml", "")]);
-    // More output than a pipe holds, so the command waits with its copy in place.
-    tree.write("salt/nodes/n.yml", format!("pillars: {{a: {}}}", "x".repeat(2 << 20)));
-    let scratch = tempfile::tempdir().unwrap();
-    let copies = || scratch.path().read_dir().unwrap().count();
-    let mut command = tree.command(&["diff", "--path", "salt", "HEAD", "-o", "json"]);
-    command.env("TMPDIR", scratch.path()).stdout(Stdio::piped()).process_group(0);
-    let mut child = command.spawn().unwrap();
-    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    assert_eq!(copies(), 1);
-    kill_process_group(Pid::from_child(&child), Signal::INT).unwrap();
-    // A shell starts its background jobs with Ctrl-C ignored.
-    kill_process_group(Pid::from_child(&child), Signal::TERM).unwrap();
-    assert!(child.wait().unwrap().signal().is_some());
-    let is_swept = (0..3000).any(|_| {
-        std::thread::sleep(Duration::from_millis(20));
-        copies() == 0
-    });
-    assert!(is_swept);
+fn a_revision_needs_no_temporary_folder() {
+    let tree = repository(&[("salt/nodes/n.yml", "pillars: {a: 1}")]);
+    tree.write("salt/nodes/n.yml", "pillars: {a: 2}");
+    let mut diff = tree.command(&["diff", "--path", "salt", "HEAD"]);
+    assert!(run(diff.env("TMPDIR", tree.join("absent"))).succeeds().stdout.contains("1 → 2"));
+}
+
+#[test]
+fn a_large_file_is_read_when_asked_for_and_only_within_the_limit() {
+    let large = format!("# {}\npillars: {{a: 1}}", "x".repeat(2 << 20));
+    let tree = repository(&[("salt/nodes/n.yml", "classes: [c]"), ("salt/classes/c.yml", &large)]);
+    tree.write("salt/classes/c.yml", "pillars: {a: 2}");
+    assert_eq!(changes(&tree, &["HEAD"]), ["a 1 2"]);
+    let mut diff = tree.command(&["diff", "--path", "salt", "HEAD", "-o", "json"]);
+    let report = run(diff.env("SALTCLASS_MAX_FILE_BYTES", "1000")).succeeds().stdout;
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&report).unwrap()["fixed"], json!(["n"]));
 }

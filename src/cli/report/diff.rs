@@ -7,8 +7,8 @@ use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, quoted};
 use crate::report::NodeSet;
-use crate::report::diff::{Change, Diff, Difference, Lists, Repository, Side, diff};
-use crate::tree::is_tree;
+use crate::report::diff::{Change, Diff, Difference, Lists, Side, diff};
+use crate::tree::{Repository, is_tree};
 use crate::value::Value;
 
 #[derive(clap::Args)]
@@ -115,33 +115,21 @@ impl Sides<'_> {
         let (name, id) = match side {
             Named::Folder(path) => {
                 let inventory = self.options.builder(&path)?.open()?;
-                return Ok(Some(Side { name: path.display().to_string(), inventory, copy: None }));
+                return Ok(Some(Side { name: path.display().to_string(), inventory }));
             }
             Named::Revision(name, id) => (name, id),
         };
-        let within = |error: Error| error.context(format_args!("in {}", quoted(&name)));
-        let Some(copy) =
-            self.repository.as_ref().map_err(Clone::clone)?.checkout(&id).map_err(within)?
-        else {
-            console.note(&format!("note: the tree does not exist in {}", quoted(&name)));
-            return Ok(None);
-        };
-        let mut builder = self.options.builder(&copy.root)?;
-        for (setting, path) in &copy.paths {
-            let variable = std::env::var_os(format!("SALTCLASS_{}", setting.to_uppercase()));
-            if builder.location.overrides.get(setting).is_none()
-                && variable.is_none_or(|it| it.is_empty())
-            {
-                builder = builder.setting(setting, &*path.to_string_lossy());
+        let repository = self.repository.clone()?;
+        let mut builder = self.options.builder(&self.options.path())?;
+        builder.location.commit = Some((repository, id));
+        match builder.open() {
+            Ok(inventory) => Ok(Some(Side { name, inventory })),
+            Err(error) if error.kind() == Code::NoTree => {
+                console.note(&format!("note: the tree does not exist in {}", quoted(&name)));
+                Ok(None)
             }
+            Err(error) => Err(error.context(format_args!("in {}", quoted(&name))).into()),
         }
-        if let Some(grains) = &copy.default_grains
-            && builder.location.fallbacks.get("grains").is_none()
-        {
-            builder.location.fallbacks.insert("grains", Value::from(&*grains.to_string_lossy()));
-        }
-        let inventory = builder.open().map_err(within)?;
-        Ok(Some(Side { name, inventory, copy: Some(copy) }))
     }
 }
 

@@ -72,9 +72,7 @@ impl Library {
         let relative: PathBuf = steps.filter(|step| matches!(step, Component::Normal(_))).collect();
         for path in folder.ancestors().map(|folder| folder.join(&relative)) {
             let found = self.units.get_for(basis, &*path, |basis| {
-                let full = self.tree.root.join(&path);
-                let exists =
-                    basis.watch(&full).map_or_else(|_| full.is_symlink(), |found| !found.is_dir());
+                let exists = self.tree.root.find(&path, basis)?.is_some_and(|it| !it.is_folder());
                 let read = || Unit::new(self.tree.read(&path, basis)?, &self.tree.limits());
                 exists.then(read).transpose()
             })?;

@@ -45,7 +45,7 @@ impl Survey<'_> {
         let (files, problems) = tree.class_files(&mut Basis::default());
         problems.into_iter().for_each(|problem| self.add(problem, None));
         // A link and its target are one file, under two names.
-        let real = |file: &Path| tree.root.join(file).canonicalize().ok();
+        let real = |file: &Path| tree.root.real_path(file);
         let used: HashSet<SmolStr> =
             self.classes.graph.node_weights().map(|it| it.name.clone()).collect();
         let used_files: HashSet<_> =
@@ -215,7 +215,7 @@ fn fragments_in(tree: &Tree, classes: &[PathBuf], ids: &[String]) -> HashSet<Str
             {
                 let places = file.ancestors().skip(1).map(|folder| folder.join(&name));
                 files.extend(places.filter(|place| {
-                    tree.root.join(place).canonicalize().is_ok_and(|real| followed.insert(real))
+                    tree.root.real_path(place).is_some_and(|real| followed.insert(real))
                 }));
                 names.insert(name);
             }

@@ -4,10 +4,6 @@
 //! each distinct change.
 
 mod compare;
-mod export;
-mod filtered;
-mod git;
-mod revision;
 
 use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
@@ -15,12 +11,10 @@ use std::hash::{Hash, Hasher};
 use indexmap::IndexMap;
 
 use super::{NodeSet, OnProgress, for_each_node};
-use crate::error::{Error, Result, quoted};
+use crate::error::{Code, Error, Result, quoted};
 use crate::{Inventory, Node, Request};
 pub(crate) use compare::{Difference, Items, Source};
 use compare::{differences, fingerprint};
-use revision::Checkout;
-pub(crate) use revision::Repository;
 
 /// More would not help anyone to find the edit.
 const MOST_SOURCES: usize = 3;
@@ -39,8 +33,6 @@ pub(crate) struct Side {
     /// As typed.
     pub name: String,
     pub inventory: Inventory,
-    /// Where the inventory's files are, if it is a revision.
-    pub copy: Option<Checkout>,
 }
 
 #[derive(Default)]
@@ -91,7 +83,7 @@ pub(crate) fn diff(
     lists: Lists,
     progress: OnProgress<'_>,
 ) -> Result<Diff> {
-    let ids_of = |side: Option<&Side>| side.map_or(Ok(Vec::new()), |it| it.inventory.node_ids());
+    let ids_of = |side: Option<&Side>| side.map_or(Ok(Vec::new()), Side::node_ids);
     let (old_ids, new_ids) = (ids_of(old)?, ids_of(new)?);
     let mut ids = [&old_ids[..], &new_ids].concat();
     ids.sort();
@@ -102,7 +94,7 @@ pub(crate) fn diff(
     };
     let [old_store, new_store] = [old, new].map(|side| {
         let store = side.map(|it| &it.inventory.secrets.store);
-        store.filter(|it| it.is_at_hand()).map(|it| &it.folder)
+        store.filter(|it| it.is_at_hand()).and_then(|it| it.identity())
     });
     let fate = |id: &str| -> Result<Fate> {
         let Some(after) = resolve(new, &new_ids, id, old_store.or(new_store).is_some())? else {
@@ -165,15 +157,23 @@ pub(crate) fn diff(
 }
 
 impl Side {
+    /// Git keeps no empty folder, so a side without `nodes/` simply has none.
+    fn node_ids(&self) -> Result<Vec<String>> {
+        let nodes = self.inventory.tree().nodes()?;
+        if nodes.exist { nodes.ids().map_err(|error| self.within(error)) } else { Ok(Vec::new()) }
+    }
+
+    fn within(&self, error: Error) -> Error {
+        error.context(format_args!("in {}", quoted(&self.name)))
+    }
+
     /// The inner error is the node's own. With `seeks_entries`, it may be a missing pass entry. The
     /// outer one says that the node cannot be known.
     fn node(&self, id: &str, request: &Request, seeks_entries: bool) -> Result<Result<Node>> {
-        let Side { name, inventory, copy } = self;
+        let inventory = &self.inventory;
         let node = inventory.sealed_node(id, request);
         match &node {
-            Err(error) if let Some(refusal) = copy.as_ref().and_then(|it| it.refusal(error)) => {
-                Err(refusal.context(format_args!("in {}", quoted(name))))
-            }
+            Err(error) if error.kind() == Code::Revision => Err(self.within(error.clone())),
             Ok(found) if seeks_entries => {
                 let lacking = inventory.secrets.store.lacks(found.pillar()).into_iter().next();
                 Ok(lacking.map_or(node, |error| Err(error.in_tree(&inventory.tree().root))))

@@ -1,4 +1,5 @@
-//! Git's plumbing. None of these commands writes to a repository, runs a hook or checks a file out.
+//! Git's plumbing. None of these commands runs a hook or checks a file out, and only the fetch of what
+//! a partial clone lacks writes to a repository.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -16,7 +17,7 @@ const HOOK_VARIABLES: [&str; 5] =
 #[derive(Clone)]
 pub(super) struct Git {
     folder: PathBuf,
-    /// Of a submodule, which must never be mistaken for the repository around it.
+    /// Set where a search from the folder would find another repository, as for a submodule.
     git_dir: Option<PathBuf>,
 }
 
@@ -27,12 +28,19 @@ pub(super) enum Mode {
     Submodule,
 }
 
+/// An entry of a commit.
+pub(super) struct Listed {
+    pub path: PathBuf,
+    pub mode: Mode,
+    pub id: String,
+}
+
 pub(super) fn failure(message: impl Into<String>) -> Error {
     Error::new(Code::Revision, message)
 }
 
 fn cannot_run(error: io::Error) -> Error {
-    failure(format!("cannot run git: {error}")).help("install git, or compare two folders")
+    failure(format!("cannot run git: {error}")).help("revisions are read with git 2.30 or later")
 }
 
 /// What a command printed. The error is what it said on stderr.
@@ -51,6 +59,14 @@ fn start(command: &mut Command) -> Result<(Child, ChildStdin)> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot_run)?;
     let stdin = child.stdin.take().expect("it is piped");
     Ok((child, stdin))
+}
+
+fn with_input(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    let (child, mut stdin) = start(command.stderr(Stdio::piped()))?;
+    std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input));
+        printed(child.wait_with_output())
+    })
 }
 
 impl Git {
@@ -88,7 +104,8 @@ impl Git {
     /// The folder that `rev-parse` prints for an option such as `--show-toplevel`.
     pub(super) fn folder(&self, option: &str) -> Result<PathBuf> {
         let line = self.output(&["rev-parse", option])?;
-        Ok(self.folder.join(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(&line))))
+        let path = self.folder.join(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(&line)));
+        Ok(path.canonicalize().unwrap_or(path))
     }
 
     /// The id of the object that a revision names.
@@ -98,14 +115,9 @@ impl Git {
         id.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(id)
     }
 
-    /// The files of the index at or below a path, relative to this folder.
-    pub(super) fn tracked(&self, path: &Path) -> Result<Vec<PathBuf>> {
-        let listing = self.output(&[
-            "ls-files".as_ref(),
-            "-z".as_ref(),
-            "--".as_ref(),
-            Path::new(".").join(path).as_os_str(),
-        ])?;
+    /// The files of the index and of its submodules, relative to this folder.
+    pub(super) fn tracked(&self) -> Result<BTreeSet<PathBuf>> {
+        let listing = self.output(&["ls-files", "-z", "--recurse-submodules"])?;
         Ok(records(&listing).map(to_path).collect())
     }
 
@@ -126,29 +138,29 @@ impl Git {
         commit: &str,
         names: &[&str],
         files: impl Iterator<Item = &'a Path>,
-        index: &Path,
     ) -> Result<Vec<u8>> {
-        // Before git 2.40, `check-attr` reads a commit only by way of an index.
-        let with_index = || {
-            let mut command = self.command();
-            command.env("GIT_INDEX_FILE", index).stderr(Stdio::piped());
-            let settings = ["hooksPath=/dev/null", "splitIndex=false", "sparseCheckout=false"];
-            settings.iter().for_each(|it| _ = command.arg("-c").arg(format!("core.{it}")));
-            command
-        };
-        printed(with_index().args(["read-tree", "--no-recurse-submodules", commit]).output())?;
         let input: Vec<u8> =
             files.flat_map(|file| file.as_os_str().as_bytes().iter().copied().chain([0])).collect();
-        let (child, mut stdin) =
-            start(with_index().args(["check-attr", "--cached", "--stdin", "-z"]).args(names))?;
-        std::thread::scope(|scope| {
-            scope.spawn(move || stdin.write_all(&input));
-            printed(child.wait_with_output())
+        let check = |mut command: Command, source: &str| {
+            with_input(command.args(["check-attr", source, "--stdin", "-z"]).args(names), &input)
+        };
+        check(self.command(), &format!("--source={commit}")).or_else(|error| {
+            // Before git 2.40, `check-attr` reads a commit only by way of an index.
+            let folder = tempfile::tempdir().map_err(|_| error)?;
+            let with_index = || {
+                let mut command = self.command();
+                command.env("GIT_INDEX_FILE", folder.path().join("index"));
+                let settings = ["hooksPath=/dev/null", "splitIndex=false", "sparseCheckout=false"];
+                settings.iter().for_each(|it| _ = command.arg("-c").arg(format!("core.{it}")));
+                command
+            };
+            printed(with_index().args(["read-tree", "--no-recurse-submodules", commit]).output())?;
+            check(with_index(), "--cached")
         })
     }
 
     /// Every entry of a commit or tree, with its object's id.
-    pub(super) fn entries(&self, id: &str) -> Result<Vec<(PathBuf, Mode, String)>> {
+    pub(super) fn entries(&self, id: &str) -> Result<Vec<Listed>> {
         let entry = |record: &[u8]| {
             let (about, name) = record.split_at(memchr::memchr(b'\t', record)?);
             let (about, path) =
@@ -160,7 +172,8 @@ impl Git {
             };
             // Git can store a name such as `..`, though it refuses to check one out.
             let stays_inside = path.components().all(|step| matches!(step, Component::Normal(_)));
-            stays_inside.then_some((path.to_owned(), mode, about.rsplit(' ').next()?.to_owned()))
+            let id = about.rsplit(' ').next()?.to_owned();
+            stays_inside.then(|| Listed { path: path.to_owned(), mode, id })
         };
         records(&self.output(&["ls-tree", "-r", "-z", "--full-tree", id])?)
             .map(|record| {
@@ -174,15 +187,44 @@ impl Git {
             .collect()
     }
 
-    /// Hands the content of each blob to `take`, in order and without holding any in memory.
+    /// In a partial clone, fetches together those blobs of a commit that git would fetch one by one.
+    fn fetch_missing(&self, commit: &str, ids: &[&str]) -> Result<()> {
+        let pattern = r"^(remote\..*\.promisor|extensions\.partialclone)$";
+        let settings = self.line(&["config", "--get-regexp", pattern]).unwrap_or_default();
+        let remote = settings.lines().find_map(|line| match line.strip_prefix("remote.") {
+            Some(rest) => rest.strip_suffix(".promisor true"),
+            None => line.strip_prefix("extensions.partialclone "),
+        });
+        let may_fetch = std::env::var_os("GIT_NO_LAZY_FETCH").is_none_or(|it| it == "0");
+        let Some(remote) = remote.filter(|_| may_fetch) else { return Ok(()) };
+        let objects =
+            self.line(&["rev-list", "--objects", "--missing=print", "--no-walk", commit, "--"])?;
+        let missing: BTreeSet<_> = objects.lines().filter_map(|it| it.strip_prefix('?')).collect();
+        let wanted = ids.iter().filter(|id| missing.contains(**id));
+        let input: String = wanted.flat_map(|id| [*id, "\n"]).collect();
+        if input.is_empty() {
+            return Ok(());
+        }
+        let mut command = self.command();
+        command.args(["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--stdin", "--quiet"]);
+        command.args(["--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--filter=blob:none"]);
+        with_input(command.args(["--recurse-submodules=no", "--", remote]), input.as_bytes())
+            .map(drop)
+            .map_err(|error| error.context("cannot fetch the files that this partial clone lacks"))
+    }
+
+    /// Hands `take` the index, size and content of each blob, in order and without holding any in
+    /// memory. `take` need not read the content.
     pub(super) fn read_blobs(
         &self,
+        commit: &str,
         ids: &[&str],
-        mut take: impl FnMut(usize, &mut dyn Read) -> io::Result<()>,
+        mut take: impl FnMut(usize, u64, &mut dyn Read) -> io::Result<()>,
     ) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
+        self.fetch_missing(commit, ids)?;
         let mut command = self.command();
         command.args(["cat-file", "--batch", "--buffer"]).stderr(Stdio::null());
         let (mut child, mut stdin) = start(&mut command)?;
@@ -196,12 +238,14 @@ impl Git {
                 stdout.read_line(&mut header)?;
                 let size = header.trim_end().rsplit(' ').next().and_then(|size| size.parse().ok());
                 let missing = || io::Error::other(format!("the repository lacks the object {id}"));
-                take(index, &mut stdout.by_ref().take(size.ok_or_else(missing)?))?;
+                let mut content = stdout.by_ref().take(size.ok_or_else(missing)?);
+                take(index, content.limit(), &mut content)?;
+                io::copy(&mut content, &mut io::sink())?;
                 stdout.read_exact(&mut [0])
             })
         });
         child.wait().map_err(cannot_run)?;
-        outcome.map_err(|error| failure(format!("cannot copy the revision's files: {error}")))
+        outcome.map_err(|error| failure(format!("cannot read the revision's files: {error}")))
     }
 }
 

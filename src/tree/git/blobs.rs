@@ -1,0 +1,97 @@
+//! The content of a repository's files, read in batches and kept.
+//!
+//! No git process stays behind for later reads, as it would not survive Salt forking a worker. So a
+//! file is read together with those that are likely to be asked for next.
+
+use std::io;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+
+use foldhash::{HashMap, HashSet};
+
+use super::listing::StoredFile;
+use crate::error::Result;
+use crate::value::Limits;
+
+/// A larger file is kept only if it was asked for.
+const LARGEST_READ_AHEAD: u64 = 1 << 20;
+
+pub(super) enum Content {
+    Kept(Arc<Vec<u8>>),
+    /// Its size, and its content once that has been asked for.
+    Large(u64, OnceLock<Vec<u8>>),
+}
+
+/// By object id, the content that any open commit holds, so that commits share it.
+#[derive(Default)]
+pub(super) struct Blobs(Mutex<HashMap<Box<str>, Weak<Vec<u8>>>>);
+
+impl Blobs {
+    /// Gives `wanted` its content, and with it the files of its module that `others` returns.
+    pub(super) fn load<'a>(
+        &self,
+        wanted: &'a StoredFile,
+        others: impl FnOnce() -> Vec<&'a StoredFile>,
+    ) -> Result<&'a Content> {
+        if let Some(content) = wanted.content.get() {
+            return Ok(content);
+        }
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(content) = wanted.content.get() {
+            return Ok(content);
+        }
+        known.retain(|_, content| content.strong_count() > 0);
+        let mut files = others();
+        files.retain(|file| file.filtered.is_none() && Arc::ptr_eq(&file.module, &wanted.module));
+        files.push(wanted);
+        for file in &files {
+            if let Some(content) = known.get(&file.id).and_then(Weak::upgrade) {
+                file.content.set(Content::Kept(content)).ok();
+            }
+        }
+        files.retain(|file| file.content.get().is_none());
+        let ids = Vec::from_iter(HashSet::from_iter(files.iter().map(|file| &*file.id)));
+        let mut read = HashMap::default();
+        wanted.module.git.read_blobs(&wanted.module.commit, &ids, |index, size, content| {
+            let kept = (size <= LARGEST_READ_AHEAD).then(|| read_all(size, content)).transpose()?;
+            read.insert(ids[index], (size, kept.map(Arc::new)));
+            Ok(())
+        })?;
+        for file in files {
+            let content = match &read[&*file.id] {
+                (size, None) => Content::Large(*size, OnceLock::new()),
+                (_, Some(content)) => {
+                    known.insert(file.id.clone(), Arc::downgrade(content));
+                    Content::Kept(content.clone())
+                }
+            };
+            file.content.set(content).ok();
+        }
+        Ok(wanted.content.get().expect("it was among the files"))
+    }
+}
+
+impl Content {
+    pub(super) fn bytes(&self, file: &StoredFile, limits: &Limits) -> Result<Vec<u8>> {
+        let (size, kept) = match self {
+            Content::Kept(bytes) => (bytes.len() as u64, Some(&**bytes)),
+            Content::Large(size, bytes) => (*size, bytes.get()),
+        };
+        limits.check_file_bytes("the file", size)?;
+        if let Some(bytes) = kept {
+            return Ok(bytes.clone());
+        }
+        let mut bytes = Vec::new();
+        file.module.git.read_blobs(&file.module.commit, &[&file.id], |_, size, content| {
+            read_all(size, content).map(|all| bytes = all)
+        })?;
+        if let Content::Large(_, kept) = self {
+            kept.get_or_init(|| bytes.clone());
+        }
+        Ok(bytes)
+    }
+}
+
+fn read_all(size: u64, content: &mut dyn io::Read) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; size as usize];
+    content.read_exact(&mut bytes).map(|()| bytes)
+}

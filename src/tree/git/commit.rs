@@ -1,0 +1,268 @@
+//! A commit as a source of files.
+//!
+//! Links are followed within the commit's listing, so that one which leads elsewhere in the
+//! repository gives that place as it was then. What a commit holds cannot change, so a basis rests
+//! only on what is taken from the disk.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::ops::Bound;
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
+use std::{fs, io};
+
+use rustix::io::Errno;
+
+use super::Repository;
+use super::listing::{Folder, Module, Node, StoredFile};
+use crate::error::Result;
+use crate::tree::files::{Place, not_a_file};
+use crate::tree::{Basis, FileKind, Files, Identity, Stat};
+use crate::value::Limits;
+
+/// As on Linux.
+const MOST_LINKS_FOLLOWED: usize = 40;
+
+/// Files with these extensions are read ahead.
+const LIKELY_READ: [&str; 8] = ["yml", "yaml", "sls", "json", "j2", "jinja", "jinja2", "gpg"];
+
+pub(in crate::tree) struct Commit {
+    repository: Repository,
+    top: Node,
+    /// The files that git tracks today, relative to the top.
+    tracked: OnceLock<BTreeSet<PathBuf>>,
+}
+
+/// A file or folder of a commit.
+pub(in crate::tree) struct Stored<'a> {
+    commit: &'a Commit,
+    /// Free of links.
+    pub path: PathBuf,
+    /// From the top of the commit down to this one.
+    trail: Vec<&'a Node>,
+}
+
+/// How far a path has been followed.
+#[derive(Default)]
+struct Cursor<'a> {
+    path: PathBuf,
+    /// What the commit has at each step from its top. Empty outside the repository.
+    trail: Vec<Option<&'a Node>>,
+    links_followed: usize,
+    /// Whether a link led to something that git does not track.
+    is_on_disk: bool,
+}
+
+impl Cursor<'_> {
+    fn go_up(&mut self) {
+        self.path.pop();
+        self.trail.pop();
+    }
+
+    fn is_missing(&self) -> bool {
+        matches!(self.trail.last(), Some(None))
+    }
+}
+
+impl Commit {
+    pub(super) fn open(repository: &Repository, id: &str, basis: &mut Basis) -> Result<Commit> {
+        let Repository { git, top, .. } = repository;
+        let module = Module { git: git.clone(), folder: top.clone(), commit: id.to_owned() };
+        Ok(Commit {
+            repository: repository.clone(),
+            top: Node::Folder(module.list(basis)?),
+            tracked: OnceLock::new(),
+        })
+    }
+
+    /// Where an absolute path leads, by the commit's links inside the repository and by those on
+    /// disk outside it.
+    pub(in crate::tree) fn locate(
+        &self,
+        path: &Path,
+        with_untracked: bool,
+        basis: &mut Basis,
+    ) -> io::Result<Place<'_>> {
+        let mut cursor = Cursor::default();
+        self.follow(&mut cursor, path, basis)?;
+        let is_on_disk = match cursor.trail.last() {
+            None => true,
+            Some(Some(_)) => false,
+            Some(None) => {
+                cursor.is_on_disk || with_untracked && self.is_untracked(&cursor.path, basis)?
+            }
+        };
+        if is_on_disk {
+            return Ok(Place::Disk(cursor.path.into()));
+        }
+        let trail = cursor.trail.into_iter().collect::<Option<_>>().ok_or(Errno::NOENT)?;
+        Ok(Place::Stored(Stored { commit: self, path: cursor.path, trail }))
+    }
+
+    fn follow<'a>(
+        &'a self,
+        cursor: &mut Cursor<'a>,
+        path: &Path,
+        basis: &mut Basis,
+    ) -> io::Result<()> {
+        let top = &self.repository.top;
+        let mut rest = path;
+        if let Ok(below) = path.strip_prefix(top) {
+            (cursor.path, cursor.trail, rest) = (top.clone(), vec![Some(&self.top)], below);
+        }
+        for step in rest.components() {
+            match step {
+                Component::CurDir => continue,
+                Component::ParentDir => {
+                    cursor.go_up();
+                    continue;
+                }
+                Component::RootDir => cursor.trail.clear(),
+                _ => {}
+            }
+            cursor.path.push(step);
+            let Some(target) = self.enter(cursor, step.as_os_str(), basis)? else { continue };
+            cursor.links_followed += 1;
+            if cursor.links_followed > MOST_LINKS_FOLLOWED {
+                return Err(Errno::LOOP.into());
+            }
+            cursor.go_up();
+            self.follow(cursor, &target, basis)?;
+            // What git never knew of, such as an ignored folder, has one version only.
+            cursor.is_on_disk |= cursor.is_missing() && self.is_untracked(&cursor.path, basis)?;
+        }
+        Ok(())
+    }
+
+    /// Looks at the last step of the cursor's path, and gives its target if it is a link.
+    fn enter<'a>(
+        &'a self,
+        cursor: &mut Cursor<'a>,
+        name: &OsStr,
+        basis: &mut Basis,
+    ) -> io::Result<Option<PathBuf>> {
+        let node = match cursor.trail.last() {
+            Some(Some(parent)) => self.entries(parent)?.get(name),
+            Some(None) => None,
+            None if cursor.path == self.repository.top => Some(&self.top),
+            None => {
+                let target = fs::read_link(&cursor.path).ok();
+                return Ok(target.inspect(|_| drop(basis.watch(&cursor.path))));
+            }
+        };
+        cursor.trail.push(node);
+        Ok(match node {
+            Some(Node::Link(target)) => Some(target.clone()),
+            _ => None,
+        })
+    }
+
+    fn entries<'a>(&self, node: &'a Node) -> io::Result<&'a Folder> {
+        Ok(node.entries(&self.repository).map_err(io::Error::other)?.ok_or(Errno::NOTDIR)?)
+    }
+
+    /// Whether the working tree has something at `path`, and git tracks nothing at or below it.
+    fn is_untracked(&self, path: &Path, basis: &mut Basis) -> io::Result<bool> {
+        let Repository { git, top, has_working_tree, .. } = &self.repository;
+        if !has_working_tree || basis.watch(path).is_err() && !path.is_symlink() {
+            return Ok(false);
+        }
+        let tracked = match self.tracked.get() {
+            Some(tracked) => tracked,
+            None => {
+                let tracked = git.tracked().map_err(io::Error::other)?;
+                self.tracked.get_or_init(|| tracked)
+            }
+        };
+        let path = path.strip_prefix(top).unwrap_or(path);
+        let mut from_here = tracked.range::<Path, _>((Bound::Included(path), Bound::Unbounded));
+        Ok(!from_here.next().is_some_and(|file| file.starts_with(path)))
+    }
+}
+
+impl<'a> Stored<'a> {
+    fn node(&self) -> &'a Node {
+        self.trail[self.trail.len() - 1]
+    }
+
+    pub(in crate::tree) fn stat(&self) -> Stat {
+        let identity = Identity::Stored(std::ptr::from_ref(self.node()).addr());
+        Stat { kind: kind_of(self.node()), identity }
+    }
+
+    pub(in crate::tree) fn link_target(&self, name: &OsStr) -> Option<PathBuf> {
+        match self.commit.entries(self.node()).ok()?.get(name)? {
+            Node::Link(target) => Some(target.clone()),
+            _ => None,
+        }
+    }
+
+    pub(in crate::tree) fn list(
+        &self,
+        with_untracked: bool,
+        basis: &mut Basis,
+    ) -> io::Result<Vec<(OsString, FileKind)>> {
+        let entries = self.commit.entries(self.node())?;
+        let mut listed: Vec<_> =
+            entries.iter().map(|(name, node)| (name.clone(), kind_of(node))).collect();
+        if with_untracked {
+            for (name, kind) in Files::DISK.list(&self.path, basis).unwrap_or_default() {
+                if !entries.contains_key(&name)
+                    && self.commit.is_untracked(&self.path.join(&name), &mut Basis::default())?
+                {
+                    listed.push((name, kind));
+                }
+            }
+        }
+        Ok(listed)
+    }
+
+    pub(in crate::tree) fn read(&self, limits: &Limits, basis: &mut Basis) -> Result<Vec<u8>> {
+        let Node::File(file) = self.node() else { return Err(not_a_file()) };
+        if let Some(filtered) = &file.filtered {
+            let bytes = Files::DISK.read(&self.path, limits, basis);
+            return filtered.require(&self.path).and(bytes);
+        }
+        self.commit.repository.blobs.load(file, || self.likely_next())?.bytes(file, limits)
+    }
+
+    /// The files beside this one, and the likely ones in all of the tree. Outside the tree, those
+    /// in the widest folder that does not hold the tree.
+    fn likely_next(&self) -> Vec<&'a StoredFile> {
+        let tree = &self.commit.repository.tree;
+        let upward = self.path.ancestors().zip(self.trail.iter().rev());
+        let widest = upward.take_while(|(path, _)| path == tree || !tree.starts_with(path)).last();
+        let parent = self.trail[self.trail.len() - 2];
+        let open = |node: &'a Node| node.entries(&self.commit.repository).ok().flatten();
+        let mut files =
+            Vec::from_iter(open(parent).into_iter().flatten().filter_map(|(_, node)| match node {
+                Node::File(file) => Some(file),
+                _ => None,
+            }));
+        // Each submodule has its own objects, and so its own batch.
+        let module = self.trail.iter().rfind(|node| matches!(node, Node::Submodule(_)));
+        let start = module.or(widest.map(|(_, node)| node));
+        let mut pending = Vec::from_iter(start.and_then(|node| open(node)));
+        while let Some(folder) = pending.pop() {
+            for (name, node) in folder {
+                let extension = Path::new(name).extension().unwrap_or_default();
+                match node {
+                    Node::File(file) if LIKELY_READ.iter().any(|it| extension == *it) => {
+                        files.push(file)
+                    }
+                    Node::Folder(below) => pending.push(below),
+                    _ => {}
+                }
+            }
+        }
+        files
+    }
+}
+
+fn kind_of(node: &Node) -> FileKind {
+    match node {
+        Node::File(_) => FileKind::File,
+        Node::Link(_) => FileKind::Link,
+        Node::Folder(_) | Node::Submodule(_) => FileKind::Folder,
+    }
+}

@@ -1,0 +1,152 @@
+//! What a commit holds: names and object ids, without the content of files.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use super::Repository;
+use super::blobs::Content;
+use super::command::{Git, Listed, Mode, failure, records};
+use super::filtered::{self, Filtered};
+use crate::error::Result;
+use crate::tree::Basis;
+
+pub(super) type Folder = BTreeMap<OsString, Node>;
+
+pub(super) enum Node {
+    File(StoredFile),
+    Link(PathBuf),
+    Folder(Folder),
+    Submodule(Box<Submodule>),
+}
+
+pub(super) struct StoredFile {
+    pub module: Arc<Module>,
+    pub id: Box<str>,
+    pub filtered: Option<Filtered>,
+    pub content: OnceLock<Content>,
+}
+
+pub(super) struct Submodule {
+    parent: Arc<Module>,
+    path: PathBuf,
+    commit: String,
+    /// Listed when first entered, as one that nothing needs does not have to be at hand.
+    entries: OnceLock<Folder>,
+}
+
+/// The repository or one of its submodules, at one commit.
+pub(super) struct Module {
+    pub git: Git,
+    /// Where its files are in the working tree.
+    pub folder: PathBuf,
+    pub commit: String,
+}
+
+impl Module {
+    pub(super) fn list(self, basis: &mut Basis) -> Result<Folder> {
+        let module = Arc::new(self);
+        let listed = module.git.entries(&module.commit)?;
+        // Git reads the attributes itself, but a partial clone gets them in this one fetch.
+        let is_about_others = |it: &&Listed| {
+            it.mode == Mode::Link || it.mode == Mode::File && it.path.ends_with(".gitattributes")
+        };
+        let about_others: Vec<_> = listed.iter().filter(is_about_others).collect();
+        let ids: Vec<&str> = about_others.iter().map(|it| &*it.id).collect();
+        let mut targets = BTreeMap::new();
+        module.git.read_blobs(&module.commit, &ids, |index, _, content| {
+            let mut target = Vec::new();
+            content.read_to_end(&mut target)?;
+            targets.insert(about_others[index].path.clone(), OsStr::from_bytes(&target).into());
+            Ok(())
+        })?;
+        let files = listed.iter().filter(|it| it.mode == Mode::File).map(|it| &*it.path);
+        let mut filtered = filtered::among(files, &module, basis)?;
+
+        let mut top = Folder::new();
+        for Listed { path, mode, id } in listed {
+            let node = match mode {
+                Mode::Link => Node::Link(targets.remove(&path).unwrap_or_default()),
+                Mode::File => Node::File(StoredFile {
+                    module: module.clone(),
+                    id: id.into(),
+                    filtered: filtered.remove(&path),
+                    content: OnceLock::new(),
+                }),
+                Mode::Submodule => Node::Submodule(Box::new(Submodule {
+                    parent: module.clone(),
+                    path: module.folder.join(&path),
+                    commit: id,
+                    entries: OnceLock::new(),
+                })),
+            };
+            insert(&mut top, &path, node).ok_or_else(|| {
+                failure(format!("{} has a file on the way to {}", module.commit, path.display()))
+            })?;
+        }
+        Ok(top)
+    }
+
+    /// Where this repository keeps the submodule that its commit has at `path`.
+    fn kept_submodule(&self, path: &Path) -> Option<PathBuf> {
+        let path = path.strip_prefix(&self.folder).ok()?.to_str()?;
+        let file = format!("{}:.gitmodules", self.commit);
+        let settings = self.git.output(&["config", "-z", "--list", "--blob", &file]).ok()?;
+        let name = records(&settings).find_map(|setting| {
+            let (key, value) = str::from_utf8(setting).ok()?.split_once('\n')?;
+            key.strip_prefix("submodule.")?.strip_suffix(".path").filter(|_| value == path)
+        })?;
+        let is_plain =
+            Path::new(name).components().all(|step| matches!(step, Component::Normal(_)));
+        is_plain.then_some(self.git.folder("--git-common-dir").ok()?.join("modules").join(name))
+    }
+}
+
+fn insert(mut folder: &mut Folder, path: &Path, node: Node) -> Option<()> {
+    for step in path.parent()? {
+        match folder.entry(step.to_owned()).or_insert_with(|| Node::Folder(Folder::new())) {
+            Node::Folder(below) => folder = below,
+            _ => return None,
+        }
+    }
+    folder.insert(path.file_name()?.to_owned(), node);
+    Some(())
+}
+
+impl Node {
+    /// `None` if this is no folder.
+    pub(super) fn entries(&self, repository: &Repository) -> Result<Option<&Folder>> {
+        match self {
+            Node::Folder(entries) => Ok(Some(entries)),
+            Node::Submodule(submodule) => submodule.entries(repository).map(Some),
+            Node::File(_) | Node::Link(_) => Ok(None),
+        }
+    }
+}
+
+impl Submodule {
+    fn entries(&self, repository: &Repository) -> Result<&Folder> {
+        let Submodule { parent, path, commit, entries } = self;
+        if let Some(entries) = entries.get() {
+            return Ok(entries);
+        }
+        // A submodule that has since moved or gone is still kept by its parent.
+        let git_dirs = [Some(path.join(".git")), parent.kept_submodule(path)];
+        let git_dirs: Vec<_> = git_dirs.into_iter().flatten().filter(|it| it.exists()).collect();
+        let name = path.strip_prefix(&repository.top).unwrap_or(path).display();
+        let mut candidates =
+            git_dirs.iter().map(|git_dir| parent.git.with_git_dir(git_dir.clone()));
+        let git = candidates.find(|git| git.object(&format!("{commit}^{{tree}}")).is_some());
+        let git = git.ok_or_else(|| match git_dirs.is_empty() {
+            true => failure(format!("the submodule {name} is not initialised"))
+                .help("run `git submodule update --init --recursive`"),
+            false => failure(format!("the submodule {name} does not have the commit {commit}"))
+                .help("run `git fetch` in it, with `--unshallow` if it is a shallow clone"),
+        })?;
+        let module = Module { git, folder: path.clone(), commit: commit.clone() };
+        let listed = module.list(&mut Basis::default())?;
+        Ok(entries.get_or_init(|| listed))
+    }
+}

@@ -1,0 +1,98 @@
+//! A git repository, whose commits are read in place.
+//!
+//! Nothing is checked out, so no hook or filter runs, and `export-ignore` hides nothing.
+
+mod blobs;
+mod command;
+mod commit;
+mod filtered;
+mod listing;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Basis, Files};
+use crate::error::{Result, quoted};
+use blobs::Blobs;
+use command::{Git, failure};
+pub(super) use commit::{Commit, Stored};
+
+/// The repository that a tree is in.
+#[derive(Clone)]
+pub(crate) struct Repository {
+    git: Git,
+    /// The top of the working tree. Without one, the folder that stands for the top of a commit.
+    top: PathBuf,
+    has_working_tree: bool,
+    /// The tree's path, without the links that the disk has on the way.
+    pub tree: PathBuf,
+    blobs: Arc<Blobs>,
+}
+
+impl Repository {
+    /// The tree need not exist today.
+    pub(crate) fn around(tree: &Path) -> Result<Repository> {
+        let no_folder = |error| failure(format!("cannot reach {}: {error}", tree.display()));
+        let tree = std::path::absolute(tree).map_err(no_folder)?;
+        let existing = tree.ancestors().find(|folder| folder.is_dir()).unwrap_or(&tree);
+        let folder = existing.canonicalize().map_err(no_folder)?;
+        let tree = folder.join(tree.strip_prefix(existing).unwrap_or(&tree));
+        let found = Repository::discover(&folder, &tree);
+        Ok(match (Repository::named_by_variable(&tree), found) {
+            // A hook's GIT_DIR is no statement about other repositories that the hook looks at.
+            (Some(named), Ok(found)) if named.prevails_over(&found) => named,
+            (Some(named), Err(_)) => named,
+            (_, found) => found?,
+        })
+    }
+
+    fn new(git: Git, top: PathBuf, has_working_tree: bool, tree: &Path) -> Repository {
+        Repository { git, top, has_working_tree, tree: tree.to_owned(), blobs: Arc::default() }
+    }
+
+    fn discover(folder: &Path, tree: &Path) -> Result<Repository> {
+        let git = Git::at(folder);
+        let (top, has_working_tree) = match git.folder("--show-toplevel") {
+            Ok(top) => (top, true),
+            Err(_) => (git.folder("--git-dir")?, false),
+        };
+        Ok(Repository::new(Git::at(&top), top, has_working_tree, tree))
+    }
+
+    /// As for git, the top is `GIT_WORK_TREE` or the current folder. A tree outside it is the top.
+    fn named_by_variable(tree: &Path) -> Option<Repository> {
+        let path = |name| Path::new(&std::env::var_os(name)?).canonicalize().ok();
+        let git_dir = path("GIT_DIR")?;
+        let top = path("GIT_WORK_TREE").or_else(|| std::env::current_dir().ok())?;
+        let top = if tree.starts_with(&top) { top } else { tree.to_owned() };
+        let has_working_tree = top.is_dir() && top != git_dir;
+        let git = Git::at(if has_working_tree { &top } else { &git_dir }).with_git_dir(git_dir);
+        git.folder("--git-dir").ok()?;
+        Some(Repository::new(git, top, has_working_tree, tree))
+    }
+
+    /// Whether the repository of `GIT_DIR` is meant, although the tree lies in `found`.
+    fn prevails_over(&self, found: &Repository) -> bool {
+        let is_here = std::env::current_dir().is_ok_and(|here| here.starts_with(&found.top));
+        is_here && self.git.folder("--git-dir").ok() != found.git.folder("--git-dir").ok()
+    }
+
+    /// The id of the commit, or other tree-like object, that a name stands for.
+    pub(crate) fn revision(&self, name: &str) -> Option<String> {
+        let id = self.git.object(name)?;
+        self.git.object(&format!("{id}^{{tree}}")).map(|_| id)
+    }
+
+    /// Where the second revision branched off the first.
+    pub(crate) fn merge_base(&self, one: &str, other: &str) -> Result<String> {
+        self.git.line(&["merge-base", one, other]).map_err(|_| {
+            failure(format!("{} and {} have no common ancestor", quoted(one), quoted(other)))
+                .help("in a shallow clone, fetch more history")
+        })
+    }
+
+    /// The files of the commit `id`. `basis` comes to rest on what the working tree lends to them.
+    pub(crate) fn files(&self, id: &str, basis: &mut Basis) -> Result<Files> {
+        Commit::open(self, id, basis).map(Files::at)
+    }
+}
