@@ -1,17 +1,19 @@
 //! `saltext.saltclass._native`: the resolver, for the Python beside it. `_native.pyi` has its types.
 
 mod convert;
+mod fork;
 mod host;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use saltclass::cli::embed;
 use saltclass::{Error, Inventory, Map, Request, Top};
 
 use convert::{to_map, to_python, to_value};
+use fork::SharedInventory;
 use host::Host;
 
 pyo3::import_exception!(saltext.saltclass._error, SaltclassError);
@@ -38,23 +40,15 @@ fn rows(top: &Top) -> TopRows {
 }
 
 #[pyclass(frozen)]
-struct Resolver(Mutex<Inventory>);
+struct Resolver(SharedInventory);
 
 impl Resolver {
-    /// Runs `action` on the tree as it is now. Other Python threads go on meanwhile.
     fn with<T: Send>(
         &self,
         py: Python<'_>,
         action: impl FnOnce(&Inventory) -> saltclass::Result<T> + Send,
     ) -> PyResult<T> {
-        let run = || {
-            let mut shared = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            shared.refresh()?;
-            let inventory = shared.clone();
-            drop(shared);
-            action(&inventory)
-        };
-        py.detach(|| embed::catch_panic(run)).map_err(to_exception)
+        embed::catch_panic(|| self.0.with(py, action)).map_err(to_exception)
     }
 }
 
@@ -88,7 +82,7 @@ impl Resolver {
         if any_folder {
             builder = embed::in_any_folder(builder);
         }
-        Ok(Resolver(embed::catch_panic(|| builder.open()).map_err(to_exception)?.into()))
+        embed::catch_panic(|| SharedInventory::open(builder)).map(Resolver).map_err(to_exception)
     }
 
     fn node_ids(&self, py: Python<'_>) -> PyResult<Vec<String>> {
@@ -151,6 +145,7 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     embed::silence_panics();
+    fork::register_hooks(module.py())?;
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("SALT_OPTIONS", embed::SALT_OPTIONS)?;
     module.add_class::<Resolver>()?;

@@ -22,6 +22,9 @@ class Inventory:
 
     ``settings`` win over the tree's ``saltclass.yml``. Errors raise ``SaltclassError``, and
     warnings go to the logger ``saltext.saltclass``.
+
+    Threads may share it, and a forked child may go on using it. A fork waits up to two seconds for
+    the calls in other threads to end.
     """
 
     def __init__(
