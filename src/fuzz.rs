@@ -3,6 +3,7 @@
 //! Each function panics if its property does not hold. They live here because they need private
 //! items, and so that `cargo test` runs them without libFuzzer.
 
+use std::borrow::Cow;
 use std::fs;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,7 +11,8 @@ use tempfile::TempDir;
 
 use crate::error::{FileId, LineMap, Origin};
 use crate::secret::gpg::{self, armor};
-use crate::value::{Limits, Map, Value};
+use crate::target::{Minion, Source, Target};
+use crate::value::{Key, Limits, Map, Value};
 use crate::{Inventory, Request, Result, yaml};
 
 /// Small enough that an input which reaches a limit is quick too.
@@ -105,6 +107,36 @@ pub fn template(text: &str) {
     }
 }
 
+/// The first line is a compound target, and the next two are the nodegroups `a` and `b`. A sound
+/// target gives the opposite answer when it is negated.
+pub fn target(text: &str) {
+    struct Web1(Value);
+    impl Minion for Web1 {
+        fn id(&self) -> Result<Cow<'_, str>> {
+            Ok("web1".into())
+        }
+        fn entry(&self, _: Source, key: &Key) -> Result<Option<Value>> {
+            Ok(self.0.as_map().and_then(|map| map.get_key(key)).cloned())
+        }
+        fn whole(&self, _: Source) -> Result<Value> {
+            Ok(self.0.clone())
+        }
+    }
+    let data = "{os: Debian, ip: {eth0: [10.0.0.1]}, ipv4: [10.0.0.1], a: [{b: {1: x}}, [~]]}";
+    let minion = Web1(yaml::load(data, &LineMap::default(), &LIMITS).unwrap());
+    let mut lines = text.lines();
+    let expression = lines.next().unwrap_or_default();
+    let nodegroups = Map::from_iter(["a", "b"].into_iter().zip(lines));
+    let answer = |expression: &str| {
+        let limits = Limits { template_steps: 100_000, ..LIMITS };
+        let target = Target::parse("compound", &expression.into(), &nodegroups, &limits).ok()?;
+        target.matches(&minion).ok().filter(|_| target.flaw().is_none())
+    };
+    if let Some(plain) = answer(expression) {
+        assert_ne!(answer(&format!("not ( {expression} )")), Some(plain));
+    }
+}
+
 /// The pillar of a node that has this file, in a tree without keys.
 fn pillar(file: &str) -> Result<Value> {
     fn open() -> (TempDir, Inventory) {
@@ -134,6 +166,7 @@ fn seeds_and_finds_pass() {
         ("armor", armor as fn(&str)),
         ("first_line", first_line),
         ("references", references),
+        ("target", target),
         ("template", template),
         ("yaml", yaml),
     ];

@@ -54,6 +54,7 @@ mod resolve;
 mod scratch;
 mod secret;
 mod stack;
+mod target;
 mod top;
 mod tree;
 mod value;

@@ -28,7 +28,7 @@ pub(crate) use key::Key;
 pub(crate) use limits::Limits;
 pub(crate) use list::List;
 pub use map::Map;
-pub(crate) use print::python_float;
+pub(crate) use print::{is_printable, python_float, write_python_bytes, write_python_string};
 pub(crate) use reference::{Part, Reference, Step, Unexpanded};
 pub(crate) use secret::{Joined, Plaintext, REDACTED, Scheme, Sealed, Secret};
 pub(crate) use walk::Rewritten;

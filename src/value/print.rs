@@ -1,7 +1,7 @@
 //! Values as text: in messages, inside other text, and in `Debug` output.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::fmt::{self, Write};
 
 use super::{Kind, Map, REDACTED, Value, View};
 
@@ -16,6 +16,40 @@ impl Value {
             View::Float(value) => python_float(value).into(),
             View::Null | View::Bytes(_) | View::List(_) | View::Map(_) => return None,
         })
+    }
+
+    /// Python's `repr`. An open secret gives its plaintext.
+    pub(crate) fn python_repr(&self) -> String {
+        let mut out = String::new();
+        self.write_python_repr(&mut out);
+        out
+    }
+
+    fn write_python_repr(&self, out: &mut String) {
+        let comma = |index| if index > 0 { ", " } else { "" };
+        match self.view() {
+            View::Str(text) => write_python_string(out, text),
+            View::Bytes(bytes) => write_python_bytes(out, bytes),
+            View::List(items) => {
+                out.push('[');
+                for (index, item) in items.iter().enumerate() {
+                    out.push_str(comma(index));
+                    item.write_python_repr(out);
+                }
+                out.push(']');
+            }
+            View::Map(map) => {
+                out.push('{');
+                for (index, (key, value)) in map.iter().enumerate() {
+                    out.push_str(comma(index));
+                    key.write_python_repr(out);
+                    out.push_str(": ");
+                    value.write_python_repr(out);
+                }
+                out.push('}');
+            }
+            _ => out.push_str(&self.to_text().unwrap_or("None".into())),
+        }
     }
 
     /// A key as a step of a path.
@@ -52,6 +86,38 @@ pub(crate) fn python_float(value: f64) -> String {
         },
         None => text,
     }
+}
+
+pub(crate) fn write_python_string(out: &mut String, text: &str) {
+    write_quoted(out, text, is_printable);
+}
+
+pub(crate) fn write_python_bytes(out: &mut String, bytes: &[u8]) {
+    out.push('b');
+    write_quoted(out, &bytes.iter().copied().map(char::from).collect::<String>(), |_| false);
+}
+
+/// Rust's debug output escapes the same characters as Python, when they do not come first.
+pub(crate) fn is_printable(character: char) -> bool {
+    matches!(character, ' '..='~')
+        || !character.is_ascii() && format!("a{character}").escape_debug().count() == 2
+}
+
+fn write_quoted(out: &mut String, text: &str, keeps: fn(char) -> bool) {
+    let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    out.push(quote);
+    for character in text.chars() {
+        match character {
+            '\n' | '\r' | '\t' | '\\' => out.extend(character.escape_default()),
+            _ if character == quote => out.extend(['\\', quote]),
+            ' '..='~' => out.push(character),
+            _ if keeps(character) => out.push(character),
+            '\0'..='\u{ff}' => _ = write!(out, "\\x{:02x}", character as u32),
+            '\u{100}'..='\u{ffff}' => _ = write!(out, "\\u{:04x}", character as u32),
+            _ => _ = write!(out, "\\U{:08x}", character as u32),
+        }
+    }
+    out.push(quote);
 }
 
 impl fmt::Debug for Value {

@@ -97,7 +97,7 @@ fn probes_give_what_jinja2_gives() {
 
 #[test]
 fn one_setting_gives_the_filters_and_functions_of_salt_3008() {
-    let probes = probes(|name| name == "salt.txt");
+    let probes = probes(|name| matches!(name, "salt.txt" | "functions.txt"));
     assert_all(&compare_with_salt(3008, "regex_whole_match: true", probes), Outcome::agrees);
 }
 

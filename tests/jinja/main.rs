@@ -10,3 +10,4 @@ mod limits;
 mod salt;
 mod secrets;
 mod support;
+mod targets;

@@ -9,18 +9,35 @@ import warnings
 from pathlib import Path
 
 import jinja2
-import salt.modules.config
-import salt.modules.defaults
-import salt.modules.grains
-import salt.modules.pillar
-import salt.modules.slsutil
-import salt.utils.hashutils
+import salt.config
 import salt.utils.jinja
-import salt.utils.yamlencoding
+import salt.utils.network
+import salt.utils.templates
 from salt.utils.decorators.jinja import JinjaFilter, JinjaTest
 
 PROBES = Path(__file__).parent / "probes"
 DATA = json.loads((PROBES / "inputs.json").read_text(encoding="utf-8"))
+MODULES = {
+    name: importlib.import_module(f"salt.modules.{'logmod' if name == 'log' else name}")
+    for name in ["config", "defaults", "grains", "log", "match", "network", "pillar", "slsutil"]
+}
+# Those that do nothing but compute, so that no damaged probe can do more.
+FUNCTIONS = {
+    "config": "get",
+    "defaults": "deepcopy merge update",
+    "grains": "equals filter_by get has_value item items ls",
+    "log": "critical debug error exception info warning",
+    "match": "compound filter_by glob grain grain_pcre ifelse ipcidr list_ pcre pillar pillar_pcre search_by",
+    "network": "calc_net convert_cidr ip_in_subnet is_loopback is_private reverse_ip",
+    "pillar": "get",
+    "slsutil": "boolstr merge merge_all update",
+}
+OPTS = {**salt.config.DEFAULT_MASTER_OPTS, "id": "n", "grains": DATA["grains"], "pillar": {}}
+vars(MODULES["match"]).update(__opts__=OPTS, __context__={})
+MODULES["network"].__utils__ = {
+    "network.calc_net": salt.utils.network.calc_net,
+    "network.in_subnet": salt.utils.network.in_subnet,
+}
 
 
 def render(template):
@@ -40,17 +57,14 @@ def render(template):
     environment.tests.update({**JinjaTest.salt_jinja_tests, **jinja2.defaults.DEFAULT_TESTS})
     names = copy.deepcopy(DATA)
     names["opts"] = {}
-    for module in (salt.modules.config, salt.modules.grains, salt.modules.pillar):
+    for module in (MODULES["config"], MODULES["grains"], MODULES["pillar"]):
         vars(module).update({f"__{name}__": value for name, value in names.items()})
         # As on a master, while it compiles a minion's pillar.
         module.__pillar__ = {}
     names["salt"] = {
-        "config.get": salt.modules.config.get,
-        "defaults.merge": salt.modules.defaults.merge,
-        "grains.filter_by": salt.modules.grains.filter_by,
-        "grains.get": salt.modules.grains.get,
-        "pillar.get": salt.modules.pillar.get,
-        "slsutil.update": salt.modules.slsutil.update,
+        f"{module}.{name.rstrip('_')}": getattr(MODULES[module], name)
+        for module, functions in FUNCTIONS.items()
+        for name in functions.split()
     }
     environment.globals.update(names)
     environment.globals.update({f"__{name}__": value for name, value in names.items()})

@@ -1,5 +1,9 @@
 //! `__salt__`: Salt's own functions inside Salt, and outside it a few of them and the `salt_stubs`.
 
+mod data;
+mod matching;
+pub(super) mod network;
+
 use minijinja::Value as Jinja;
 
 use super::convert::{from_jinja, to_jinja};
@@ -8,18 +12,19 @@ use super::python::{self, Args, Obj, Py, SeqKind, Undefined, error, view};
 use super::run::{self, Run};
 use crate::error::{Code, Error, LineMap, Result, did_you_mean, quoted};
 use crate::render::Namespace;
+use crate::target::Glob;
 use crate::value::{Map, Value};
 
 type Function = fn(&Args<'_>) -> Result<Jinja>;
 
-const OFFLINE: [(&str, Function); 6] = [
+const LOOK_UPS: &[(&str, Function)] = &[
     ("grains.get", grains_get),
     ("grains.filter_by", filter_by),
     ("pillar.get", pillar_get),
     ("config.get", config_get),
-    ("slsutil.update", slsutil_update),
-    ("defaults.merge", defaults_merge),
 ];
+const MERGES: &[(&str, Function)] =
+    &[("slsutil.update", slsutil_update), ("defaults.merge", defaults_merge)];
 const PILLAR_GET: [&str; 7] =
     ["key", "default", "merge", "merge_nested_lists", "delimiter", "pillarenv", "saltenv"];
 const CONFIG_GET: [&str; 8] = [
@@ -46,8 +51,7 @@ pub(super) fn member(parent: &str, name: &str) -> Result<Jinja> {
 
 pub(super) fn has(name: &str) -> Result<bool> {
     let Some(salt) = run::salt() else {
-        let is_stubbed = stubs()?.names().any(|stub| stub.split('(').next() == Some(name));
-        return Ok(is_stubbed || OFFLINE.iter().any(|(known, _)| *known == name));
+        return Ok(is_stubbed(name)? || offline().any(|(known, _)| known == name));
     };
     run::spend(STEPS_PER_CALL)?;
     salt.has_function(name).map_err(|cause| failed(name, &cause))
@@ -57,10 +61,7 @@ pub(super) fn missing(name: &str) -> Error {
     if run::salt().is_some() {
         return error(format!("Salt has no function {}", quoted(name)));
     }
-    let hint = did_you_mean(
-        name,
-        OFFLINE.map(|(known, _)| known).into_iter().filter(|known| *known != name),
-    );
+    let hint = did_you_mean(name, offline().map(|(known, _)| known).filter(|known| *known != name));
     error(format!("Salt's function {} is not available outside Salt", quoted(name))).with_hint(
         hint.unwrap_or_else(|| {
             format!("give it a value in saltclass.yml: `salt_stubs: {{{name}: …}}`")
@@ -82,7 +83,11 @@ pub(super) fn call(args: &Args<'_>) -> Result<Jinja> {
 
 fn dispatch(args: &Args<'_>) -> Result<Jinja> {
     let (name, salt) = (args.callee, run::salt());
-    if let (None, Some((_, function))) = (&salt, OFFLINE.iter().find(|(known, _)| *known == name)) {
+    // A stub stands in for any function but the look-ups.
+    if salt.is_none()
+        && let Some((_, function)) = offline().find(|(known, _)| *known == name)
+        && (LOOK_UPS.iter().any(|(known, _)| *known == name) || !is_stubbed(name)?)
+    {
         return function(args);
     }
     // Also for a stub, so that what fails inside Salt fails outside.
@@ -116,6 +121,15 @@ fn unseen_pillar_key(args: &Args<'_>, result: &Jinja) -> Option<String> {
     }
     traverse(&tracked(Namespace::Pillar).ok()?, key.value(), &delimiter.or(":")).ok()??;
     python::to_string(key.value()).ok()
+}
+
+fn offline() -> impl Iterator<Item = (&'static str, Function)> {
+    let tables = [LOOK_UPS, MERGES, data::FUNCTIONS, matching::FUNCTIONS, network::FUNCTIONS];
+    tables.into_iter().flatten().copied()
+}
+
+fn is_stubbed(name: &str) -> Result<bool> {
+    Ok(stubs()?.names().any(|stub| stub.split('(').next() == Some(name)))
 }
 
 fn stubs() -> Result<Map> {
@@ -278,9 +292,7 @@ fn filter_by(args: &Args<'_>) -> Result<Jinja> {
         for (key, value) in table.entries()? {
             let key = python::to_string(&key)?;
             run::spend(key.len() * candidate.len() / 16)?;
-            if key == candidate
-                || glob::Pattern::new(&key).is_ok_and(|glob| glob.matches(&candidate))
-            {
+            if key == candidate || Glob::new(&key).matches(&candidate) {
                 chosen = value;
                 break;
             }

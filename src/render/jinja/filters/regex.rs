@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use fancy_regex::{Captures, Regex, RegexBuilder, RuntimeError};
+use fancy_regex::{Captures, Regex, RuntimeError};
 use minijinja::Value as Jinja;
 
 use crate::error::Result;
 use crate::render::jinja::python::{self, Arg, Args, SeqKind, error, unsupported};
 use crate::render::jinja::run::{Run, fits, spend, spend_on_characters};
+use crate::target::regex::{FIRST_BACKTRACKS, compile, steps_to_compile, translate};
 
-const STEPS_TO_COMPILE: usize = 5000;
 const MOST_KEPT: usize = 32;
-const FIRST_BACKTRACKS: usize = 64;
 
 /// `regex_search`, or what matches at the start only.
 pub(super) fn search(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
@@ -151,13 +150,8 @@ impl<'a> Search<'a> {
         if let Some(known) = Run::with(|run| run.patterns.get(&key).cloned()) {
             return Ok(known);
         }
-        // A counted repeat of a Unicode class makes a large automaton.
-        let repeats = self.pattern.matches('{').count().min(4);
-        spend(STEPS_TO_COMPILE * (1 + repeats * 10) + self.pattern.len() * 200)?;
-        let regex = RegexBuilder::new(&self.pattern).backtrack_limit(backtracks).build();
-        let regex = Arc::new(regex.map_err(|cause| {
-            error(format!("the regular expression is not understood: {cause}"))
-        })?);
+        spend(steps_to_compile(&self.pattern))?;
+        let regex = Arc::new(compile(&self.pattern, backtracks)?);
         Run::with(|run| {
             if run.patterns.len() >= MOST_KEPT {
                 run.patterns.clear();
@@ -166,52 +160,4 @@ impl<'a> Search<'a> {
         });
         Ok(regex)
     }
-}
-
-/// Respells what means something else to the engine than to Python.
-fn translate(pattern: &str, ends_with_newline: bool) -> Result<String> {
-    let (mut out, mut characters) = (String::new(), pattern.chars());
-    // Where the members of the open `[…]` start.
-    let mut class: Option<usize> = None;
-    while let Some(character) = characters.next() {
-        let rest = characters.as_str();
-        match (character, class) {
-            ('\\', _) => match characters.next() {
-                Some('Z') if class.is_none() => out.push_str("\\z"),
-                Some('b') if class.is_some() => out.push_str("\\x08"),
-                Some('v') => out.push_str("\\x0b"),
-                Some(sign @ ('<' | '>')) => out.push(sign),
-                Some(letter)
-                    if !letter.is_ascii_alphanumeric()
-                        || "AbBdDsSwWafnrtxuU123456789".contains(letter) =>
-                {
-                    out.extend(['\\', letter])
-                }
-                _ => {
-                    return Err(error(
-                        "the regular expression has a `\\` escape that is not known",
-                    ));
-                }
-            },
-            ('[', None) => {
-                out.push('[');
-                if rest.starts_with('^') {
-                    out.extend(characters.next());
-                }
-                class = Some(out.len());
-            }
-            (']', Some(start)) if out.len() > start => {
-                out.push(']');
-                class = None;
-            }
-            ('[' | ']' | '&' | '~', Some(_)) => out.extend(['\\', character]),
-            ('-', Some(_)) if rest.starts_with('-') => {
-                return Err(unsupported("`--` in a class of characters"));
-            }
-            ('$', None) if ends_with_newline => out.push_str("(?=$|\\n\\z)"),
-            ('{', None) if rest.starts_with(',') => out.push_str("{0"),
-            _ => out.push(character),
-        }
-    }
-    Ok(out)
 }

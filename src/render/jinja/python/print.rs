@@ -1,13 +1,11 @@
 //! Python's `str` and `repr`, and `Markup`.
 
-use std::fmt::Write;
-
 use minijinja::Value as Jinja;
 
 use super::{Obj, Part, Py, SeqKind, items, secret, text, view, wrong};
 use crate::error::Result;
 use crate::render::jinja::run::{descend, fits, spend, spend_on_bytes, spend_on_characters};
-use crate::value::python_float;
+use crate::value::{python_float, write_python_bytes, write_python_string};
 
 /// `str(value)`, except that markup stays markup.
 pub(in crate::render::jinja) fn to_text(value: &Jinja) -> Result<Jinja> {
@@ -71,15 +69,12 @@ fn write_repr(out: &mut String, value: &Jinja, depth: usize) -> Result<()> {
         Py::Str(text) => {
             spend_on_characters(text)?;
             out.push_str(if value.is_safe() { "Markup(" } else { "" });
-            write_quoted(out, text, is_printable);
+            write_python_string(out, text);
             out.push_str(if value.is_safe() { ")" } else { "" });
         }
         Py::Bytes(bytes) => {
             spend(bytes.len() / 4)?;
-            out.push('b');
-            write_quoted(out, &bytes.iter().copied().map(char::from).collect::<String>(), |_| {
-                false
-            });
+            write_python_bytes(out, bytes);
         }
         Py::Undefined(undefined) => {
             undefined.note_printed();
@@ -106,27 +101,4 @@ fn write_repr(out: &mut String, value: &Jinja, depth: usize) -> Result<()> {
         _ => return Err(wrong(value, "data to print")),
     }
     fits(out.len())
-}
-
-/// Rust's debug output escapes the same characters as Python, when they do not come first.
-pub(super) fn is_printable(character: char) -> bool {
-    matches!(character, ' '..='~')
-        || !character.is_ascii() && format!("a{character}").escape_debug().count() == 2
-}
-
-fn write_quoted(out: &mut String, text: &str, keeps: fn(char) -> bool) {
-    let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
-    out.push(quote);
-    for character in text.chars() {
-        match character {
-            '\n' | '\r' | '\t' | '\\' => out.extend(character.escape_default()),
-            _ if character == quote => out.extend(['\\', quote]),
-            ' '..='~' => out.push(character),
-            _ if keeps(character) => out.push(character),
-            '\0'..='\u{ff}' => _ = write!(out, "\\x{:02x}", character as u32),
-            '\u{100}'..='\u{ffff}' => _ = write!(out, "\\u{:04x}", character as u32),
-            _ => _ = write!(out, "\\U{:08x}", character as u32),
-        }
-    }
-    out.push(quote);
 }

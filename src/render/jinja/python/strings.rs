@@ -3,13 +3,13 @@
 use minijinja::Value as Jinja;
 
 use super::methods::no_such_method;
-use super::print::is_printable;
 use super::{
     Arg, Args, Py, SeqKind, error, format, integer, items, keep_markup, sequence, text,
     unsupported, view,
 };
 use crate::error::Result;
 use crate::render::jinja::run::{fits, spend, spend_on_characters};
+use crate::value::is_printable;
 
 pub(in crate::render::jinja) fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)

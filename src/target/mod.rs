@@ -1,0 +1,280 @@
+//! Salt's matchers: whether a target, as a top file or `match.*` spells it, includes a minion.
+//!
+//! The point is to predict Salt, so its quirks are kept. What Salt logs and treats as "no match" is
+//! a [`Target::flaw`] here, and what makes Salt raise an exception is an error.
+
+mod address;
+mod compound;
+mod data;
+mod glob;
+mod nodegroups;
+mod ranges;
+pub(crate) mod regex;
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+pub(crate) use self::glob::Glob;
+use self::regex::Regex;
+use crate::error::{Code, Error, Result, did_you_mean, quoted};
+use crate::value::{Key, Limits, Map, Value, View};
+pub(crate) use address::{Address, Network};
+use compound::Expression;
+use data::{DataTarget, Style};
+
+const MATCHERS: [&str; 11] = [
+    "compound",
+    "glob",
+    "pcre",
+    "list",
+    "grain",
+    "grain_pcre",
+    "pillar",
+    "pillar_pcre",
+    "pillar_exact",
+    "ipcidr",
+    "nodegroup",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Grains,
+    Pillar,
+}
+
+/// What a target may ask about a minion. It asks only for what decides the answer.
+pub(crate) trait Minion {
+    fn id(&self) -> Result<Cow<'_, str>>;
+
+    /// `None` for a top-level key that is not there.
+    fn entry(&self, source: Source, key: &Key) -> Result<Option<Value>>;
+
+    /// Only for a target whose first key is `*`.
+    fn whole(&self, source: Source) -> Result<Value>;
+
+    /// Told of the work done, for a caller that has a budget of its own.
+    fn spend(&self, _steps: usize) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A parsed target, which threads may share.
+pub(crate) struct Target {
+    expression: Expression,
+    flaw: Option<String>,
+    limits: Limits,
+    /// What it took to parse, in a template's steps.
+    pub steps: u64,
+}
+
+impl Target {
+    /// `matcher` is what a top file writes after `match:`.
+    pub(crate) fn parse(
+        matcher: &str,
+        expression: &Value,
+        nodegroups: &Map,
+        limits: &Limits,
+    ) -> Result<Target> {
+        Target::parse_with_delimiter(matcher, expression, ":", nodegroups, limits)
+    }
+
+    /// `delimiter` separates the keys for the grain and pillar matchers.
+    pub(crate) fn parse_with_delimiter(
+        matcher: &str,
+        expression: &Value,
+        delimiter: &str,
+        nodegroups: &Map,
+        limits: &Limits,
+    ) -> Result<Target> {
+        if !MATCHERS.contains(&matcher) {
+            let known = || format!("use one of {}", MATCHERS.join(", "));
+            return Err(error(format!("the matcher {} is not supported", quoted(matcher)))
+                .with_hint(did_you_mean(matcher, MATCHERS).unwrap_or_else(known)));
+        }
+        if expression.summary().has_secrets {
+            return Err(error("a target cannot be a secret"));
+        }
+        let mut parser = Parser { nodegroups, limits, flaw: None, steps: 0 };
+        let expression = match (matcher, expression.view()) {
+            ("compound", View::Str(_) | View::List(_)) => {
+                let words = parser.words_of(expression)?;
+                parser.compound(words)?
+            }
+            ("nodegroup", _) => {
+                let words = parser.nodegroup(expression)?;
+                parser.compound(words)?
+            }
+            (_, View::Str(text)) => Expression::Term(parser.term(matcher, text, delimiter)?.into()),
+            ("list", View::List(ids)) => {
+                let ids = ids.iter().filter_map(|id| Some(id.as_str()?.to_owned()));
+                Expression::Term(Term::Ids(ids.collect()).into())
+            }
+            ("compound" | "glob", _)
+            | ("list", View::Null | View::Bool(_) | View::Int(_) | View::Float(_)) => {
+                parser.flaw(format!("the target is {}, not a string", expression.describe()));
+                Expression::NEVER
+            }
+            _ => {
+                let message = format!("the target is {}, not a string", expression.describe());
+                return Err(error(message).help("put it in quotes"));
+            }
+        };
+        Ok(Target { expression, flaw: parser.flaw, limits: *limits, steps: parser.steps })
+    }
+
+    pub(crate) fn matches(&self, minion: &dyn Minion) -> Result<bool> {
+        let matching = Matching { minion, limits: &self.limits, steps: Cell::new(0) };
+        Ok(self.expression.evaluate(&matching)?.unwrap_or(false))
+    }
+
+    /// The first mistake that Salt would only log, and that makes all or part of the target match
+    /// nobody.
+    pub(crate) fn flaw(&self) -> Option<&str> {
+        self.flaw.as_deref()
+    }
+}
+
+/// One matcher with its pattern.
+enum Term {
+    Never,
+    Glob(Glob),
+    Regex(Regex),
+    /// Ids with commas between them.
+    List(String),
+    Ids(Vec<String>),
+    Data(DataTarget),
+    Address(Address),
+    Network(Network),
+}
+
+struct Parser<'a> {
+    nodegroups: &'a Map,
+    limits: &'a Limits,
+    flaw: Option<String>,
+    /// The work so far, which nodegroups that name each other can multiply.
+    steps: u64,
+}
+
+impl Parser<'_> {
+    fn spend(&mut self, steps: usize) -> Result<()> {
+        self.steps = self.steps.saturating_add(steps as u64);
+        check_steps(self.steps, self.limits)
+    }
+
+    fn flaw(&mut self, message: String) {
+        self.flaw.get_or_insert(message);
+    }
+
+    fn term(&mut self, matcher: &str, pattern: &str, delimiter: &str) -> Result<Term> {
+        let is_regex = matcher == "pcre";
+        self.spend(if is_regex { self::regex::steps_to_compile(pattern) } else { pattern.len() })?;
+        let (source, style) = match matcher {
+            "glob" => return Ok(Term::Glob(Glob::new(pattern))),
+            "pcre" => return Regex::new(pattern).map(Term::Regex),
+            "list" => return Ok(Term::List(format!(",{pattern},"))),
+            "ipcidr" => return Ok(self.addresses(pattern)),
+            "grain" => (Source::Grains, Style::Glob),
+            "grain_pcre" => (Source::Grains, Style::Regex),
+            "pillar" => (Source::Pillar, Style::Glob),
+            "pillar_pcre" => (Source::Pillar, Style::Regex),
+            _ => (Source::Pillar, Style::Exact),
+        };
+        if delimiter.is_empty() {
+            return Err(error("the delimiter is empty"));
+        }
+        if !pattern.contains(delimiter) {
+            self.flaw(format!("{} has no `{delimiter}` between key and value", quoted(pattern)));
+            return Ok(Term::Never);
+        }
+        Ok(Term::Data(DataTarget::new(source, style, pattern, delimiter)))
+    }
+
+    fn addresses(&mut self, pattern: &str) -> Term {
+        let network =
+            || Network::parse(pattern).filter(|it| !it.has_host_bits()).map(Term::Network);
+        Address::parse(pattern).map(Term::Address).or_else(network).unwrap_or_else(|| {
+            self.flaw(format!("{} is no address, or network without host bits", quoted(pattern)));
+            Term::Never
+        })
+    }
+}
+
+/// One minion being held against one target.
+struct Matching<'a> {
+    minion: &'a dyn Minion,
+    limits: &'a Limits,
+    steps: Cell<u64>,
+}
+
+impl Matching<'_> {
+    fn spend(&self, steps: usize) -> Result<()> {
+        self.steps.set(self.steps.get().saturating_add(steps as u64));
+        check_steps(self.steps.get(), self.limits).and_then(|()| self.minion.spend(steps))
+    }
+
+    fn glob(&self, glob: &Glob, text: &str) -> Result<bool> {
+        self.spend(glob.steps_for(text)).map(|()| glob.matches(text))
+    }
+
+    fn term(&self, term: &Term) -> Result<bool> {
+        self.spend(1)?;
+        let id = || self.minion.id();
+        Ok(match term {
+            Term::Never => false,
+            Term::Glob(glob) => glob.matches_all() || self.glob(glob, &id()?)?,
+            Term::Regex(regex) => regex.matches_start(&id()?, self)?,
+            Term::List(ids) => {
+                self.spend(ids.len() / 64)?;
+                ids.contains(&format!(",{},", id()?))
+            }
+            Term::Ids(ids) => {
+                self.spend(ids.len())?;
+                ids.contains(&id()?.into_owned())
+            }
+            Term::Data(target) => target.matches(self)?,
+            Term::Address(address) => {
+                let wanted = address.to_string();
+                let Some(grain) = self.addresses(address)? else { return Ok(false) };
+                match grain.view() {
+                    View::List(all) => all.iter().any(|own| own.as_str() == Some(&wanted)),
+                    View::Str(text) => text.contains(&wanted),
+                    View::Map(map) => map.get(&wanted).is_some(),
+                    _ => return Err(bad_addresses(address)),
+                }
+            }
+            Term::Network(network) => {
+                let Some(grain) = self.addresses(&network.address)? else { return Ok(false) };
+                for own in grain.as_list().unwrap_or(std::slice::from_ref(&grain)) {
+                    let own = own.as_str().and_then(Address::parse);
+                    if network.contains(&own.ok_or_else(|| bad_addresses(&network.address))?) {
+                        return Ok(true);
+                    }
+                }
+                false
+            }
+        })
+    }
+
+    /// The grain `ipv4` or `ipv6`.
+    fn addresses(&self, like: &Address) -> Result<Option<Value>> {
+        let name = if like.version() == 4 { "ipv4" } else { "ipv6" };
+        let grain = self.minion.entry(Source::Grains, &name.into())?;
+        self.spend(grain.as_ref().map_or(0, |grain| grain.children().len())).map(|()| grain)
+    }
+}
+
+fn check_steps(steps: u64, limits: &Limits) -> Result<()> {
+    let limit = limits.template_steps;
+    if steps > limit {
+        return Err(Limits::exceeded(limit, "max_template_steps", "the target", "steps"));
+    }
+    Ok(())
+}
+
+fn bad_addresses(like: &Address) -> Error {
+    error(format!("the grain `ipv{}` holds something other than addresses", like.version()))
+}
+
+fn error(message: impl Into<String>) -> Error {
+    Error::new(Code::Template, message)
+}
