@@ -1,5 +1,8 @@
 //! The one way in for the library, the command line and Salt.
 
+#[cfg(feature = "cli")]
+mod live;
+
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,11 +14,13 @@ use crate::ext_pillar::{Chain, CustomPlugins, ExtPillar};
 use crate::node::{Node, Request};
 use crate::parallel::map_in_order;
 use crate::render::{CustomStages, Renderer, Renderers};
-use crate::resolve::{Resolved, Resolver, Subject};
+use crate::resolve::{Context, Resolved, Resolver, Subject};
 use crate::secret::Secrets;
 use crate::top::Top;
-use crate::tree::{self, Location, Tree};
+use crate::tree::{self, Attempt, Location, SharedBasis, Tree};
 use crate::value::Value;
+#[cfg(feature = "cli")]
+pub use live::LiveTree;
 
 /// Opens an [`Inventory`] with settings, renderer stages or plugins of your own.
 #[derive(Clone)]
@@ -59,6 +64,7 @@ impl Builder {
             resolver: Arc::new(Resolver::new(tree, renderers)),
             secrets,
             builder: Arc::new(self),
+            attempt: None,
         })
     }
 }
@@ -73,6 +79,8 @@ pub struct Inventory {
     pub(crate) resolver: Arc<Resolver>,
     pub(crate) secrets: Arc<Secrets>,
     pub(crate) plugins: Arc<Chain>,
+    /// Set while it gives an answer that must rest on one version.
+    attempt: Option<Arc<Attempt>>,
 }
 
 impl Inventory {
@@ -112,7 +120,7 @@ impl Inventory {
     /// # Errors
     /// If a folder below `nodes/` cannot be read.
     pub fn node_ids(&self) -> Result<Vec<String>> {
-        self.tree().nodes()?.ids()
+        self.basis().record(|basis| self.tree().nodes_for(basis))?.ids()
     }
 
     /// Resolves one node on the calling thread, and runs the plugins.
@@ -165,6 +173,16 @@ impl Inventory {
         &self.resolver.tree
     }
 
+    /// This inventory, with all that it reads noted in `attempt`.
+    pub(crate) fn within(self, attempt: &Arc<Attempt>) -> Inventory {
+        Inventory { attempt: Some(attempt.clone()), ..self }
+    }
+
+    /// Where to note a read that the answer rests on.
+    pub(crate) fn basis(&self) -> SharedBasis {
+        self.attempt.as_ref().map(|attempt| attempt.basis.clone()).unwrap_or_default()
+    }
+
     /// A node as top data and lists need it: the classes alone, with every secret still sealed.
     pub(crate) fn sealed_node(&self, id: &str, request: &Request) -> Result<Node> {
         let mut request = request.clone();
@@ -194,6 +212,10 @@ impl Inventory {
                     .map_err(|error| resolved.layers.trace(error))?;
             }
             if !request.skips_plugins {
+                // A plugin may issue a certificate, which must not be for a mix of two versions.
+                if let Some(attempt) = self.attempt.as_ref().filter(|_| !self.plugins.is_empty()) {
+                    attempt.confirm()?;
+                }
                 pillar = self.plugins.run(subject, resolved, pillar, request.redact, warnings)?;
             }
             Ok(if request.redact { pillar.redacted() } else { pillar })
@@ -207,7 +229,8 @@ impl Inventory {
         finish: impl FnOnce(&Resolved, &mut Vec<Error>) -> Result<Value>,
     ) -> Result<Node> {
         let mut warnings = Vec::new();
-        let pillar = (self.resolver.resolve(subject, &request.context, &mut (), &mut warnings))
+        let context = Context { basis: Some(self.basis()), ..request.context.clone() };
+        let pillar = (self.resolver.resolve(subject, &context, &mut (), &mut warnings))
             .and_then(|resolved| finish(&resolved, &mut warnings))
             .map_err(|error| error.in_tree(&self.tree().root))?;
         let (pillar, warnings) = self.unless_strict(pillar, warnings)?;

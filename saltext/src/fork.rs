@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use saltclass::cli::embed::LiveTree;
 use saltclass::{Builder, Inventory, Result};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -34,36 +35,32 @@ thread_local! {
 pub struct SharedInventory {
     builder: Builder,
     /// With its generation. The outer lock is only taken with the GIL, which a fork holds too.
-    current: Mutex<(usize, Arc<Mutex<Inventory>>)>,
+    current: Mutex<(usize, Arc<LiveTree>)>,
 }
 
 impl SharedInventory {
-    pub fn open(builder: Builder) -> Result<Self> {
-        let inventory = Arc::new(Mutex::new(builder.clone().open()?));
-        Ok(SharedInventory { builder, current: Mutex::new((GENERATION.load(SeqCst), inventory)) })
+    pub fn new(builder: Builder) -> Self {
+        let tree = Arc::new(LiveTree::new(builder.clone()));
+        SharedInventory { builder, current: Mutex::new((GENERATION.load(SeqCst), tree)) }
     }
 
     /// Runs `action` on the tree as it is now. Other Python threads go on meanwhile.
     pub fn with<T: Send>(
         &self,
         py: Python<'_>,
-        action: impl FnOnce(&Inventory) -> Result<T> + Send,
+        action: impl Fn(&Inventory) -> Result<T> + Send,
     ) -> Result<T> {
         let shared = {
             let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
             let generation = GENERATION.load(SeqCst);
             if current.0 != generation {
-                *current = (generation, Arc::new(Mutex::new(self.builder.clone().open()?)));
+                *current = (generation, Arc::new(LiveTree::new(self.builder.clone())));
             }
             current.1.clone()
         };
         py.detach(|| {
             let _call = Call::start();
-            let mut locked = shared.lock().unwrap_or_else(PoisonError::into_inner);
-            locked.refresh()?;
-            let inventory = locked.clone();
-            drop(locked);
-            action(&inventory)
+            shared.answer(action)
         })
     }
 }

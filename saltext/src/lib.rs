@@ -46,7 +46,7 @@ impl Resolver {
     fn with<T: Send>(
         &self,
         py: Python<'_>,
-        action: impl FnOnce(&Inventory) -> saltclass::Result<T> + Send,
+        action: impl Fn(&Inventory) -> saltclass::Result<T> + Send,
     ) -> PyResult<T> {
         embed::catch_panic(|| self.0.with(py, action)).map_err(to_exception)
     }
@@ -67,6 +67,7 @@ fn request(grains: Option<&Bound<'_, PyAny>>, host: Option<Py<PyAny>>) -> PyResu
 impl Resolver {
     #[new]
     fn new(
+        py: Python<'_>,
         path: PathBuf,
         settings: &Bound<'_, PyAny>,
         salt_options: Option<&Bound<'_, PyAny>>,
@@ -82,7 +83,9 @@ impl Resolver {
         if any_folder {
             builder = embed::in_any_folder(builder);
         }
-        embed::catch_panic(|| SharedInventory::open(builder)).map(Resolver).map_err(to_exception)
+        let resolver = Resolver(SharedInventory::new(builder));
+        resolver.with(py, |_| Ok(()))?;
+        Ok(resolver)
     }
 
     fn node_ids(&self, py: Python<'_>) -> PyResult<Vec<String>> {

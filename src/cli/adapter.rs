@@ -11,6 +11,7 @@ use clap::Subcommand;
 use super::options::Format;
 use super::{Console, Options, Outcome, embed};
 use crate::error::{Code, Error, Result};
+use crate::inventory::LiveTree;
 use crate::value::{Map, Value, View};
 use crate::{Inventory, Request};
 
@@ -31,9 +32,11 @@ pub(super) enum Adapter {
 }
 
 pub(super) fn run(adapter: Adapter, options: &Options, console: &mut Console) -> Outcome {
-    let answer = embed::catch_panic(|| match &adapter {
-        Adapter::Pillar { id } => pillar(id, options),
-        Adapter::Tops { id } => tops(&unquote(id), options),
+    let answer = embed::catch_panic(|| {
+        LiveTree::new(options.builder(&options.path())?).answer(|inventory| match &adapter {
+            Adapter::Pillar { id } => pillar(id, inventory, options),
+            Adapter::Tops { id } => tops(&unquote(id), inventory, options),
+        })
     });
     let answer = answer.unwrap_or_else(|error| match error.kind() {
         // A master also serves minions that are not in the tree.
@@ -76,18 +79,17 @@ fn top_data(environment: &str, states: Value) -> Value {
 }
 
 /// Salt passes no grains, so one that is missing may well exist, unless they are from its cache.
-fn open(id: &str, options: &Options) -> Result<(Inventory, Request)> {
-    let (inventory, mut request) = (options.open()?, options.request());
-    let tree = inventory.tree();
-    tree.nodes()?.file(id)?;
+fn request(id: &str, inventory: &Inventory, options: &Options) -> Result<Request> {
+    let (tree, mut request) = (inventory.tree(), options.request());
+    inventory.basis().record(|basis| tree.nodes_for(basis))?.file(id)?;
     let cached = tree.grains_cached_by_salt(id)?;
     request.context.needs_grains = cached.is_none();
     request.context.grains = cached;
-    Ok((inventory, request))
+    Ok(request)
 }
 
-fn pillar(id: &str, options: &Options) -> Result<Value> {
-    let (inventory, request) = open(id, options)?;
+fn pillar(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {
+    let request = request(id, inventory, options)?;
     let pillar = inventory.node(id, &request)?.pillar;
     if let Some(twins) = pillar.twin_keys() {
         return Err(twins.as_warning(false).context("JSON cannot carry this pillar to Salt"));
@@ -108,8 +110,8 @@ fn pillar(id: &str, options: &Options) -> Result<Value> {
     Ok(pillar)
 }
 
-fn tops(id: &str, options: &Options) -> Result<Value> {
-    let (inventory, request) = open(id, options)?;
+fn tops(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {
+    let request = request(id, inventory, options)?;
     let node = inventory.sealed_node(id, &request)?;
     Ok(top_data(&node.environment(), node.states().collect()))
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Code, Error, FileId, Result, quoted};
+pub use crate::inventory::LiveTree;
 pub use crate::render::Salt;
 use crate::render::Sealer;
 use crate::secret::gpg;

@@ -8,7 +8,6 @@ mod origin;
 mod suggest;
 
 use std::fmt;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use miette::{LabeledSpan, NamedSource, Severity, SourceCode};
@@ -42,8 +41,13 @@ struct Problem {
     hint: Option<String>,
     /// The node, then each class on the way to the problem, abridged.
     chain: Vec<String>,
-    tree: Option<Arc<Path>>,
+    tree: Option<Arc<dyn SourceText>>,
     excerpt: OnceLock<Option<(NamedSource<String>, LabeledSpan)>>,
+}
+
+/// The version of a tree that a problem was found in. The bounds keep those that [`Error`] has.
+pub(crate) trait SourceText: Send + Sync + std::panic::RefUnwindSafe + 'static {
+    fn text(&self, file: &str) -> Option<String>;
 }
 
 impl Error {
@@ -105,8 +109,8 @@ impl Error {
     }
 
     /// Lets the source line be shown.
-    pub(crate) fn in_tree(self, root: &Arc<Path>) -> Self {
-        self.with(|problem| problem.tree = Some(root.clone()))
+    pub(crate) fn in_tree(self, root: &(impl SourceText + Clone)) -> Self {
+        self.with(|problem| problem.tree = Some(Arc::new(root.clone())))
     }
 
     #[allow(clippy::wrong_self_convention)]
@@ -172,8 +176,8 @@ impl Error {
             if file == "saltclass.yml" {
                 return None;
             }
-            let text = std::fs::read_to_string(self.0.tree.as_ref()?.join(file)).ok()?;
-            let line = text.trim_start_matches('\u{feff}').lines().nth(index)?.trim_end();
+            let text = self.0.tree.as_ref()?.text(file)?;
+            let line = text.lines().nth(index)?.trim_end();
             let content = line.trim_start();
             if content.is_empty() || line.len() > LONGEST_LINE_SHOWN {
                 return None;

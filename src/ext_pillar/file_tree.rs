@@ -1,8 +1,6 @@
 //! `file_tree`: the files below `hosts/<id>/` as nested keys.
 
-use std::fs;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
@@ -10,7 +8,8 @@ use serde::Deserialize;
 
 use super::{Entry, Plugin, PluginCall, bad_option, failure};
 use crate::error::{Error, Result};
-use crate::tree::{Basis, one_or_many, pattern, read_bytes, resolve_path};
+use crate::resolve::NodeInputs;
+use crate::tree::{Basis, FileKind, Files, Identity, Stat, one_or_many, pattern, resolve_path};
 use crate::value::{Limits, Map, Summary, Value, View};
 
 const RENDERER_OPTIONS: [&str; 3] = ["render_default", "renderer_blacklist", "renderer_whitelist"];
@@ -74,89 +73,123 @@ impl FileTree {
 
 impl Plugin for FileTree {
     fn run(&self, call: &PluginCall<'_>, warnings: &mut Vec<Error>) -> Result<Value> {
-        let root = real_folder(&self.root_dir)?;
-        refuse_nodegroups(&root)?;
-        let Some(hosts) = folder_if_any(&root.join("hosts"))? else {
+        let NodeInputs { tree, basis, .. } = &*call.resolved.inputs;
+        let files = &tree.root.files.with_untracked();
+        basis.record(|basis| self.read(&self.root_dir, Folders { files, basis }, call, warnings))
+    }
+}
+
+impl FileTree {
+    fn read(
+        &self,
+        root_dir: &Path,
+        mut folders: Folders<'_>,
+        call: &PluginCall<'_>,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Value> {
+        let root = folders.real(root_dir)?;
+        folders.refuse_nodegroups(&root)?;
+        let Some(hosts) = folders.if_any(&root.join("hosts"))? else {
             let cause = format!("{} has no folder `hosts`, so no node gets files", root.display());
             let hint = "`root_dir` names the folder that holds `hosts/`";
             warnings.push(failure(cause).help(hint).as_warning(true));
             return Ok(Value::default());
         };
         // An id is the name of a node's file, so it is one step of a path and has no leading dot.
-        let Some(top) = folder_if_any(&hosts.join(call.id))? else {
+        let Some(top) = folders.if_any(&hosts.join(call.id))? else {
             return Ok(Value::default());
         };
         let limits = call.chain.tree.limits();
-        Walk { plugin: self, top, limits, size: Summary::default(), ancestors: Vec::new() }
+        Walk { plugin: self, folders, top, limits, size: Summary::default(), ancestors: Vec::new() }
             .folder("".as_ref())
     }
 }
 
-/// The path without links, so that a deploy which swaps one cannot give half of each version.
-fn real_folder(path: &Path) -> Result<PathBuf> {
-    path.canonicalize().and_then(|real| real.read_dir().map(|_| real)).map_err(|error| {
-        if path.is_symlink() && !path.exists() {
-            return failure(format!("cannot follow the link {}: {error}", path.display()))
-                .help("restore what it points to, or remove it");
+struct Folders<'a> {
+    files: &'a Files,
+    basis: &'a mut Basis,
+}
+
+impl Folders<'_> {
+    fn stat(&mut self, path: &Path) -> io::Result<Stat> {
+        self.files.stat(path, self.basis)
+    }
+
+    /// The path without links, so that a deploy which swaps one cannot give half of each version.
+    fn real(&mut self, path: &Path) -> Result<PathBuf> {
+        let real = match self.stat(path) {
+            Ok(found) if found.is_folder() => self.files.real_path(path),
+            Ok(_) => Err(io::ErrorKind::NotADirectory.into()),
+            Err(error) if self.files.link_target(path).is_some() => {
+                return Err(failure(format!("cannot follow the link {}: {error}", path.display()))
+                    .help("restore what it points to, or remove it"));
+            }
+            Err(error) => Err(error),
+        };
+        real.map_err(|error| unreadable(path, &error))
+    }
+
+    /// `None` only if nothing has this name. A link that leads nowhere is data that has gone missing.
+    fn if_any(&mut self, path: &Path) -> Result<Option<PathBuf>> {
+        match self.files.find(path, self.basis) {
+            Ok(None) => Ok(None),
+            _ => self.real(path).map(Some),
         }
-        unreadable(path, &error)
-    })
-}
+    }
 
-/// `None` only if nothing has this name. A link that leads nowhere is data that has gone missing.
-fn folder_if_any(path: &Path) -> Result<Option<PathBuf>> {
-    match path.symlink_metadata() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        _ => real_folder(path).map(Some),
+    fn is_file(&mut self, path: &Path) -> bool {
+        self.stat(path).is_ok_and(|found| found.kind == FileKind::File)
     }
-}
 
-fn refuse_nodegroups(root: &Path) -> Result<()> {
-    let path = root.join("nodegroups");
-    if path.is_file() {
-        return Ok(());
+    fn refuse_nodegroups(&mut self, root: &Path) -> Result<()> {
+        let path = root.join("nodegroups");
+        if self.is_file(&path) {
+            return Ok(());
+        }
+        let Some(nodegroups) = self.if_any(&path)? else { return Ok(()) };
+        let entries = self.files.list(&nodegroups, self.basis);
+        let entries = entries.map_err(|error| unreadable(&path, &error))?;
+        if entries.iter().any(|(name, _)| !self.is_file(&nodegroups.join(name))) {
+            let cause =
+                format!("{} holds data, but only Salt knows its nodegroups", path.display());
+            return Err(failure(cause).help("move that data into classes"));
+        }
+        Ok(())
     }
-    let Some(nodegroups) = folder_if_any(&path)? else { return Ok(()) };
-    let may_be_group = |entry: fs::DirEntry| !entry.path().is_file();
-    if nodegroups.read_dir().is_ok_and(|entries| entries.flatten().any(may_be_group)) {
-        let cause = format!("{} holds data, but only Salt knows its nodegroups", path.display());
-        return Err(failure(cause).help("move that data into classes"));
-    }
-    Ok(())
 }
 
 struct Walk<'a> {
     plugin: &'a FileTree,
+    folders: Folders<'a>,
     top: PathBuf,
     limits: Limits,
     /// Of all that has been read.
     size: Summary,
-    /// Device and inode of each folder being read.
-    ancestors: Vec<(u64, u64)>,
+    /// Each folder being read.
+    ancestors: Vec<Identity>,
 }
 
 impl Walk<'_> {
     fn folder(&mut self, folder: &Path) -> Result<Value> {
         let path = self.top.join(folder);
-        let identity = (path.metadata().map(|it| (it.dev(), it.ino())))
-            .map_err(|error| unreadable(&path, &error))?;
+        let identity =
+            self.folders.stat(&path).map_err(|error| unreadable(&path, &error))?.identity;
         if self.ancestors.contains(&identity) {
             return Err(failure(format!("{} is a link to a folder above it", path.display())));
         }
         self.ancestors.push(identity);
         self.limits.check_depth(self.ancestors.len())?;
-        let mut names: Vec<_> = (path.read_dir())
-            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect())
+        let mut names = (self.folders.files.list(&path, self.folders.basis))
             .map_err(|error| unreadable(&path, &error))?;
-        names.sort();
+        names.sort_by(|one, other| one.0.cmp(&other.0));
         let mut map = Map::with_capacity(names.len());
-        for name in names {
+        for (name, kind) in names {
             let child = path.join(&name);
             let key = (name.to_str())
                 .ok_or_else(|| failure(format!("the name of {} is not UTF-8", child.display())))?;
-            let value = if !child.is_dir() {
+            let value = if !self.folders.stat(&child).is_ok_and(Stat::is_folder) {
                 self.file(&folder.join(key))?
-            } else if child.is_symlink() && !self.plugin.follow_dir_links {
+            } else if kind == FileKind::Link && !self.plugin.follow_dir_links {
                 Map::default().into()
             } else {
                 self.folder(&folder.join(key))?
@@ -171,7 +204,7 @@ impl Walk<'_> {
 
     fn file(&mut self, file: &Path) -> Result<Value> {
         let path = self.top.join(file);
-        let bytes = read_bytes(&path, &self.limits, &mut Basis::default())
+        let bytes = (self.folders.files.read(&path, &self.limits, self.folders.basis))
             .map_err(|error| error.context(path.display()))?;
         self.size.bytes += bytes.len() as u64;
         Ok(match str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0')) {

@@ -150,6 +150,10 @@ impl Chain {
         Ok(pillar)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.links.is_empty()
+    }
+
     /// A class is no minion: nothing may be fetched or issued in its name.
     fn links_for(&self, subject: Subject<'_>) -> impl Iterator<Item = &Link> {
         let is_node = matches!(subject, Subject::Node(_));

@@ -40,7 +40,7 @@ pub(super) fn find(inventory: &Inventory, excluded: &[String]) -> Result<Found> 
     let foreign = [gpg::keydir(settings), inventory.secrets.store.folder.clone()];
     let foreign = foreign.iter().chain(&settings.pass_gnupghome);
     let mut seen: HashSet<PathBuf> = foreign.filter_map(|it| it.canonicalize().ok()).collect();
-    seen.remove(root.as_ref());
+    seen.remove(&**root);
     // A link upward would take in the tree's neighbours.
     seen.extend(root.ancestors().skip(1).map(Path::to_owned));
     let (mut found, mut pending) = (Found::default(), VecDeque::from([PathBuf::new()]));

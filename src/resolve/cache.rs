@@ -42,7 +42,7 @@ struct Templated {
 struct Variant {
     reads: Reads,
     /// The includes.
-    basis: Basis,
+    basis: Arc<Basis>,
     document: Result<Arc<Document>>,
 }
 
@@ -59,8 +59,13 @@ impl Cache {
     }
 
     /// A file that only one node needs. It is not kept, so memory does not grow with the fleet.
-    pub(crate) fn uncached(&self, path: &Path, inputs: &Arc<dyn Inputs>) -> Result<Arc<Document>> {
-        self.document(self.load(path, &mut Basis::default())?, inputs)
+    pub(crate) fn uncached(
+        &self,
+        path: &Path,
+        inputs: &Arc<dyn Inputs>,
+        user: &mut Basis,
+    ) -> Result<Arc<Document>> {
+        self.document(self.load(path, user)?, inputs, user)
     }
 
     /// `None` if there is no such class.
@@ -68,15 +73,16 @@ impl Cache {
         &self,
         name: &SmolStr,
         inputs: &Arc<dyn Inputs>,
+        user: &mut Basis,
     ) -> Result<Option<Arc<Document>>> {
-        let file = self.classes.get(name, |basis| {
+        let file = self.classes.get_for(user, name, |basis| {
             self.tree.class_file(name, basis)?.map(|path| self.load(&path, basis)).transpose()
         })?;
-        file.map(|file| self.document(file, inputs)).transpose()
+        file.map(|file| self.document(file, inputs, user)).transpose()
     }
 
-    pub(super) fn glob(&self, glob: &SmolStr) -> Result<Arc<[SmolStr]>> {
-        self.globs.get(glob, |basis| Ok(self.tree.matching_classes(glob, basis)?.into()))
+    pub(super) fn glob(&self, glob: &SmolStr, user: &mut Basis) -> Result<Arc<[SmolStr]>> {
+        self.globs.get_for(user, glob, |basis| Ok(self.tree.matching_classes(glob, basis)?.into()))
     }
 
     /// The name of every class, sorted.
@@ -120,12 +126,18 @@ impl Cache {
         })
     }
 
-    fn document(&self, file: File, inputs: &Arc<dyn Inputs>) -> Result<Arc<Document>> {
+    fn document(
+        &self,
+        file: File,
+        inputs: &Arc<dyn Inputs>,
+        user: &mut Basis,
+    ) -> Result<Arc<Document>> {
         let file = match file {
             File::Fixed(document) => return Ok(document),
             File::Templated(file) => file,
         };
         if let Some(variant) = file.variant_for(&**inputs) {
+            user.rest_on(&variant.basis);
             return variant.document.clone();
         }
         let (mut reads, mut basis) = (Reads::default(), Basis::default());
@@ -137,7 +149,11 @@ impl Cache {
         if document.is_err() {
             basis.end_with_round();
         }
-        if !reads.are_particular_to_node() {
+        if reads.are_particular_to_node() {
+            user.include(&basis);
+        } else {
+            let basis = basis.finish();
+            user.rest_on(&basis);
             let mut variants = file.variants.write().unwrap_or_else(PoisonError::into_inner);
             variants.truncate(MOST_VARIANTS - 1);
             variants.push_front(Arc::new(Variant { reads, basis, document: document.clone() }));

@@ -6,7 +6,7 @@ use super::Document;
 use super::merge::merge;
 use crate::error::{Code, Error, Result};
 use crate::render::{GrainTexts, Input, Inputs, Namespace, Salt};
-use crate::tree::Tree;
+use crate::tree::{SharedBasis, Tree};
 use crate::value::{Key, Map, Value};
 
 /// The circumstances of one resolution.
@@ -22,10 +22,14 @@ pub(crate) struct Context {
     pub salt: Option<Arc<dyn Salt>>,
     /// Whether a node without any grains but its id is an error for a template that reads one.
     pub needs_grains: bool,
+    /// Gains all that the resolution reads of the tree, also if it fails.
+    pub basis: Option<SharedBasis>,
 }
 
 pub(crate) struct NodeInputs {
-    tree: Arc<Tree>,
+    pub tree: Arc<Tree>,
+    /// What the node rests on: the context's basis, or else one of its own.
+    pub basis: SharedBasis,
     id: Value,
     context: Context,
     grains: OnceLock<Result<Option<Map>>>,
@@ -37,6 +41,7 @@ impl NodeInputs {
     pub(crate) fn new(tree: Arc<Tree>, id: &str, context: &Context) -> Self {
         NodeInputs {
             tree,
+            basis: context.basis.clone().unwrap_or_default(),
             id: id.into(),
             context: context.clone(),
             grains: OnceLock::new(),
@@ -67,7 +72,9 @@ impl NodeInputs {
         let find = || match (&self.context.grains, &self.context.salt) {
             (Some(grains), _) => Ok(Some(grains.clone())),
             (None, Some(salt)) => salt.grains().map(Some).map_err(from_salt),
-            (None, None) => self.tree.grains(self.id.as_str().unwrap_or_default()),
+            (None, None) => self
+                .basis
+                .record(|basis| self.tree.grains(self.id.as_str().unwrap_or_default(), basis)),
         };
         self.grains.get_or_init(find).clone()
     }

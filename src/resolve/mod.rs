@@ -16,7 +16,7 @@ use std::sync::Arc;
 use crate::error::{Code, Error, FileId, Result, quoted};
 use crate::render::{Inputs, Renderers};
 use crate::secret::gpg::armor;
-use crate::tree::{Tree, class_name};
+use crate::tree::{Basis, Tree, class_name};
 use crate::value::{Kind, Map, Value};
 use cache::Cache;
 use document::ClassEntry;
@@ -93,7 +93,9 @@ impl Resolver {
     ) -> Result<Layers> {
         let (Subject::Node(id) | Subject::Class(id)) = subject;
         let limits = self.tree.limits();
-        let top = self.top_document(subject, &(inputs.clone() as _))?;
+        let top = inputs
+            .basis
+            .record(|basis| self.top_document(subject, &(inputs.clone() as _), basis))?;
         Loader::new(&self.cache, inputs.clone(), &limits, recorder, warnings).load(id, top)
     }
 
@@ -101,11 +103,12 @@ impl Resolver {
         &self,
         subject: Subject<'_>,
         inputs: &Arc<dyn Inputs>,
+        basis: &mut Basis,
     ) -> Result<Arc<Document>> {
         match subject {
             Subject::Node(id) => {
-                let path = self.tree.nodes()?.file(id)?;
-                self.cache.uncached(&path, inputs).map_err(|error| error.with_chain(&[id]))
+                let path = self.tree.nodes_for(basis)?.file(id)?;
+                self.cache.uncached(&path, inputs, basis).map_err(|error| error.with_chain(&[id]))
             }
             Subject::Class(typed) => {
                 let name = class_name(typed, Path::new(""))?;

@@ -122,7 +122,7 @@ impl<'a, R: Recorder> Loader<'a, R> {
                 self.include(index, &entry.name, entry)?;
                 continue;
             }
-            let names = self.cache.glob(&entry.name);
+            let names = self.node.basis.record(|basis| self.cache.glob(&entry.name, basis));
             let names = names
                 .map_err(|error| error.at(entry.origin).with_chain(&self.layers.chain(index)))?;
             if names.is_empty() {
@@ -161,7 +161,9 @@ impl<'a, R: Recorder> Loader<'a, R> {
             None => {}
         }
         let document = (self.limits.check_chain("the chain of classes", self.open.len()))
-            .and_then(|()| self.cache.class(name, &self.inputs))
+            .and_then(|()| {
+                self.node.basis.record(|basis| self.cache.class(name, &self.inputs, basis))
+            })
             .map_err(|error| {
                 error.at(entry.origin).with_chain(&[self.layers.chain(from), vec![name]].concat())
             });

@@ -84,6 +84,10 @@ impl Files {
         Files { with_untracked: true, ..self.clone() }
     }
 
+    pub(crate) fn is_disk(&self) -> bool {
+        self.commit.is_none()
+    }
+
     fn place<'a>(&'a self, path: &'a Path, basis: &mut Basis) -> io::Result<Place<'a>> {
         match &self.commit {
             None => Ok(Place::Disk(path.into())),
@@ -153,7 +157,7 @@ impl Files {
             Place::Stored(stored) => return stored.list(self.with_untracked, basis),
             Place::Disk(path) => path,
         };
-        basis.watch(&path)?;
+        basis.watch_listing(&path)?;
         let describe = |entry: fs::DirEntry| Ok((entry.file_name(), entry.file_type()?.into()));
         fs::read_dir(path)?.map(|entry| describe(entry?)).collect()
     }

@@ -16,8 +16,7 @@ const FLEET_ALLOWANCE: u64 = 64;
 impl Tree {
     /// The node's stored grains, if there are any: those of the setting `grains`, or else those of
     /// the master's cache or, for a minion that it lacks, of the tree's `grains/`.
-    pub(crate) fn grains(&self, id: &str) -> Result<Option<Map>> {
-        let basis = &mut Basis::default();
+    pub(crate) fn grains(&self, id: &str, basis: &mut Basis) -> Result<Option<Map>> {
         if let Some(grains) = self.grains_cached_by_salt(id)? {
             return Ok(Some(grains));
         }

@@ -1,5 +1,6 @@
 //! The tree, on disk or at a git revision: where nodes, classes and grains are, and its settings.
 
+mod attempt;
 mod classes;
 mod files;
 mod git;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use crate::error::{Code, Error, Result};
 use crate::value::{Limits, Map};
+pub(crate) use attempt::{Attempt, on_one_version};
 pub(crate) use classes::{class_name, is_glob, name_of_class_file, pattern};
 pub(crate) use files::{FileKind, Files, Identity, Stat, read_bytes};
 pub(crate) use git::Repository;
@@ -25,14 +27,15 @@ pub(crate) use settings::{
     SETTINGS_FILE, Settings, Timeout, deserialize, one_or_many, read_settings, resolve_path,
 };
 pub(crate) use source::Source;
-pub(crate) use watch::{Basis, Memo, expire};
+pub(crate) use watch::{Basis, Memo, SharedBasis, expire};
 
 pub(crate) struct Tree {
     /// Free of links, so that a deploy which swaps one cannot give a node half of each version.
     pub root: Root,
     pub settings: Settings,
     location: Location,
-    settings_basis: Basis,
+    settings_basis: Arc<Basis>,
+    checkouts: attempt::Checkouts,
     nodes: Memo<(), Arc<Nodes>>,
     listings: Memo<PathBuf, Arc<classes::Listing>>,
     fleet_grains: Memo<(), Map>,
@@ -95,9 +98,13 @@ impl Tree {
         }
         Ok(Tree {
             settings: Settings::load(&root, overrides, fallbacks, &mut settings_basis)?,
+            checkouts: match commit {
+                Some(_) => Default::default(),
+                None => attempt::Checkouts::around(&root),
+            },
             root,
             location: location.clone(),
-            settings_basis,
+            settings_basis: settings_basis.finish(),
             nodes: Memo::default(),
             listings: Memo::default(),
             fleet_grains: Memo::default(),
@@ -106,12 +113,14 @@ impl Tree {
 
     /// Whether the path still leads to this tree, with these settings.
     pub(crate) fn is_current(&self) -> bool {
+        self.settings_basis.holds() && self.is_in_place()
+    }
+
+    fn is_in_place(&self) -> bool {
         let Location { path, any_folder, commit, .. } = &self.location;
-        let leads_here = || {
-            path.canonicalize().is_ok_and(|root| root == self.root.as_ref())
+        commit.is_some()
+            || path.canonicalize().is_ok_and(|root| root == *self.root)
                 && (*any_folder || self.root.is_tree())
-        };
-        self.settings_basis.holds() && (commit.is_some() || leads_here())
     }
 
     pub(crate) fn limits(&self) -> Limits {
@@ -119,7 +128,12 @@ impl Tree {
     }
 
     pub(crate) fn nodes(&self) -> Result<Arc<Nodes>> {
-        self.nodes.get(&(), |basis| Ok(Arc::new(Nodes::find(&self.root, basis))))
+        self.nodes_for(&mut Basis::default())
+    }
+
+    /// Like [`nodes`](Self::nodes), for an answer that rests on them.
+    pub(crate) fn nodes_for(&self, user: &mut Basis) -> Result<Arc<Nodes>> {
+        self.nodes.get_for(user, &(), |basis| Ok(Arc::new(Nodes::find(&self.root, basis))))
     }
 
     /// Reads a file given relative to the tree.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Basis, FileKind, Files, Source, Stat};
-use crate::error::{Error, FileId, Result};
+use crate::error::{Error, FileId, Result, SourceText};
 use crate::value::Limits;
 
 pub(super) const YAML_EXTENSIONS: [&str; 2] = [".yml", ".yaml"];
@@ -92,9 +92,9 @@ impl Root {
 }
 
 impl Deref for Root {
-    type Target = Arc<Path>;
+    type Target = Path;
 
-    fn deref(&self) -> &Arc<Path> {
+    fn deref(&self) -> &Path {
         &self.path
     }
 }
@@ -102,5 +102,12 @@ impl Deref for Root {
 impl AsRef<Path> for Root {
     fn as_ref(&self) -> &Path {
         &self.path
+    }
+}
+
+impl SourceText for Root {
+    fn text(&self, file: &str) -> Option<String> {
+        let source = self.read(file.as_ref(), &Limits::DEFAULT, &mut Basis::default());
+        Some(source.ok()?.text)
     }
 }

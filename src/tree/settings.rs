@@ -90,7 +90,7 @@ impl Settings {
         }
         let mut merged = Map::default();
         for (layer, base) in
-            [(fallbacks, &*here), (&file, root.as_ref()), (&variables, &here), (overrides, &here)]
+            [(fallbacks, &*here), (&file, &**root), (&variables, &here), (overrides, &here)]
         {
             // Each is checked alone, so that overriding a mistake does not hide it.
             Settings::from_layer(&without_nulls(layer))?;
@@ -227,6 +227,9 @@ pub(crate) fn resolve_path(base: &Path, path: &Path) -> PathBuf {
 
 fn read_file(root: &Root, basis: &mut Basis) -> Result<Map> {
     if root.find(SETTINGS_FILE.as_ref(), basis)?.is_none() {
+        if root.files.is_disk() {
+            basis.watch_if_just_changed(root);
+        }
         let near_misses = ["saltclass.yaml", "Saltclass.yml", "saltclass.YML"];
         return match near_misses
             .iter()

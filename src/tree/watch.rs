@@ -12,24 +12,27 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::error::Result;
 
 /// Timestamps are coarse: a file this young can change again and keep its stamp.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
 
+/// A file that changed this recently may be one of several that are being written.
+pub(super) const QUIET_TIME: Duration = Duration::from_millis(100);
+
 /// Grains can name classes, so minions could otherwise grow a cache without end.
 const MOST_ENTRIES: usize = 20_000;
 
 static ROUND: AtomicU64 = AtomicU64::new(0);
 
-/// From now on, nothing cached is used before its basis is checked again.
-pub(crate) fn expire() {
-    ROUND.fetch_add(1, SeqCst);
+/// From now on, nothing cached is used before its basis is checked again. Returns the new round.
+pub(crate) fn expire() -> u64 {
+    ROUND.fetch_add(1, SeqCst) + 1
 }
 
 /// Device, inode, size, mtime and ctime; or why there are none.
@@ -47,24 +50,53 @@ impl Stamp {
             (it.dev(), it.ino(), it.size(), times)
         }))
     }
+
+    /// The ctime, which no program can set.
+    pub(super) fn changed(self) -> Option<SystemTime> {
+        let (.., [_, _, seconds, nanoseconds]) = self.0.ok()?;
+        Some(UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32))
+    }
 }
 
-fn is_settled(metadata: &Metadata) -> bool {
-    let changed =
-        UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
-    SystemTime::now().duration_since(changed).is_ok_and(|age| age > SETTLING_TIME)
-}
-
-struct Watch {
-    path: PathBuf,
-    /// `None` if it cannot be trusted.
-    stamp: Option<Stamp>,
+/// A path on disk, and what was there.
+pub(super) struct Watch {
+    pub path: PathBuf,
+    stamp: Stamp,
+    /// Whether the stamp was old enough to be trusted in a later round.
+    is_settled: bool,
+    is_quiet: bool,
+    is_listed: bool,
     held_in: AtomicU64,
 }
 
 impl Watch {
+    fn new(path: &Path, is_listed: bool) -> (Watch, io::Result<Metadata>) {
+        let (held_in, metadata) = (ROUND.load(SeqCst).into(), path.metadata());
+        let stamp = Stamp::new(&metadata);
+        let (is_settled, is_quiet) = match stamp.changed().map(|time| time.elapsed()) {
+            None => (true, true),
+            Some(Ok(age)) => (age > SETTLING_TIME, age >= QUIET_TIME),
+            // Waiting would not help where a file server's clock is far ahead.
+            Some(Err(ahead)) => (false, ahead.duration() >= QUIET_TIME),
+        };
+        (Watch { path: path.to_owned(), stamp, is_settled, is_quiet, is_listed, held_in }, metadata)
+    }
+
     fn holds(&self, round: u64) -> bool {
-        confirm(&self.held_in, round, || self.stamp.is_some_and(|old| old == Stamp::of(&self.path)))
+        confirm(&self.held_in, round, || self.is_settled && !self.has_moved())
+    }
+
+    pub(super) fn has_moved(&self) -> bool {
+        self.stamp != Stamp::of(&self.path)
+    }
+
+    /// When it changed, if that was just before it was looked at.
+    pub(super) fn just_changed(&self) -> Option<SystemTime> {
+        self.stamp.changed().filter(|_| !self.is_quiet)
+    }
+
+    pub(super) fn listed_folder(&self) -> Option<&Path> {
+        self.is_listed.then_some(&self.path)
     }
 }
 
@@ -83,31 +115,88 @@ fn confirm(held_in: &AtomicU64, round: u64, check: impl FnOnce() -> bool) -> boo
 /// What a result was made from.
 pub(crate) struct Basis {
     watches: Vec<Arc<Watch>>,
+    /// The bases of the cached results that it used. Each is checked once in a round, however many
+    /// others rest on it.
+    parts: Vec<Arc<Basis>>,
     outlives_round: bool,
     held_in: AtomicU64,
+    /// The round in which it became the basis of a cached result.
+    finished_in: u64,
 }
 
 impl Default for Basis {
     fn default() -> Self {
-        Basis { watches: Vec::new(), outlives_round: true, held_in: ROUND.load(SeqCst).into() }
+        Basis {
+            watches: Vec::new(),
+            parts: Vec::new(),
+            outlives_round: true,
+            held_in: ROUND.load(SeqCst).into(),
+            finished_in: u64::MAX,
+        }
     }
 }
 
 impl Basis {
-    /// Looks at `path`, following links, and depends on what it finds there, even if that is nothing.
-    /// Call it before reading, so that a change in between is noticed.
+    /// Looks at `path` on disk, following links, and depends on what it finds there, even if that is
+    /// nothing. Call it before reading, so that a change in between is noticed.
     pub(crate) fn watch(&mut self, path: &Path) -> io::Result<Metadata> {
-        let held_in = ROUND.load(SeqCst).into();
-        let metadata = path.metadata();
-        let stamp = metadata.as_ref().map_or(true, is_settled).then(|| Stamp::new(&metadata));
-        self.watches.push(Arc::new(Watch { path: path.to_owned(), stamp, held_in }));
+        let (watch, metadata) = Watch::new(path, false);
+        self.watches.push(Arc::new(watch));
         metadata
+    }
+
+    /// [`watch`](Self::watch), for a folder of the tree that is about to be listed.
+    pub(super) fn watch_listing(&mut self, folder: &Path) -> io::Result<()> {
+        let (watch, metadata) = Watch::new(folder, true);
+        self.watches.push(Arc::new(watch));
+        metadata.map(drop)
+    }
+
+    /// Depends on a folder only if it has just changed. A file that it lacks has no stamp of its own
+    /// to say that it went a moment ago.
+    pub(super) fn watch_if_just_changed(&mut self, folder: &Path) {
+        let (watch, _) = Watch::new(folder, false);
+        if !watch.is_quiet {
+            self.watches.push(Arc::new(watch));
+        }
     }
 
     /// Also depends on all that `other` does.
     pub(crate) fn include(&mut self, other: &Basis) {
         self.watches.extend_from_slice(&other.watches);
+        self.parts.extend_from_slice(&other.parts);
         self.outlives_round &= other.outlives_round;
+    }
+
+    /// Like [`include`](Self::include), without copying.
+    pub(crate) fn rest_on(&mut self, part: &Arc<Basis>) {
+        self.parts.push(part.clone());
+    }
+
+    /// Makes this the basis of a cached result, on which others can rest.
+    pub(crate) fn finish(self) -> Arc<Basis> {
+        Arc::new(Basis { finished_in: ROUND.load(SeqCst), ..self })
+    }
+
+    /// The watches that need a second look before all of them are known to have held at one moment.
+    ///
+    /// What was cached before `round` and checked in it held when the round began. So a still tree
+    /// needs a second look only at the few files that every request reads.
+    pub(super) fn in_doubt_since(&self, round: u64) -> Vec<&Watch> {
+        let mut watches: Vec<&Watch> = self.watches.iter().map(|watch| &**watch).collect();
+        if watches.iter().all(|watch| watch.is_settled)
+            && self.parts.iter().all(|part| part.finished_in < round)
+        {
+            return watches;
+        }
+        let (mut seen, mut pending) = (HashSet::default(), Vec::from_iter(&self.parts));
+        while let Some(part) = pending.pop() {
+            if seen.insert(Arc::as_ptr(part)) {
+                watches.extend(part.watches.iter().map(|watch| &**watch));
+                pending.extend(&part.parts);
+            }
+        }
+        watches
     }
 
     /// For failures, whose cause can pass without any file changing.
@@ -119,12 +208,36 @@ impl Basis {
     pub(crate) fn holds(&self) -> bool {
         let round = ROUND.load(SeqCst);
         confirm(&self.held_in, round, || {
-            self.outlives_round && self.watches.iter().all(|watch| watch.holds(round))
+            self.outlives_round
+                && self.watches.iter().all(|watch| watch.holds(round))
+                && self.parts.iter().all(|part| part.holds())
         })
     }
 }
 
-type Slot<V> = Arc<OnceLock<(Result<V>, Basis)>>;
+/// The basis of an answer, to which its classes and templates add while it is being made.
+#[derive(Clone, Default)]
+pub(crate) struct SharedBasis(Arc<Mutex<Basis>>);
+
+impl SharedBasis {
+    /// Adds what `read` notes. No lock is held meanwhile, so `read` may record too.
+    pub(crate) fn record<T>(&self, read: impl FnOnce(&mut Basis) -> T) -> T {
+        let mut noted = Basis::default();
+        let result = read(&mut noted);
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.watches.append(&mut noted.watches);
+        all.parts.append(&mut noted.parts);
+        all.outlives_round &= noted.outlives_round;
+        result
+    }
+
+    /// All that has been recorded since the last call.
+    pub(crate) fn take(&self) -> Basis {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+type Slot<V> = Arc<OnceLock<(Result<V>, Arc<Basis>)>>;
 
 /// Results by key. Each is made once, by one thread, and again only when its basis has changed.
 pub(crate) struct Memo<K, V>(RwLock<HashMap<K, Slot<V>>>);
@@ -168,9 +281,9 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
         K: Borrow<Q>,
     {
-        let hand_over = |(result, basis): &(Result<V>, Basis)| {
+        let hand_over = |(result, basis): &(Result<V>, Arc<Basis>)| {
             if let Some(user) = user {
-                user.include(basis);
+                user.rest_on(basis);
             }
             result.clone()
         };
@@ -189,7 +302,7 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
                 if result.is_err() {
                     basis.end_with_round();
                 }
-                (result, basis)
+                (result, basis.finish())
             });
             // Another thread's result may have been begun before this round.
             if make.is_none() || made.1.holds() {

@@ -7,6 +7,7 @@ mod transcript;
 
 mod adapter;
 mod commands;
+mod deploys;
 mod fixtures;
 mod freshness;
 mod library;

@@ -4,40 +4,11 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::common::{Tree, run, run_with_input, tool};
+use crate::common::git::{commit, git, git_with_input, repository};
+use crate::common::{Tree, run};
 use crate::{json, rows};
 
-fn git_with_input(tree: &Tree, arguments: &[&str], input: &str) -> String {
-    let mut git = tool("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(tree.path());
-    git.args([
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@example.com",
-        "-c",
-        "protocol.file.allow=always",
-    ]);
-    run_with_input(git.args(arguments), input.as_bytes()).succeeds().stdout.trim().to_owned()
-}
-
-fn git(tree: &Tree, arguments: &[&str]) -> String {
-    git_with_input(tree, arguments, "")
-}
-
-fn commit(tree: &Tree) {
-    git(tree, &["add", "--all"]);
-    git(tree, &["commit", "--quiet", "--allow-empty", "--message", "change"]);
-}
-
 /// The tree is the subfolder `salt`.
-fn repository(files: &[(&str, &str)]) -> Tree {
-    let tree = Tree::new(files);
-    git(&tree, &["init", "--quiet", "--initial-branch", "main"]);
-    commit(&tree);
-    tree
-}
-
 fn changes(tree: &Tree, revisions: &[&str]) -> Vec<String> {
     rows(
         &json(tree, &[&["diff", "--path", "salt"], revisions].concat())["changes"],

@@ -119,7 +119,9 @@ impl Survey<'_> {
         let resolver = &checker.inventory.resolver;
         let inputs = NodeInputs::new(resolver.tree.clone(), name, checker.context);
         let nobody = Arc::new(Nobody { inputs, was_asked: AtomicBool::new(false) });
-        if let Err(error) = resolver.cache.uncached(file, &(nobody.clone() as _)) {
+        if let Err(error) =
+            resolver.cache.uncached(file, &(nobody.clone() as _), &mut Basis::default())
+        {
             self.classes.vertex(Role::Class, name);
             let is_in_text =
                 matches!(error.kind(), Code::Syntax | Code::DuplicateKey | Code::BadShape)

@@ -1,0 +1,195 @@
+//! One attempt at an answer, and the proof that it rests on one version of the tree.
+//!
+//! Git holds `index.lock` during a checkout and replaces the index at its end. So if there is no
+//! lock afterwards and the index is the same, no checkout overlapped the attempt. A swapped link
+//! shows in where the tree's path leads. Other tools leave no sign, so for them the files must be
+//! unchanged after the attempt, and must have been quiet for a moment before it.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use foldhash::HashSet;
+
+use super::watch::{QUIET_TIME, Stamp, Watch, expire};
+use super::{SharedBasis, Tree};
+use crate::error::{Code, Error, Result};
+
+/// How long a request waits for a tree to stand still. A minion waits a minute for its pillar.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// One slow attempt must not use up all the patience.
+const FEWEST_ATTEMPTS: u32 = 3;
+
+/// Between looks at git's lock.
+const PAUSE: Duration = Duration::from_millis(2);
+
+/// The git folders of the working trees that a tree's files are known to lie in.
+#[derive(Default)]
+pub(super) struct Checkouts(Mutex<Vec<PathBuf>>);
+
+type Indexes = Vec<(PathBuf, Stamp)>;
+
+pub(crate) struct Attempt {
+    round: u64,
+    /// What the answer has come to rest on since it was last confirmed.
+    pub basis: SharedBasis,
+    /// The trees in use, each with the stamps that its indexes had before anything was read.
+    trees: Mutex<Vec<(Arc<Tree>, Indexes)>>,
+    /// The first sign of a change. It stands whatever the answer makes of the error.
+    setback: OnceLock<Setback>,
+}
+
+struct Setback {
+    error: Error,
+    /// How long to wait before the next attempt. `None` if waiting will not help.
+    pause: Option<Duration>,
+}
+
+/// Runs `answer` until it has seen one version of the trees that it [uses](Attempt::uses). An error
+/// is an answer too, and is confirmed like any other.
+pub(crate) fn on_one_version<T>(mut answer: impl FnMut(&Arc<Attempt>) -> Result<T>) -> Result<T> {
+    let (started, mut attempts) = (Instant::now(), 0);
+    loop {
+        let attempt = Arc::new(Attempt {
+            round: expire(),
+            basis: SharedBasis::default(),
+            trees: Mutex::default(),
+            setback: OnceLock::new(),
+        });
+        let outcome = answer(&attempt);
+        if attempt.setback.get().is_none() && attempt.confirm().is_ok() {
+            return outcome;
+        }
+        let Setback { error, pause } = attempt.setback.get().expect("a failure notes one");
+        attempts += 1;
+        match *pause {
+            Some(pause) if attempts < FEWEST_ATTEMPTS || started.elapsed() < PATIENCE => {
+                std::thread::sleep(pause)
+            }
+            _ => return Err(error.clone()),
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Attempt {
+    fn fail(&self, error: Error, pause: Option<Duration>) -> Result<()> {
+        Err(self.setback.get_or_init(|| Setback { error, pause }).error.clone())
+    }
+
+    fn changed(&self, path: &Path, pause: Duration) -> Result<()> {
+        let message = format!("the tree keeps changing, last at {}", path.display());
+        let hint = "ask again when the deploy is over";
+        self.fail(Error::new(Code::Unreadable, message).help(hint), Some(pause))
+    }
+
+    /// To be called before the answer reads `tree`.
+    pub(crate) fn uses(&self, tree: &Arc<Tree>) -> Result<()> {
+        let git_dirs = lock(&tree.checkouts.0).clone();
+        git_dirs.iter().try_for_each(|git_dir| self.require_unlocked(git_dir))?;
+        let indexes = git_dirs.iter().map(|it| it.join("index"));
+        let indexes = indexes.map(|index| (index.clone(), Stamp::of(&index)));
+        lock(&self.trees).push((tree.clone(), indexes.collect()));
+        self.basis.record(|basis| basis.rest_on(&tree.settings_basis));
+        Ok(())
+    }
+
+    /// For a tree that could not be opened, which a deploy may be the cause of.
+    pub(crate) fn fails_to_open(&self, path: &Path) -> Result<()> {
+        let checkouts = Checkouts::around(path);
+        lock(&checkouts.0).iter().try_for_each(|git_dir| self.require_unlocked(git_dir))?;
+        let nearest = path.ancestors().find(|it| it.exists()).unwrap_or(path);
+        self.basis.record(|basis| {
+            for place in [nearest, &path.join(super::SETTINGS_FILE)] {
+                basis.watch(place).ok();
+            }
+        });
+        Ok(())
+    }
+
+    /// Fails with `unreadable` unless all that was read so far belongs to one version.
+    pub(crate) fn confirm(&self) -> Result<()> {
+        let (basis, trees) = (self.basis.take(), lock(&self.trees));
+        let watches = basis.in_doubt_since(self.round);
+        let mut last_checkout = None;
+        for (tree, indexes) in trees.iter() {
+            if tree.root.files.is_disk() {
+                tree.checkouts.learn(watches.iter().filter_map(|it| it.listed_folder()));
+            }
+            lock(&tree.checkouts.0).iter().try_for_each(|it| self.require_unlocked(it))?;
+            for (index, stamp) in indexes {
+                if *stamp != Stamp::of(index) {
+                    return self.changed(index, PAUSE);
+                }
+                last_checkout = last_checkout.max(stamp.changed());
+            }
+            if !tree.is_in_place() {
+                return self.changed(&tree.location.path, PAUSE);
+            }
+        }
+        if let Some(moved) = watches.iter().find(|watch| watch.has_moved()) {
+            return self.changed(&moved.path, PAUSE);
+        }
+        self.require_quiet(&watches, last_checkout)
+    }
+
+    /// What git wrote before it finished a checkout is complete, however recent it is.
+    fn require_quiet(&self, watches: &[&Watch], last_checkout: Option<SystemTime>) -> Result<()> {
+        let recent = watches.iter().filter_map(|it| Some((it.just_changed()?, &it.path)));
+        match recent.max() {
+            Some((changed, path)) if Some(changed) > last_checkout => {
+                let age = changed.elapsed().unwrap_or_default();
+                self.changed(path, QUIET_TIME.saturating_sub(age))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn require_unlocked(&self, git_dir: &Path) -> Result<()> {
+        let file = git_dir.join("index.lock");
+        let Ok(found) = file.symlink_metadata() else { return Ok(()) };
+        let message =
+            format!("git may be in the middle of a checkout, as {} exists", file.display());
+        let hint = "if no git is running there, remove that file and check `git status`";
+        // Every request would otherwise hold a worker for nothing.
+        let is_stale =
+            found.modified().is_ok_and(|it| it.elapsed().is_ok_and(|age| age > PATIENCE));
+        self.fail(Error::new(Code::Unreadable, message).help(hint), (!is_stale).then_some(PAUSE))
+    }
+}
+
+impl Checkouts {
+    pub(super) fn around(folder: &Path) -> Checkouts {
+        let checkouts = Checkouts::default();
+        checkouts.learn([folder].into_iter());
+        checkouts
+    }
+
+    /// Adds the working tree that each folder is in, as a link or a submodule may lead into another.
+    fn learn<'a>(&self, folders: impl Iterator<Item = &'a Path>) {
+        let mut seen = HashSet::default();
+        for folder in folders {
+            let real = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+            let mut unseen = real.ancestors().take_while(|it| seen.insert(it.to_path_buf()));
+            if let Some(git_dir) = unseen.find_map(git_dir_of) {
+                let mut known = lock(&self.0);
+                if !known.contains(&git_dir) {
+                    known.push(git_dir);
+                }
+            }
+        }
+    }
+}
+
+/// In a submodule or a linked worktree, `.git` is a file that names the folder.
+fn git_dir_of(top: &Path) -> Option<PathBuf> {
+    let path = top.join(".git");
+    if !path.metadata().ok()?.is_file() {
+        return Some(path);
+    }
+    Some(top.join(std::fs::read_to_string(path).ok()?.strip_prefix("gitdir:")?.trim()))
+}
