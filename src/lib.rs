@@ -50,7 +50,6 @@ mod render;
 #[cfg(feature = "cli")]
 mod report;
 mod resolve;
-#[cfg(feature = "cli")]
 mod scratch;
 mod secret;
 mod stack;

@@ -1,15 +1,15 @@
 //! The gpg program, for what the pgp crate cannot do: reading a GnuPG home, asking its agent, and
-//! ElGamal and Brainpool keys.
+//! the kinds of key and cipher that the crate lacks.
 
 use std::io;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use tempfile::TempDir;
 use zeroize::Zeroizing;
 
 use crate::process::{self, Output};
+use crate::scratch::Scratch;
 
 /// Long enough to type a passphrase.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -69,10 +69,9 @@ pub(super) fn complaint(output: &Output) -> io::Error {
     )
 }
 
-/// A private home with these exported keys. It is removed when dropped.
-pub(super) fn scratch_home(keys: &[impl AsRef<[u8]>]) -> io::Result<TempDir> {
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let home = tempfile::Builder::new().permissions(private).tempdir()?;
+/// A private home with these exported keys. It is removed when dropped, or however the run ends.
+pub(super) fn scratch_home(keys: &[impl AsRef<[u8]>]) -> io::Result<Scratch> {
+    let home = Scratch::new(&std::env::temp_dir(), "saltclass-")?;
     // Nobody is there to answer a prompt. The agent ends by itself when its home is gone.
     std::fs::write(home.path().join("gpg.conf"), "pinentry-mode error\n")?;
     for keys in keys {
