@@ -325,7 +325,14 @@ pub(crate) fn deserialize<T: DeserializeOwned>(value: &Value) -> Result<T> {
             // serde lists the typed name and then the known ones, each in backticks.
             let mut names = cause.split('`').skip(1).step_by(2);
             let typed = names.next().unwrap_or_default();
-            unknown(&path, typed, &names.collect::<Vec<_>>())
+            let known: Vec<_> = names.collect();
+            // In `{password: a,b}`, the rest of the password is a key without a value.
+            if *culprit == Value::default() && nearest(typed, &known).is_none() {
+                Error::new(Code::BadSetting, "this line has an unknown setting without a value")
+                    .help("quote a value that holds a comma")
+            } else {
+                unknown(&path, typed, &known)
+            }
         } else if let Some((_, expected)) = cause.rsplit_once(", expected ") {
             let expected = if expected == "u64" { "a whole number" } else { expected };
             Error::new(

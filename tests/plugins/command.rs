@@ -202,4 +202,6 @@ fn a_password_that_yaml_takes_for_syntax_is_not_quoted() {
         tree.write("saltclass.yml", format!("ext_pillar:\n- http_json:\n    password: {password}"));
         tree.show("web1").refuses(&["saltclass.yml:3"]).never_says("Hunter2");
     }
+    let in_braces = with_script("http_json: {url: 'http://127.0.0.1:9', password: a,Hunter2}", "");
+    in_braces.show("web1").refuses(&["saltclass.yml:2", "comma"]).never_says("Hunter2");
 }
