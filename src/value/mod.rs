@@ -7,6 +7,8 @@
 //! cannot grow in a long-lived worker.
 
 mod convert;
+#[allow(dead_code)]
+mod deferred;
 mod key;
 mod keys;
 mod limits;
@@ -24,6 +26,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use crate::error::Origin;
+pub(crate) use deferred::{Deferred, Mode};
 pub(crate) use key::Key;
 pub(crate) use limits::Limits;
 pub(crate) use list::List;
@@ -59,6 +62,7 @@ pub(crate) enum Kind {
     Map(Map),
     /// A string with `${…}` in it.
     Unexpanded(Arc<Unexpanded>),
+    Deferred(Arc<Deferred>),
     Secret(Arc<Secret>),
 }
 
@@ -153,6 +157,7 @@ impl Value {
             Kind::List(list) => View::List(list),
             Kind::Map(map) => View::Map(map),
             Kind::Unexpanded(text) => View::Str(text.shown()),
+            Kind::Deferred(stack) => stack.view(),
             Kind::Secret(secret) => secret.view(),
         }
     }
@@ -215,7 +220,7 @@ impl Value {
     #[inline]
     pub(crate) fn has_references(&self) -> bool {
         match &self.kind {
-            Kind::Unexpanded(_) => true,
+            Kind::Unexpanded(_) | Kind::Deferred(_) => true,
             Kind::List(_) | Kind::Map(_) | Kind::Secret(_) => self.summary().has_references,
             _ => false,
         }
@@ -234,6 +239,7 @@ impl Value {
                 has_secrets: text.concealed,
                 ..Summary::leaf(text.typed.len())
             },
+            Kind::Deferred(stack) => stack.summary(),
             Kind::Secret(secret) => secret.summary(),
             Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) => Summary::leaf(0),
         }
@@ -294,6 +300,7 @@ impl PartialEq for Value {
             (Kind::Unexpanded(a), Kind::Unexpanded(b)) => {
                 a.typed == b.typed && a.concealed == b.concealed
             }
+            (Kind::Deferred(a), Kind::Deferred(b)) => a.entries() == b.entries(),
             (Kind::Secret(a), Kind::Secret(b)) => a == b,
             _ => false,
         }

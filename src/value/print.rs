@@ -67,6 +67,7 @@ impl Value {
             Kind::Bytes(_) => "binary data",
             Kind::List(_) => "a list",
             Kind::Map(_) => "a map",
+            Kind::Deferred(_) => "a `!remove` or a merged value",
             Kind::Secret(_) => "a secret",
         }
     }

@@ -73,6 +73,7 @@ impl Value {
             Kind::List(_) | Kind::Map(_) => {
                 self.map_children(|child| child.rewrite(change, done))?
             }
+            Kind::Deferred(_) => self.map_stack(|value| value.rewrite(change, done))?,
             _ => change(self)?,
         };
         done.insert(self, &result);
@@ -84,6 +85,7 @@ impl Value {
             Kind::List(_) | Kind::Map(_) => {
                 self.children().iter().for_each(|child| child.visit_leaves(visit))
             }
+            Kind::Deferred(_) => self.stack().for_each(|(_, value)| value.visit_leaves(visit)),
             _ => visit(self),
         }
     }
@@ -98,8 +100,12 @@ impl Value {
     /// The path to `inner`, which is borrowed from within `self`. Walks keep no path, as only an
     /// error needs one.
     pub(crate) fn path_to(&self, inner: &Value) -> Option<String> {
+        if self.as_deferred().is_some() {
+            return self.stack().find_map(|(_, value)| value.path_to(inner));
+        }
         self.children().iter().enumerate().find_map(|(index, child)| {
-            let rest = if std::ptr::eq(child, inner) {
+            let is_inner = |value: &Value| std::ptr::eq(value, inner);
+            let rest = if is_inner(child) || child.stack().any(|(_, value)| is_inner(value)) {
                 String::new()
             } else {
                 format!(":{}", child.path_to(inner)?)

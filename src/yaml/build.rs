@@ -3,14 +3,16 @@
 use foldhash::HashMap;
 
 use super::events::{Event, Properties};
+use super::flavor::{Flavor, MERGE_KEY, REMOVE_TAG};
 use super::scalar;
 use super::spaces::{self, is_false_space};
 use crate::error::{Code, Error, Origin, Result};
-use crate::value::{Key, Kind, Limits, Map, Summary, Value};
+use crate::value::{Key, Kind, Limits, Mode, Summary, Value};
 
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
 pub(super) struct Builder<'a> {
+    flavor: Flavor,
     limits: &'a Limits,
     open: Vec<Collection>,
     /// Of all open maps.
@@ -22,6 +24,7 @@ pub(super) struct Builder<'a> {
     total: Summary,
     expected: Expected,
     pub document: Value,
+    pub warnings: Vec<Error>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,8 +50,9 @@ struct Collection {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(limits: &'a Limits) -> Self {
+    pub(super) fn new(flavor: Flavor, limits: &'a Limits) -> Self {
         Builder {
+            flavor,
             limits,
             open: Vec::with_capacity(8),
             keys: Vec::with_capacity(32),
@@ -57,6 +61,7 @@ impl<'a> Builder<'a> {
             total: Summary::default(),
             expected: Expected::Document,
             document: Value::default(),
+            warnings: Vec::new(),
         }
     }
 
@@ -93,24 +98,34 @@ impl<'a> Builder<'a> {
         let value = match properties.tag {
             None | Some("!") if is_plain => self.plain(text)?,
             None | Some("!") => text.into(),
+            Some(tag) if self.removes(tag, self.expected) => {
+                let value = if is_plain { self.plain(text)? } else { text.into() };
+                Value::deferred(Mode::Remove, value.at(origin))
+            }
             Some(tag) => tag
                 .strip_prefix(STANDARD_TAG)
-                .and_then(|tag| scalar::tagged(tag, text))
+                .and_then(|tag| scalar::tagged(tag, text, self.flavor))
                 .ok_or_else(bad_tag)?,
         };
         self.count(value.summary())?;
         self.place(value.at(origin), properties.anchor)
     }
 
+    fn removes(&self, tag: &str, role: Expected) -> bool {
+        tag == REMOVE_TAG
+            && self.flavor == Flavor::Saltclass
+            && matches!(role, Expected::Item | Expected::Value(_))
+    }
+
     #[inline]
     fn plain(&mut self, text: &str) -> Result<Value> {
-        if text == "<<"
+        if text == MERGE_KEY
             && self.is_at_key()
             && let Some(parent) = self.open.last_mut()
         {
             parent.merge_keys.push(self.keys.len() - parent.first_key);
         }
-        match scalar::implicit(text) {
+        match scalar::implicit_in(self.flavor, text) {
             Some(value) => Ok(value),
             None if scalar::is_number(text) => Err(Error::new(
                 Code::Syntax,
@@ -139,7 +154,9 @@ impl<'a> Builder<'a> {
         }
         match self.expected {
             Expected::Item => self.values.push(value),
-            Expected::Key if matches!(value.kind, Kind::List(_) | Kind::Map(_)) => {
+            Expected::Key
+                if matches!(value.kind, Kind::List(_) | Kind::Map(_) | Kind::Deferred(_)) =>
+            {
                 return Err(bad_key(&value));
             }
             Expected::Key => {
@@ -182,39 +199,21 @@ impl<'a> Builder<'a> {
                 drop(keys);
                 values.into()
             }
-            [] => Map::from_columns(keys, values)?.into(),
-            merge_keys => with_merged(keys.zip(values), merge_keys)?.into(),
+            [] => self.flavor.map(keys, values, &mut self.warnings)?.into(),
+            merge_keys => self
+                .flavor
+                .map_with_merges(keys.zip(values), merge_keys, &mut self.warnings)?
+                .into(),
         };
         if let Some(tag) = &collection.tag {
-            value = retag(value, tag).ok_or_else(|| bad_tag().at(collection.origin))?;
+            value = match self.removes(tag, collection.role) {
+                true => Value::deferred(Mode::Remove, value.at(collection.origin)),
+                false => retag(value, tag).ok_or_else(|| bad_tag().at(collection.origin))?,
+            };
         }
         self.expected = collection.role;
         self.place(value.at(collection.origin), collection.anchor.as_deref())
     }
-}
-
-/// A map in which some entries have the key `<<`.
-fn with_merged(entries: impl Iterator<Item = (Key, Value)>, merge_keys: &[usize]) -> Result<Map> {
-    let (mut keys, mut values, mut inherited) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, (key, value)) in entries.enumerate() {
-        if merge_keys.binary_search(&index).is_err() {
-            keys.push(key);
-            values.push(value);
-            continue;
-        }
-        let not_a_map =
-            || Error::new(Code::Syntax, "`<<` takes a map or a list of maps").at(value.origin);
-        // Of a list of maps the first wins, so it goes in last.
-        for source in value.as_list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
-            inherited.push(source.as_map().ok_or_else(not_a_map)?.clone());
-        }
-    }
-    let own = Map::from_columns(keys.into_iter(), values)?;
-    let inherited =
-        inherited.iter().flat_map(Map::entries).filter(|(key, _)| own.position(key).is_none());
-    Ok(Map::from_entries(
-        inherited.chain(own.entries()).map(|(key, value)| (key.clone(), value.clone())),
-    ))
 }
 
 /// Sets and pairs become lists, which is how they reach a minion.

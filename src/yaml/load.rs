@@ -2,33 +2,55 @@
 
 use super::build::Builder;
 use super::events::{Event, Parser, SyntaxError};
-use super::{common, spaces, surrogates};
+use super::{Flavor, common, spaces, surrogates};
 use crate::error::{Code, Error, LineMap, Result};
 use crate::value::{Limits, Value};
 
 /// Reads the one document in `text`. An empty text is null.
 pub(crate) fn load(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value> {
-    load_common(text, lines, limits).map_or_else(|| load_any(text, lines, limits), Ok).or_else(
-        |error| surrogates::joined(text).map_or(Err(error), |text| load_any(&text, lines, limits)),
-    )
+    load_as(Flavor::Salt, text, lines, limits).map(|(value, _)| value)
+}
+
+/// The document, and warnings of what this flavor lets pass.
+type Loaded = (Value, Vec<Error>);
+
+pub(crate) fn load_as(
+    flavor: Flavor,
+    text: &str,
+    lines: &LineMap,
+    limits: &Limits,
+) -> Result<Loaded> {
+    let any = |text: &str| load_any(flavor, text, lines, limits);
+    (load_common(flavor, text, lines, limits).map_or_else(|| any(text), Ok))
+        .or_else(|error| surrogates::joined(text).map_or(Err(error), |text| any(&text)))
 }
 
 /// `None` unless the text is valid and in the common style.
-pub(crate) fn load_common(text: &str, lines: &LineMap, limits: &Limits) -> Option<Value> {
-    let (mut builder, mut origin_at) = (Builder::new(limits), lines.cursor());
+pub(crate) fn load_common(
+    flavor: Flavor,
+    text: &str,
+    lines: &LineMap,
+    limits: &Limits,
+) -> Option<Loaded> {
+    let (mut builder, mut origin_at) = (Builder::new(flavor, limits), lines.cursor());
     common::read(text, |event, offset| builder.take(event, origin_at(offset)).ok())?;
-    Some(builder.document)
+    Some((builder.document, builder.warnings))
 }
 
 /// Through libyaml, which has the last word on what is valid.
-pub(crate) fn load_any(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value> {
+pub(crate) fn load_any(
+    flavor: Flavor,
+    text: &str,
+    lines: &LineMap,
+    limits: &Limits,
+) -> Result<Loaded> {
     let mut parser = Parser::new(text);
-    let (mut builder, mut origin_at) = (Builder::new(limits), lines.cursor());
+    let (mut builder, mut origin_at) = (Builder::new(flavor, limits), lines.cursor());
     let has_false_colon = !text.is_ascii() && spaces::after_colons(text).next().is_some();
     loop {
         let (event, offset) = parser.next().map_err(|error| syntax_error(error, text, lines))?;
         if let Event::StreamEnd = event {
-            return Ok(builder.document);
+            return Ok((builder.document, builder.warnings));
         }
         let origin = origin_at(offset);
         if has_false_colon

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use num_bigint::BigInt;
 
+use super::Flavor;
 use crate::value::Value;
 
 /// Python refuses longer integers too, and converting them takes quadratic time.
@@ -10,6 +11,10 @@ const MOST_DIGITS_CONVERTED: usize = 4300;
 
 /// The null, boolean or number that an unquoted scalar spells, if any.
 pub(crate) fn implicit(text: &str) -> Option<Value> {
+    implicit_in(Flavor::Salt, text)
+}
+
+pub(super) fn implicit_in(flavor: Flavor, text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::default()),
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(true.into()),
@@ -20,7 +25,7 @@ pub(crate) fn implicit(text: &str) -> Option<Value> {
         _ if let (b'1'..=b'9', Ok(number)) = (text.as_bytes()[0], text.parse::<i64>()) => {
             Some(number.into())
         }
-        _ if is_integer(text) => integer(text),
+        _ if is_integer(text) => integer(text, flavor),
         _ if is_float(text) => float(text),
         _ => None,
     }
@@ -40,7 +45,7 @@ pub(super) fn is_number(text: &str) -> bool {
 }
 
 /// The value of a scalar with a standard tag, given without its `!!`.
-pub(super) fn tagged(tag: &str, text: &str) -> Option<Value> {
+pub(super) fn tagged(tag: &str, text: &str, flavor: Flavor) -> Option<Value> {
     match tag {
         "str" | "timestamp" | "python/unicode" => Some(text.into()),
         "null" => Some(Value::default()),
@@ -49,7 +54,7 @@ pub(super) fn tagged(tag: &str, text: &str) -> Option<Value> {
             "no" | "false" | "off" => Some(false.into()),
             _ => None,
         },
-        "int" => integer(text.trim()),
+        "int" => integer(text.trim(), flavor),
         "float" => float(text.trim()),
         "binary" => {
             let digits: String = text.split_whitespace().collect();
@@ -112,10 +117,12 @@ fn is_float(text: &str) -> bool {
     starts_well && only_digits(fraction, 10)
 }
 
-fn integer(text: &str) -> Option<Value> {
+fn integer(text: &str, flavor: Flavor) -> Option<Value> {
     // Salt drops leading zeros so that file modes survive, but not those after a sign.
-    let keeps_zero =
-        text.starts_with("0b") || text.starts_with("0x") || text.bytes().all(|b| b == b'0');
+    let keeps_zero = flavor == Flavor::PyYaml
+        || text.starts_with("0b")
+        || text.starts_with("0x")
+        || text.bytes().all(|b| b == b'0');
     let text = if keeps_zero { text } else { text.trim_start_matches('0') }.replace('_', "");
     let (is_negative, digits) = split_sign(&text);
     if !digits.is_empty() && !digits.starts_with('0') && only_digits(digits, 10) {

@@ -1,0 +1,118 @@
+//! Values of one key whose merge has to wait, because a reference among them has no value yet.
+//!
+//! A file writes one with `~key`, `=key`, `<<: ${a}` or `!remove`, and merging makes others.
+//! Expansion leaves none.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Kind, Summary, Value, View};
+
+/// How a value meets those before it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Merge,
+    /// reclass's `~key`.
+    Replace,
+    /// reclass's `=key`: it merges, and nothing may follow it.
+    Constant,
+    /// `<<: ${a}`: it merges, and must be a map.
+    Beneath,
+    /// Part of a map that a reference led to. It is finished apart, and then merges as plain data.
+    Copy,
+    /// `!remove`: the value is a map of the keys to take out, or a list of the items.
+    Remove,
+}
+
+#[derive(Clone)]
+pub(crate) struct Deferred {
+    /// Oldest first, and never empty.
+    entries: SmallVec<[(Mode, Value); 2]>,
+    summary: Summary,
+    has_constant: bool,
+}
+
+impl Deferred {
+    pub(crate) fn entries(&self) -> &[(Mode, Value)] {
+        &self.entries
+    }
+
+    pub(crate) fn has_constant(&self) -> bool {
+        self.has_constant
+    }
+
+    pub(super) fn summary(&self) -> Summary {
+        self.summary
+    }
+
+    /// Until the merge is done, the latest value stands for all.
+    #[inline(never)]
+    pub(super) fn view(&self) -> View<'_> {
+        self.entries.last().map_or(View::Null, |(_, value)| value.view())
+    }
+
+    fn push(&mut self, mode: Mode, value: Value) {
+        let depth = self.summary.depth.max(value.summary().depth);
+        self.summary.add_child(value.summary());
+        self.summary.depth = depth;
+        self.has_constant |= mode == Mode::Constant;
+        self.entries.push((mode, value));
+    }
+}
+
+impl Value {
+    /// A value that waits to meet earlier ones in this mode.
+    pub(crate) fn deferred(mode: Mode, value: Value) -> Value {
+        let origin = value.origin;
+        let summary = Summary { has_references: true, ..Summary::default() };
+        let mut deferred = Deferred { entries: SmallVec::new(), summary, has_constant: false };
+        deferred.push(mode, value);
+        Value::new(Kind::Deferred(Arc::new(deferred)), origin)
+    }
+
+    pub(crate) fn as_deferred(&self) -> Option<&Deferred> {
+        match &self.kind {
+            Kind::Deferred(deferred) => Some(deferred),
+            _ => None,
+        }
+    }
+
+    /// The values that wait here, or else this value alone.
+    pub(crate) fn stack(&self) -> impl Iterator<Item = (Mode, &Value)> {
+        let waiting = self.as_deferred().map(Deferred::entries);
+        let alone = waiting.is_none().then_some((Mode::Merge, self));
+        waiting.into_iter().flatten().map(|(mode, value)| (*mode, value)).chain(alone)
+    }
+
+    /// Stacks `later` on this value.
+    pub(crate) fn defer(&mut self, mode: Mode, later: Value) {
+        if self.as_deferred().is_none() {
+            *self = Value::deferred(Mode::Merge, std::mem::take(self));
+        }
+        self.origin = later.origin;
+        if let Kind::Deferred(deferred) = &mut self.kind {
+            Arc::make_mut(deferred).push(mode, later);
+        }
+    }
+
+    /// The same stack, with `change` applied to each of its values.
+    pub(crate) fn map_stack<E>(
+        &self,
+        mut change: impl FnMut(&Value) -> Result<Value, E>,
+    ) -> Result<Value, E> {
+        let mut changed: Option<Value> = None;
+        for (mode, value) in self.stack() {
+            match &mut changed {
+                Some(changed) => changed.defer(mode, change(value)?),
+                None => changed = Some(Value::deferred(mode, change(value)?)),
+            }
+        }
+        Ok(changed.unwrap_or_default().at(self.origin))
+    }
+
+    /// Whether this is one reference and nothing else, and so may turn out to be of any type.
+    pub(crate) fn is_whole_reference(&self) -> bool {
+        matches!(&self.kind, Kind::Unexpanded(text) if text.whole().is_some())
+    }
+}
