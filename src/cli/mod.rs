@@ -17,6 +17,7 @@ mod salt_config;
 mod secret;
 mod show;
 mod top;
+mod versions;
 
 use std::ffi::OsString;
 
@@ -65,7 +66,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     embed::silence_panics();
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     let mut console = Console::new();
-    let matches = formats::command().try_get_matches_from(&arguments);
+    let matches = formats::command().try_get_matches_from(&arguments).and_then(versions::check);
     let outcome = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => embed::catch_panic(|| Ok(dispatch(cli, &mut console)))
             .unwrap_or_else(|bug| Err(bug.into())),

@@ -7,8 +7,8 @@ use clap::{Args, ValueEnum};
 
 use super::salt_config::SaltConfig;
 use super::{Failure, Outcome, embed};
-use crate::error::{LineMap, Result};
-use crate::tree::is_tree;
+use crate::error::{Code, Error, LineMap, Result, quoted};
+use crate::tree::{Repository, is_tree};
 use crate::value::{Limits, Map, Value, View};
 use crate::{Inventory, Request, json, yaml};
 
@@ -20,6 +20,9 @@ pub(super) struct Options {
     /// The tree [default: $SALTCLASS_PATH, the nearest folder upward with nodes/ or classes/, /srv/saltclass]
     #[arg(long, global = true, value_name = "DIR")]
     path: Option<PathBuf>,
+    /// Read the tree as a git revision has it, without a checkout
+    #[arg(long, global = true, value_name = "REV")]
+    pub rev: Option<String>,
     /// How to print [default: YAML for data, text for reports]
     #[arg(long, short, global = true, value_name = "FORMAT")]
     pub output: Option<Format>,
@@ -64,8 +67,7 @@ impl Options {
         self.path.clone().or_else(|| self.salt_config.as_ref()?.tree()).or_else(from_variable)
     }
 
-    /// Where the tree is.
-    pub(super) fn path(&self) -> PathBuf {
+    fn found_path(&self) -> Option<PathBuf> {
         let nearest = || {
             std::env::current_dir()
                 .ok()?
@@ -73,7 +75,18 @@ impl Options {
                 .find(|folder| is_tree(folder))
                 .map(Path::to_owned)
         };
-        self.given_path().or_else(nearest).unwrap_or_else(|| DEFAULT_TREE.into())
+        let at_revision = || self.rev.as_ref().and_then(|_| folder_without_checkout());
+        self.given_path().or_else(nearest).or_else(at_revision)
+    }
+
+    /// Where the tree is.
+    pub(super) fn path(&self) -> PathBuf {
+        self.found_path().unwrap_or_else(|| DEFAULT_TREE.into())
+    }
+
+    /// Where the tree is, for a command that may read only revisions of it.
+    pub(super) fn path_in_repository(&self) -> PathBuf {
+        self.found_path().or_else(folder_without_checkout).unwrap_or_else(|| DEFAULT_TREE.into())
     }
 
     pub(super) fn open(&self) -> Result<Inventory> {
@@ -96,6 +109,14 @@ impl Options {
         if let Some(config) = &self.salt_config {
             builder = embed::with_salt_options(builder, &config.options);
             builder.location.salt_cache = config.cachedir();
+        }
+        if let Some(name) = &self.rev {
+            let repository = Repository::around(path)?;
+            let id = repository.revision(name).ok_or_else(|| {
+                Error::new(Code::Revision, format!("{} is no git revision here", quoted(name)))
+                    .help("in a shallow clone, fetch it first")
+            })?;
+            builder.location.commit = Some((repository, id));
         }
         let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
         Ok(given.fold(builder, |builder, (name, value)| builder.setting(name, value)))
@@ -132,6 +153,13 @@ impl Options {
     pub(super) fn data_format(&self) -> Outcome<Format> {
         self.format(&[Format::Yaml, Format::Json])
     }
+}
+
+/// The current folder, if it is a repository whose tree need not be on disk, as in a server's hook.
+fn folder_without_checkout() -> Option<PathBuf> {
+    let here = std::env::current_dir().ok()?;
+    let is_bare = here.join("HEAD").is_file() && here.join("objects").is_dir();
+    (is_bare || here.join(".git").exists() || std::env::var_os("GIT_DIR").is_some()).then_some(here)
 }
 
 impl Format {

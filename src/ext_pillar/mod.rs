@@ -187,7 +187,7 @@ impl Chain {
         self.tree.settings.pillar_merge_lists && !link.plugin.rewrites()
     }
 
-    /// The plugin's data and the pillar with it, or `None` if an optional plugin failed.
+    /// The plugin's data and the pillar with it, or `None` if it is optional and failed, or may not run.
     fn step(
         &self,
         link: &Link,
@@ -195,6 +195,13 @@ impl Chain {
         warnings: &mut Vec<Error>,
     ) -> Result<Option<(Value, Value)>> {
         let place = |problem: Error| call.resolved.layers.trace(problem.at(link.origin));
+        // A revision's own settings may be anybody's, and reading it must have no effect.
+        if !self.tree.root.files.is_disk() && !matches!(link.name.as_str(), "file_tree" | "gpg") {
+            let cause = format!("the plugin `{}` does not run at a revision", link.name);
+            let hint = "its data is missing; --no-ext leaves the plugins out without a warning";
+            warnings.push(place(failure(cause).help(hint)).as_warning(true));
+            return Ok(None);
+        }
         let mut own_warnings = Vec::new();
         let outcome = link.plugin.run(call, &mut own_warnings).and_then(|data| {
             let limits = self.tree.limits();

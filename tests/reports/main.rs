@@ -5,6 +5,7 @@ mod common;
 #[path = "../common/transcript.rs"]
 mod transcript;
 
+mod at_revision;
 mod check;
 mod diff;
 mod explain;

@@ -34,11 +34,14 @@ enum Named {
 
 pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
     let format = options.format(&[Format::Text, Format::Json, Format::Yaml, Format::Markdown])?;
-    let sides = Sides { options, repository: Repository::around(&options.path()) };
+    let sides = Sides { options, repository: Repository::around(&options.path_in_repository()) };
     let (old, new) = sides.named(&args)?;
     let (old, new) = (sides.open(old, console)?, sides.open(new, console)?);
     if old.is_none() && new.is_none() {
-        let message = format!("neither side has a saltclass tree at {}", options.path().display());
+        let message = format!(
+            "neither side has a saltclass tree at {}",
+            options.path_in_repository().display()
+        );
         return Err(Error::new(Code::NoTree, message).help("name the tree with --path").into());
     }
     let lists = if matches!(format, Format::Text | Format::Markdown) {
@@ -84,10 +87,10 @@ impl Sides<'_> {
             let old_id = if since_fork { repository.merge_base(&old_id, &new_id)? } else { old_id };
             return Ok((Named::Revision(old.into(), old_id), Named::Revision(new.into(), new_id)));
         }
-        let new = args
-            .new
-            .as_deref()
-            .map_or_else(|| Ok(Named::Folder(self.options.path())), |new| self.side(new));
+        let new = args.new.as_deref().map_or_else(
+            || Ok(Named::Folder(self.options.path_in_repository())),
+            |new| self.side(new),
+        );
         Ok((self.side(&args.old)?, new?))
     }
 
@@ -120,7 +123,7 @@ impl Sides<'_> {
             Named::Revision(name, id) => (name, id),
         };
         let repository = self.repository.clone()?;
-        let mut builder = self.options.builder(&self.options.path())?;
+        let mut builder = self.options.builder(&self.options.path_in_repository())?;
         builder.location.commit = Some((repository, id));
         match builder.open() {
             Ok(inventory) => Ok(Some(Side { name, inventory })),
