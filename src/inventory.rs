@@ -185,9 +185,22 @@ impl Inventory {
 
     /// A node as top data and lists need it: the classes alone, with every secret still sealed.
     pub(crate) fn sealed_node(&self, id: &str, request: &Request) -> Result<Node> {
+        self.inspect_sealed_node(id, request, |_| {})
+    }
+
+    /// The same, with a look at how it was resolved.
+    pub(crate) fn inspect_sealed_node(
+        &self,
+        id: &str,
+        request: &Request,
+        inspect: impl FnOnce(&Resolved),
+    ) -> Result<Node> {
         let mut request = request.clone();
         request.context.pillar = None;
-        self.resolve(Subject::Node(id), &request, |resolved, _| Ok(resolved.pillar.clone()))
+        self.resolve(Subject::Node(id), &request, |resolved, _| {
+            inspect(resolved);
+            Ok(resolved.pillar.clone())
+        })
     }
 
     /// The pillar as Salt gets it.
@@ -201,10 +214,11 @@ impl Inventory {
                     let opened = self.secrets.open_at(pillar, path, warnings);
                     opened.map_err(|error| resolved.layers.trace(error))
                 };
-                return match request.skips_plugins {
-                    true => open(&resolved.pillar, path, warnings),
-                    false => self.plugins.run_for_key(subject, resolved, path, open, warnings),
-                };
+                if request.skips_plugins {
+                    return open(&resolved.pillar, path, warnings);
+                }
+                self.confirm_before_plugins()?;
+                return self.plugins.run_for_key(subject, resolved, path, open, warnings);
             }
             let mut pillar = resolved.pillar.clone();
             if !request.redact {
@@ -212,14 +226,19 @@ impl Inventory {
                     .map_err(|error| resolved.layers.trace(error))?;
             }
             if !request.skips_plugins {
-                // A plugin may issue a certificate, which must not be for a mix of two versions.
-                if let Some(attempt) = self.attempt.as_ref().filter(|_| !self.plugins.is_empty()) {
-                    attempt.confirm()?;
-                }
+                self.confirm_before_plugins()?;
                 pillar = self.plugins.run(subject, resolved, pillar, request.redact, warnings)?;
             }
             Ok(if request.redact { pillar.redacted() } else { pillar })
         })
+    }
+
+    /// A plugin may issue a certificate, which must not be for a mix of two versions.
+    fn confirm_before_plugins(&self) -> Result<()> {
+        match self.attempt.as_ref().filter(|_| !self.plugins.is_empty()) {
+            Some(attempt) => attempt.confirm(),
+            None => Ok(()),
+        }
     }
 
     fn resolve(

@@ -222,3 +222,42 @@ fn a_new_order_is_traced_to_the_class_that_made_it() {
         ]
     );
 }
+
+#[test]
+fn a_changed_setting_is_named_without_its_value() {
+    let [old, new] = [(); 2].map(|()| Tree::new(&[("nodes/n.yml", "")]));
+    new.write("saltclass.yml", "# Only a comment.\n");
+    assert_eq!(diff(&old, &new, &["--exit-code"]).succeeds().stdout, "No changes on 1 node.\n");
+    new.write("saltclass.yml", "strict: true\next_pillar: [cmd_json: fetch hunter2]\n");
+    for format in ["text", "markdown"] {
+        let run =
+            diff(&old, &new, &["--strict", "--exit-code", "-o", format]).never_says("hunter2");
+        assert_eq!(run.never_says("No changes").status, Some(1));
+    }
+    let said = diff(&old, &new, &[]).succeeds().stdout;
+    assert!(
+        said.starts_with("2 settings changed in saltclass.yml\n  ext_pillar, strict\n"),
+        "{said}"
+    );
+    assert_eq!(
+        diff(&new, &old, &["-o", "json"]).json()["settings"],
+        json!(["ext_pillar", "strict"])
+    );
+}
+
+#[test]
+fn a_change_that_hides_behind_an_unknown_grain_is_warned_of() {
+    let [old, new] = [1, 2].map(|port| {
+        let class =
+            format!("{{% if grains.get('os') == 'x' %}}pillars: {{port: {port}}}{{% endif %}}");
+        Tree::new(&[("nodes/n.yml", "classes: [c]"), ("classes/c.yml", &class)])
+    });
+    let said = diff(&old, &new, &["--exit-code"]).succeeds().stdout;
+    assert!(
+        said.starts_with("grains that templates read are not known on 1 node\n  os\n"),
+        "{said}"
+    );
+    assert_eq!(diff(&old, &new, &["-o", "json"]).json()["unknown_grains"], json!(["os"]));
+    let known = diff(&old, &new, &["-o", "json", "--grain", "os=x"]).json();
+    assert_eq!((&known["unknown_grains"], &known["changes"][0]["new"]), (&json!([]), &json!(2)));
+}

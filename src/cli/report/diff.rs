@@ -184,6 +184,8 @@ fn data(diff: &Diff) -> Value {
         ("failed", all_of(&diff.failed)),
         ("fixed", ids(&diff.fixed)),
         ("still_failing", all_of(&diff.still_failing)),
+        ("settings", diff.settings.iter().map(String::as_str).collect()),
+        ("unknown_grains", diff.unknown_grains.names.iter().map(String::as_str).collect()),
         ("errors", diff.failed.iter().chain(&diff.still_failing).map(error).collect()),
     ])
 }

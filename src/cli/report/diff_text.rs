@@ -7,8 +7,8 @@ use super::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, counted, inline, printable, shorten, some_ids,
 };
 use crate::error::Error;
-use crate::report::NodeSet;
 use crate::report::diff::{Change, Diff, Difference, Items};
+use crate::report::{NodeSet, UnknownGrains};
 use crate::value::Value;
 
 /// GitHub takes 65,536 characters. The rest is left for whatever a workflow adds.
@@ -55,6 +55,30 @@ fn blocks(diff: &Diff, most: Most) -> Vec<Block> {
         ..Block::default()
     };
     let mut blocks = Vec::new();
+    // What the comparison cannot show comes first, where a long comment does not cut it off.
+    if !diff.settings.is_empty() {
+        let limit =
+            "plugins are not run and secrets are not opened, so an effect on them is not shown";
+        blocks.push(Block {
+            words: format!("{} changed in saltclass.yml", counted(diff.settings.len(), "setting")),
+            lines: vec![Line::Note(diff.settings.join(", ")), Line::Note(limit.into())],
+            ..Block::default()
+        });
+    }
+    if let UnknownGrains { names, nodes } = &diff.unknown_grains
+        && !names.is_empty()
+    {
+        let names =
+            shorten(Vec::from_iter(names.iter().map(String::as_str)).join(", "), most.characters);
+        let help =
+            "help: minions that have them may see other changes; give their grains with --grains";
+        let words =
+            format!("grains that templates read are not known on {}", counted(nodes.len(), "node"));
+        blocks.push(Block {
+            lines: vec![Line::Note(names), Line::Note(help.into())],
+            ..about(nodes, words)
+        });
+    }
     for (causes, words) in [
         (&diff.failed, "newly failing"),
         (&diff.still_failing, "failing as before, so not compared"),
@@ -189,6 +213,9 @@ fn summary(diff: &Diff) -> String {
     parts.extend(
         others.map(|(number, words)| format!("{} {words}", indicatif::HumanCount(number as u64))),
     );
+    if !diff.settings.is_empty() {
+        parts.push(format!("{} changed", counted(diff.settings.len(), "setting")));
+    }
     parts.join(", ") + "."
 }
 

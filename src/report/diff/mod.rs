@@ -6,13 +6,16 @@
 mod compare;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 
 use indexmap::IndexMap;
 
-use super::{NodeSet, OnProgress, for_each_node};
-use crate::error::{Code, Error, Result, quoted};
-use crate::{Inventory, Node, Request};
+use super::{NodeSet, OnProgress, UnknownGrains, for_each_node, unknown_grains};
+use crate::error::{Code, Error, LineMap, Result, quoted};
+use crate::tree::{Basis, SETTINGS_FILE};
+use crate::value::{Limits, Map};
+use crate::{Inventory, Node, Request, yaml};
 pub(crate) use compare::{Difference, Items, Source};
 use compare::{differences, fingerprint};
 
@@ -50,6 +53,10 @@ pub(crate) struct Diff {
     pub failed: Vec<(Error, NodeSet)>,
     /// They fail in both, by the cause in the new tree.
     pub still_failing: Vec<(Error, NodeSet)>,
+    /// The names of those that differ in saltclass.yml. Their values may be credentials.
+    pub settings: Vec<String>,
+    /// Of the nodes that were compared.
+    pub unknown_grains: UnknownGrains,
 }
 
 pub(crate) struct Change {
@@ -88,27 +95,38 @@ pub(crate) fn diff(
     let mut ids = [&old_ids[..], &new_ids].concat();
     ids.sort();
     ids.dedup();
-    let resolve = |side: Option<&Side>, ids: &[String], id: &str, seeks_entries: bool| {
+    let resolve = |side: Option<&Side>,
+                   ids: &[String],
+                   id: &str,
+                   seeks_entries: bool,
+                   grains: &mut Vec<String>| {
         let side = side.filter(|_| ids.binary_search_by(|known| known.as_str().cmp(id)).is_ok());
-        side.map(|side| side.node(id, request, seeks_entries)).transpose()
+        side.map(|side| side.node(id, request, seeks_entries, grains)).transpose()
     };
     let [old_store, new_store] = [old, new].map(|side| {
         let store = side.map(|it| &it.inventory.secrets.store);
         store.filter(|it| it.is_at_hand()).and_then(|it| it.identity())
     });
-    let fate = |id: &str| -> Result<Fate> {
-        let Some(after) = resolve(new, &new_ids, id, old_store.or(new_store).is_some())? else {
+    let fate = |id: &str, grains: &mut Vec<String>| -> Result<Fate> {
+        let Some(after) = resolve(new, &new_ids, id, old_store.or(new_store).is_some(), grains)?
+        else {
             return Ok(Fate::Removed);
         };
         // A store that serves both sides is today's, and need not have what only the old tree names.
         let seeks_old = old_store.is_some() && (old_store != new_store || after.is_err());
-        Ok(Fate::of(resolve(old, &old_ids, id, seeks_old)?, after, lists))
+        Ok(Fate::of(resolve(old, &old_ids, id, seeks_old, grains)?, after, lists))
     };
 
-    let mut diff = Diff::default();
+    let fate_and_grains = |id: &str| {
+        let mut grains = Vec::new();
+        (fate(id, &mut grains), grains)
+    };
+
+    let settings = old.zip(new).map(|(old, new)| changed_settings(old, new)).unwrap_or_default();
+    let mut diff = Diff { settings, ..Diff::default() };
     let mut groups: IndexMap<Alike, (Vec<Source>, NodeSet)> = IndexMap::new();
     let (mut failed, mut still_failing) = (IndexMap::new(), IndexMap::new());
-    for (index, fate) in for_each_node(&ids, progress, fate) {
+    for (index, (fate, grains)) in for_each_node(&ids, progress, fate_and_grains) {
         let count = |causes: &mut IndexMap<_, (Error, NodeSet)>, error: Error| {
             causes.entry(error.identity()).or_insert((error, NodeSet::default())).1.push(index)
         };
@@ -122,6 +140,7 @@ pub(crate) fn diff(
                 error.into_iter().for_each(|error| count(&mut failed, error));
             }
             Fate::Compared(found) => {
+                diff.unknown_grains.add(index, &grains);
                 for alike in found {
                     let more = alike.difference.sources();
                     let (sources, nodes) = groups.entry(alike).or_default();
@@ -156,7 +175,22 @@ pub(crate) fn diff(
     })
 }
 
+fn changed_settings(old: &Side, new: &Side) -> Vec<String> {
+    let [old, new] = [old, new].map(Side::written_settings);
+    let names: BTreeSet<_> = old.names().chain(new.names()).collect();
+    names.into_iter().filter(|name| old.get(name) != new.get(name)).map(str::to_owned).collect()
+}
+
 impl Side {
+    /// All that saltclass.yml says, whatever overrides it. The tree is open, so the file is sound or
+    /// not there.
+    fn written_settings(&self) -> Map {
+        let (root, limits) = (&self.inventory.tree().root, &Limits::DEFAULT);
+        let source = root.read(SETTINGS_FILE.as_ref(), limits, &mut Basis::default());
+        let data = source.and_then(|source| yaml::load(&source.text, &LineMap::default(), limits));
+        data.ok().and_then(|data| data.as_map().cloned()).unwrap_or_default()
+    }
+
     /// Git keeps no empty folder, so a side without `nodes/` simply has none.
     fn node_ids(&self) -> Result<Vec<String>> {
         let nodes = self.inventory.tree().nodes()?;
@@ -168,10 +202,19 @@ impl Side {
     }
 
     /// The inner error is the node's own. With `seeks_entries`, it may be a missing pass entry. The
-    /// outer one says that the node cannot be known.
-    fn node(&self, id: &str, request: &Request, seeks_entries: bool) -> Result<Result<Node>> {
+    /// outer one says that the node cannot be known. `grains` gains those that it read in vain.
+    fn node(
+        &self,
+        id: &str,
+        request: &Request,
+        seeks_entries: bool,
+        grains: &mut Vec<String>,
+    ) -> Result<Result<Node>> {
         let inventory = &self.inventory;
-        let node = inventory.sealed_node(id, request);
+        let node = inventory.inspect_sealed_node(id, request, |resolved| {
+            let documents = resolved.layers.loaded.iter().map(|layer| &*layer.document);
+            grains.extend(documents.flat_map(unknown_grains::read_by));
+        });
         match &node {
             Err(error) if error.kind() == Code::Revision => Err(self.within(error.clone())),
             Ok(found) if seeks_entries => {
@@ -200,10 +243,10 @@ impl Fate {
 }
 
 impl Diff {
-    /// Whether any node is not what it was.
+    /// Whether any node or setting is not what it was.
     pub(crate) fn has_differences(&self) -> bool {
         let counts = [&self.changed, &self.added, &self.removed, &self.fixed].map(NodeSet::len);
-        counts != [0; 4] || !self.failed.is_empty()
+        counts != [0; 4] || !self.failed.is_empty() || !self.settings.is_empty()
     }
 }
 
