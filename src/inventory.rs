@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::ext_pillar::{Chain, CustomPlugins, ExtPillar};
 use crate::node::{Node, Request};
 use crate::parallel::map_in_order;
@@ -115,12 +115,13 @@ impl Inventory {
         Ok(())
     }
 
-    /// The id of every node, sorted.
+    /// The id of every node, sorted: each that has a file, and each with stored grains that a rule of
+    /// `node_patterns` matches.
     ///
     /// # Errors
     /// If a folder below `nodes/` cannot be read.
     pub fn node_ids(&self) -> Result<Vec<String>> {
-        self.basis().record(|basis| self.tree().nodes_for(basis))?.ids()
+        self.basis().record(|basis| self.tree().fleet(basis))
     }
 
     /// Resolves one node on the calling thread, and runs the plugins.
@@ -266,7 +267,8 @@ impl Inventory {
         let distinct = warnings.into_iter().filter(|warning| seen.insert(warning.identity()));
         let warnings: Vec<Error> =
             distinct.map(|warning| warning.in_tree(&self.tree().root)).collect();
-        match warnings.first() {
+        // `+IgnoreErrors` asks for just that.
+        match warnings.iter().find(|warning| warning.kind() != Code::SkippedMember) {
             Some(warning) if self.tree().settings.strict => Err(warning.clone().as_warning(false)),
             _ => Ok((result, warnings)),
         }

@@ -34,6 +34,23 @@ pub(crate) fn map_in_order<I: Send, T: Send>(
     std::iter::from_fn(next_batch).flatten()
 }
 
+/// Applies `work` to each item on all cores, for a caller that holds a lock which other nodes need.
+///
+/// A worker of one pool that waits for another takes up more nodes meanwhile, and would then wait for
+/// its own lock. So a thread that is in no pool does the waiting.
+pub(crate) fn map_apart<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    /// Fewer take less time than starting the threads.
+    const FEWEST_SHARED: usize = 32;
+    let shared = || Some(pool_for(items.len())?.install(|| items.par_iter().map(&work).collect()));
+    let results = (items.len() >= FEWEST_SHARED).then(|| {
+        std::thread::scope(|scope| {
+            let waiter = std::thread::Builder::new().spawn_scoped(scope, shared).ok()?;
+            waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    });
+    results.flatten().unwrap_or_else(|| items.iter().map(work).collect())
+}
+
 /// Like [`map_in_order`], but the workers themselves hand each result to `take` as soon as it is
 /// next. So output is written while it is still in the CPU's cache, and while others compute.
 #[cfg(feature = "cli")]

@@ -78,7 +78,8 @@ impl Resolver {
             builder = builder.setting(name.as_str().unwrap_or_default(), value.clone());
         }
         if let Some(options) = salt_options {
-            builder = embed::with_salt_options(builder, &to_map(options)?);
+            let options = to_map(options)?;
+            builder = embed::inside_salt(embed::with_salt_options(builder, &options), &options);
         }
         if any_folder {
             builder = embed::in_any_folder(builder);

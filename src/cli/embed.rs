@@ -17,8 +17,10 @@ use crate::{Builder, Inventory, Request};
 
 /// The options of Salt's that [`with_salt_options`] reads. `renderer` is not among them, as Salt's
 /// saltclass never obeyed it, nor is `gpg_decrypt_must_succeed`, which Salt 3006 defaults to false.
-pub const SALT_OPTIONS: [&str; 10] = [
-    // These two only say where the default keys are.
+pub const SALT_OPTIONS: [&str; 12] = [
+    // These four only say where keys and grains are.
+    "cachedir",
+    "cluster_pki_dir",
     "config_dir",
     "pki_dir",
     "gpg_keydir",
@@ -45,7 +47,7 @@ pub fn with_salt_options(mut builder: Builder, options: &Map) -> Builder {
     if let Some(key) = below("pki_dir", "master/nacl").filter(|file| file.exists()) {
         settings.insert("nacl.config", Map::from_iter([("sk_file", text(key))]).into());
     }
-    let given = SALT_OPTIONS[2..].iter().filter_map(|name| Some((name, known_keys(option(name)?))));
+    let given = SALT_OPTIONS[4..].iter().filter_map(|name| Some((name, known_keys(option(name)?))));
     let mut settings = Value::from(settings);
     settings.overlay(&Map::from_iter(given).into(), false);
     for (name, value) in
@@ -53,7 +55,26 @@ pub fn with_salt_options(mut builder: Builder, options: &Map) -> Builder {
     {
         builder.location.fallbacks.insert(name.clone(), value.clone());
     }
+    let keys = if option("cluster_pki_dir").is_some() { "cluster_pki_dir" } else { "pki_dir" };
+    builder.location.salt_keys =
+        Some(salt_folder(options, keys, "/etc/salt/pki/master").join("minions"));
     builder
+}
+
+/// Lets queries and `node_patterns` read the cache of the master that has these options.
+pub fn inside_salt(mut builder: Builder, options: &Map) -> Builder {
+    builder.location.salt_cache = options.get("cachedir").and_then(Value::as_str).map(Into::into);
+    builder.location.is_inside_salt = true;
+    builder
+}
+
+/// The folder that one of Salt's options names, below its `root_dir`.
+pub(super) fn salt_folder(options: &Map, name: &str, default: &str) -> PathBuf {
+    let option = |name| options.get(name).and_then(Value::as_str);
+    let (root, folder) =
+        (Path::new(option("root_dir").unwrap_or("/")), option(name).unwrap_or(default));
+    let is_rooted = Path::new(folder).starts_with(root);
+    if is_rooted { folder.into() } else { root.join(folder.trim_start_matches('/')) }
 }
 
 /// Salt ignores the keys that it does not know in `nacl.config` and `aws_kms`, and so must we.

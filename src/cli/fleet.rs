@@ -12,7 +12,7 @@ use super::{Console, Failure, Outcome};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};
 use crate::parallel::stream_in_order;
-use crate::tree::pattern;
+use crate::tree::{Basis, is_glob, pattern};
 
 /// A run that is over sooner shows no bar.
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
@@ -25,12 +25,14 @@ pub(super) fn select(
 ) -> Outcome<Vec<String>> {
     let nodes = inventory.tree().nodes()?;
     console.warn(&inventory.unless_strict((), nodes.warnings().cloned().collect())?.1);
-    let mut ids = nodes.ids()?;
+    let mut ids = inventory.node_ids()?;
     if let Some(glob) = glob {
         let pattern = pattern(glob);
         ids.retain(|id| id == glob || pattern.matches(id));
         if ids.is_empty() {
-            nodes.file(glob)?;
+            // A rule makes it a node, although it is not in the fleet yet.
+            inventory.tree().node(glob, &mut Basis::default())?;
+            ids.extend((!is_glob(glob)).then(|| glob.to_owned()));
         }
     }
     Ok(ids)

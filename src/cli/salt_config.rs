@@ -50,11 +50,7 @@ impl SaltConfig {
 
     /// The master's cache, which holds the minions' grains.
     pub(super) fn cachedir(&self) -> Option<PathBuf> {
-        let option = |name| self.options.get(name).and_then(Value::as_str);
-        let root = Path::new(option("root_dir").unwrap_or("/"));
-        let cachedir = option("cachedir").unwrap_or("/var/cache/salt/master");
-        let is_rooted = Path::new(cachedir).starts_with(root);
-        Some(if is_rooted { cachedir.into() } else { root.join(cachedir.trim_start_matches('/')) })
+        Some(super::embed::salt_folder(&self.options, "cachedir", "/var/cache/salt/master"))
             .filter(|it| it.is_dir())
     }
 }

@@ -19,8 +19,8 @@ use std::sync::Arc;
 use crate::error::{Code, Error, FileId, LineMap, Result};
 use crate::secret::Secrets;
 use crate::secret::gpg::armor;
-use crate::tree::{Basis, SETTINGS_FILE, Source, Tree};
-use crate::value::{Kind, Limits, Scheme, Value};
+use crate::tree::{Basis, SETTINGS_FILE, Settings, Source, Tree};
+use crate::value::{Kind, Scheme, Value};
 use crate::{json, yaml};
 pub use custom::{BoxError, Content, Renderer};
 use encrypted::Veil;
@@ -107,11 +107,15 @@ impl Job {
         text: &str,
         loaded: Result<Value>,
         lines: &LineMap,
-        limits: &Limits,
+        settings: &Settings,
     ) -> Result<Value> {
+        let (limits, queries) = (&settings.limits(), settings.query_grammar());
         let Some(StandIn { text: stand_in, spans }) = self.stand_in.take() else { return loaded };
-        let syntax =
-            if self.secrets_in == SecretsIn::Pillars { Syntax::Class } else { Syntax::Data };
+        let syntax = if self.secrets_in == SecretsIn::Pillars {
+            Syntax::Class(queries)
+        } else {
+            Syntax::Data
+        };
         let (data, texts) = grains::check(&stand_in, &spans, text, loaded, syntax, lines, limits)?;
         self.grain_texts = texts;
         Ok(data)
@@ -254,11 +258,11 @@ impl Renderers {
             }
             (Stage::Yaml, Progress::Text(text, lines)) => {
                 let loaded = yaml::load(&text, &lines, &limits);
-                job.hold_grains(&text, loaded, &lines, &limits).map(Progress::Data)
+                job.hold_grains(&text, loaded, &lines, &self.tree.settings).map(Progress::Data)
             }
             (Stage::Json, Progress::Text(text, lines)) => {
                 let loaded = json::load(&text, &lines, &limits);
-                job.hold_grains(&text, loaded, &lines, &limits).map(Progress::Data)
+                job.hold_grains(&text, loaded, &lines, &self.tree.settings).map(Progress::Data)
             }
             (Stage::Jinja | Stage::Yaml | Stage::Json, Progress::Data(_)) => {
                 return Err(stack::needs_text(name).at(job.file.line(1)));
@@ -305,10 +309,13 @@ impl Renderers {
         if job.secrets_in == SecretsIn::Everything {
             return sealer.seal(&data, scheme);
         }
-        if let Kind::Map(map) = &mut data.kind
-            && let Some(pillars) = map.get("pillars")
-        {
-            map.insert("pillars", sealer.seal(pillars, scheme)?);
+        // A secret among the exports is marked so that it can be refused.
+        for key in ["pillars"].into_iter().chain(self.tree.settings.queries.then_some("exports")) {
+            if let Kind::Map(map) = &mut data.kind
+                && let Some(section) = map.get(key)
+            {
+                map.insert(key, sealer.seal(section, scheme)?);
+            }
         }
         Ok(data)
     }

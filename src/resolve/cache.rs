@@ -116,7 +116,7 @@ impl Cache {
                 rendered,
                 path,
                 Reads::default(),
-                &self.tree.limits(),
+                &self.tree.settings,
             )?)),
             Loaded::Template(template) => File::Templated(Arc::new(Templated {
                 path: path.to_owned(),
@@ -143,7 +143,7 @@ impl Cache {
         let (mut reads, mut basis) = (Reads::default(), Basis::default());
         let document = (self.renderers.render(&file.template, inputs, &mut reads, &mut basis))
             .and_then(|rendered| {
-                Document::new(rendered, &file.path, reads.clone(), &self.tree.limits())
+                Document::new(rendered, &file.path, reads.clone(), &self.tree.settings)
             })
             .map(Arc::new);
         if document.is_err() {

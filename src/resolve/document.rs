@@ -8,11 +8,13 @@ use smol_str::SmolStr;
 
 use crate::error::{Code, Error, FileId, Origin, Result, nearest, quoted};
 use crate::render::{GrainTexts, Reads, Rendered};
-use crate::tree::{class_name, is_glob};
-use crate::value::{Kind, Limits, List, Map, Rewritten, Secret, Unexpanded, Value};
+use crate::tree::{Settings, class_name, is_glob};
+use crate::value::{Kind, Limits, List, Map, QueryGrammar, Rewritten, Secret, Unexpanded, Value};
 
 pub(crate) const OWN_KEY: &str = "__saltclass__";
 const KEYS: [&str; 4] = ["classes", "states", "pillars", "environment"];
+/// A fifth key, with the setting `queries`.
+const EXPORTS: &str = "exports";
 const OTHER_TOOLS_KEYS: [(&str, &str); 4] = [
     ("parameters", "pillars"),
     ("applications", "states"),
@@ -28,6 +30,8 @@ pub(crate) struct Document {
     pub states: Vec<Value>,
     /// A map.
     pub pillars: Option<Value>,
+    /// A map, which other nodes' queries read.
+    pub exports: Option<Value>,
     pub environment: Option<Value>,
     /// The top-level entries that are ignored, for `check`.
     pub other_keys: Vec<(Value, Value)>,
@@ -56,6 +60,7 @@ impl Document {
             classes: Vec::new(),
             states: Vec::new(),
             pillars: None,
+            exports: None,
             environment: None,
             other_keys: Vec::new(),
             warnings: Vec::new(),
@@ -70,8 +75,9 @@ impl Document {
         rendered: Rendered,
         path: &Path,
         reads: Reads,
-        limits: &Limits,
+        settings: &Settings,
     ) -> Result<Document> {
+        let (limits, queries) = (&settings.limits(), settings.query_grammar());
         let Rendered { data, warnings, was_encrypted, loose_messages, if_unopened, grain_texts } =
             rendered;
         let file = FileId::of(path);
@@ -90,7 +96,7 @@ impl Document {
             bad_shape("the file", "a map", &data)
                 .help("its keys are `classes`, `states`, `pillars` and `environment`")
         })?;
-        document.warnings.extend(unknown_keys(keys));
+        document.warnings.extend(unknown_keys(keys, queries.is_some()));
         if !was_encrypted {
             let others =
                 keys.iter().filter(|(key, _)| key.as_str().is_none_or(|it| !KEYS.contains(&it)));
@@ -115,7 +121,13 @@ impl Document {
                     .at(own.origin)
                     .help("use another key"));
             }
-            document.pillars = Some(Parser::new(limits, was_encrypted).value(pillars, true)?);
+            document.pillars =
+                Some(Parser::new(limits, queries, was_encrypted).value(pillars, true)?);
+        }
+        if let Some(exports) = get(EXPORTS).filter(|_| queries.is_some()) {
+            exports.as_map().ok_or_else(|| bad_shape("`exports`", "a map", exports))?;
+            document.exports =
+                Some(Parser::new(limits, queries, was_encrypted).value(exports, true)?);
         }
         // Unlike an empty key, `''` is a value, and overrides.
         if let Some(environment) =
@@ -125,7 +137,8 @@ impl Document {
                 let hint = environment.to_text().map(|_| "put the name in quotes".to_owned());
                 return Err(bad_shape("`environment`", "a name", environment).with_hint(hint));
             }
-            document.environment = Some(Parser::new(limits, false).value(environment, false)?);
+            document.environment =
+                Some(Parser::new(limits, None, false).value(environment, false)?);
         }
         Ok(document)
     }
@@ -168,30 +181,34 @@ fn names<'a>(value: Option<&'a Value>, key: &str) -> Result<&'a [Value]> {
 }
 
 /// Other keys often hold anchors, so only those that look like a mistake are reported.
-fn unknown_keys(keys: &Map) -> Vec<Error> {
+fn unknown_keys(keys: &Map, has_queries: bool) -> Vec<Error> {
+    let known = || KEYS.into_iter().chain(has_queries.then_some(EXPORTS));
+    let is_known = |key: &str| known().any(|it| it == key);
     let near_miss = |(key, value): (&Value, &Value)| {
-        let key = key.as_str().filter(|key| !KEYS.contains(key))?;
+        let key = key.as_str().filter(|key| !is_known(key))?;
         let other_tools =
             OTHER_TOOLS_KEYS.iter().find(|(theirs, _)| key.eq_ignore_ascii_case(theirs));
-        let meant = other_tools.map(|(_, ours)| *ours).or_else(|| nearest(key, KEYS))?;
+        let meant = other_tools.map(|(_, ours)| *ours).or_else(|| nearest(key, known()))?;
         let warning =
             Error::warning(Code::MistypedKey, format!("the key {} is ignored", quoted(key)));
         Some(warning.at(value.origin).with_hint(format!("did you mean `{meant}`?")))
     };
     let mut warnings: Vec<Error> = keys.iter().filter_map(near_miss).collect();
-    if warnings.is_empty() && !keys.names().any(|key| KEYS.contains(&key)) {
+    if warnings.is_empty() && !keys.names().any(is_known) {
         let message = "the file has none of `classes`, `states`, `pillars` and `environment`, so it is ignored";
-        warnings.push(
-            Error::warning(Code::NoKnownKey, message)
-                .at(keys.values()[0].origin)
-                .help("move this under `pillars:`"),
-        );
+        warnings.push(Error::warning(Code::NoKnownKey, message).at(keys.values()[0].origin).help(
+            match keys.get(EXPORTS) {
+                Some(_) => "`exports` needs `queries: true` in saltclass.yml",
+                None => "move this under `pillars:`",
+            },
+        ));
     }
     warnings
 }
 
 struct Parser<'a> {
     limits: &'a Limits,
+    queries: Option<QueryGrammar>,
     /// Whether every value is secret.
     conceal: bool,
     /// By `merges`.
@@ -199,8 +216,8 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(limits: &'a Limits, conceal: bool) -> Self {
-        Parser { limits, conceal, done: Default::default() }
+    fn new(limits: &'a Limits, queries: Option<QueryGrammar>, conceal: bool) -> Self {
+        Parser { limits, queries, conceal, done: Default::default() }
     }
 
     /// `merges` is false inside a list's items, where `^` is data.
@@ -231,8 +248,8 @@ impl<'a> Parser<'a> {
                 Kind::Map(kept.map_values(|value| self.value(value, true))?.replacing())
             }
             Kind::Map(map) => Kind::Map(map.map_values(|value| self.value(value, merges))?),
-            Kind::Str(text) => match Unexpanded::parse(text, self.limits)
-                .map_err(|error| error.at(value.origin))?
+            Kind::Str(text) => match Unexpanded::parse(text, self.queries, self.limits)
+                .map_err(|error| self.without_quotes(error).at(value.origin))?
             {
                 Some(parsed) => {
                     Kind::Unexpanded(Arc::new(Unexpanded { concealed: self.conceal, ..parsed }))
@@ -250,6 +267,15 @@ impl<'a> Parser<'a> {
             _ => return Ok(self.leaf(value)),
         };
         Ok(Value::new(kind, value.origin))
+    }
+
+    /// No message may quote an encrypted file.
+    fn without_quotes(&self, error: Error) -> Error {
+        if !self.conceal || error.kind() != Code::BadQuery {
+            return error;
+        }
+        Error::new(Code::BadQuery, "an encrypted value has a `$[` that starts no valid query")
+            .help("if it is meant as text, write `\\$[`")
     }
 
     fn leaf(&self, value: &Value) -> Value {

@@ -10,22 +10,32 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
+use super::exports::{Asker, Kept};
 use super::recorder::Recorder;
 use crate::error::{Code, Error, Origin, Result, abridge, add_warning, did_you_mean, quoted};
 use crate::stack::with_stack;
-use crate::value::{Kind, Limits, Part, Reference, Secret, Step, Unexpanded, Value, View};
+use crate::value::{
+    Kind, Limits, Part, Query, Reference, Secret, Step, Unexpanded, Value, View, query_in_text,
+};
 
 /// Up to this much text, building some of it twice costs less than remembering all of it.
 const CHEAPER_TO_REPEAT: u64 = 1 << 20;
 
+/// Expands `value`, which is `pillar`, a part of it, or an export. Without an `asker`, a query is an
+/// error.
 pub(super) fn expand(
+    value: &Value,
     pillar: &Value,
+    asker: Option<&Asker<'_>>,
     limits: &Limits,
     recorder: &mut impl Recorder,
     warnings: &mut Vec<Error>,
 ) -> Result<Value> {
+    let answers = Kept::default();
     let mut expander = Expander {
         root: pillar,
+        asker,
+        answers: &answers,
         limits,
         recorder,
         warnings,
@@ -36,11 +46,14 @@ pub(super) fn expand(
         text_bytes: 0,
         spare: String::new(),
     };
-    expander.value(pillar)
+    expander.value(value)
 }
 
 struct Expander<'a, R> {
     root: &'a Value,
+    asker: Option<&'a Asker<'a>>,
+    /// Where to keep the next answer that a path passes through.
+    answers: &'a Kept,
     limits: &'a Limits,
     recorder: &'a mut R,
     warnings: &'a mut Vec<Error>,
@@ -110,6 +123,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
                         let link = Link { reference, text, origin };
                         self.follow(link)?.map_or_else(|| link.typed().into(), Cow::into_owned)
                     }
+                    None if let Some(query) = text.query() => self.ask(query, text, origin)?,
                     None => self.text(text, origin)?,
                 };
                 if text.concealed { expanded.to_secret() } else { expanded }
@@ -128,6 +142,31 @@ impl<'a, R: Recorder> Expander<'a, R> {
             .check_size(expanded.summary())
             .map_err(|error| error.at(blame(&expanded)).at(origin))?;
         Ok(expanded.at(origin))
+    }
+
+    #[inline(never)]
+    fn ask(&mut self, query: &'a Query, text: &'a Unexpanded, origin: Origin) -> Result<Value> {
+        let mut answer = || {
+            let asker = self.asker.ok_or_else(Asker::refusal)?;
+            let mut operands = Vec::new();
+            for reference in query.references() {
+                let link = Link { reference, text, origin };
+                let value = self.follow(link)?.map(Cow::into_owned);
+                operands.push(Asker::operand(value, &link.shown())?);
+            }
+            let answer = asker.ask(query, text, operands)?;
+            answer
+                .warnings
+                .iter()
+                .for_each(|it| add_warning(self.warnings, || it.clone().at(origin)));
+            // Reports quote the query, which an encrypted file keeps secret.
+            if !text.concealed {
+                self.recorder.answered(query, origin, &answer);
+            }
+            Ok(answer.value.clone())
+        };
+        answer()
+            .or_else(|error: Error| self.forgive(error.at(origin)).map(|()| text.shown().into()))
     }
 
     /// Runs `compute` unless its result for `value` is remembered, or is being computed: a cycle.
@@ -198,6 +237,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     fn locate(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
         let target = self.walk(link)?;
         self.recorder.arrive(link.reference, target.is_some());
+        target.inspect(|target| self.recorder.target(target));
         Ok(target)
     }
 
@@ -235,10 +275,14 @@ impl<'a, R: Recorder> Expander<'a, R> {
         Ok(Some(here))
     }
 
-    /// The value itself, or if it is a whole reference, where that leads in the end.
+    /// The value itself, or if it is a whole reference or a query, where that leads in the end.
     #[inline]
     fn look_through(&mut self, value: &'a Value) -> Result<&'a Value> {
         let Kind::Unexpanded(text) = &value.kind else { return Ok(value) };
+        if text.query().is_some() {
+            let answer = self.value(value)?;
+            return Ok(Kept::add(&mut self.answers, answer));
+        }
         let Some(reference) = text.whole() else { return Ok(value) };
         let link = Link { reference, text, origin: value.origin };
         let target = self.once(
@@ -259,6 +303,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         for part in parts {
             match part {
                 Part::Text(text) => name.push_str(text),
+                Part::Query(_) => return Err(query_in_text().at(outer.origin)),
                 Part::Reference(reference) => {
                     let link = Link { reference, ..outer };
                     let Some(value) = with_stack(|| self.follow(link))? else { return Ok(None) };
@@ -285,6 +330,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
                     continue;
                 }
                 Part::Reference(reference) => reference,
+                Part::Query(_) => return Err(query_in_text().at(origin)),
             };
             let link = Link { reference, text, origin };
             match self.follow(link)?.as_deref() {

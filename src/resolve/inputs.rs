@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::Document;
 use super::merge::merge;
+use super::{Document, Layers};
 use crate::error::{Code, Error, Result};
 use crate::render::{GrainTexts, Input, Inputs, Namespace, Salt};
 use crate::tree::{SharedBasis, Tree};
@@ -24,12 +24,37 @@ pub(crate) struct Context {
     pub needs_grains: bool,
     /// Gains all that the resolution reads of the tree, also if it fails.
     pub basis: Option<SharedBasis>,
+    /// Whether the node is resolved for another's query. Of `salt`, it then gets the master's options
+    /// alone, as the grains and functions there are the asker's.
+    pub is_member: bool,
+}
+
+/// The entries of `__opts__` that are about the minion that asks.
+const ASKERS_OPTIONS: [&str; 6] =
+    ["grains", "minion_id", "pillar", "pillarenv", "saltenv", "environment"];
+
+impl Context {
+    /// For the nodes that a query reads. They are the same whoever asks.
+    pub(crate) fn for_members(&self) -> Context {
+        let Context { opts, salt, .. } = self.clone();
+        Context { opts, salt, is_member: true, ..Context::default() }
+    }
+
+    /// Whether a node may come out otherwise than it does [for a query](Self::for_members).
+    pub(super) fn differs_from_stored(&self) -> bool {
+        let Context { grains, extra_grains, pillar, opts, salt, .. } = self;
+        !self.is_member
+            && (salt.is_some()
+                || [grains, extra_grains, pillar, opts].iter().any(|it| it.is_some()))
+    }
 }
 
 pub(crate) struct NodeInputs {
     pub tree: Arc<Tree>,
     /// What the node rests on: the context's basis, or else one of its own.
     pub basis: SharedBasis,
+    /// For a member, the files of a master's cache that its grains came from, or would have.
+    pub(super) cached_grains: SharedBasis,
     id: Value,
     context: Context,
     grains: OnceLock<Result<Option<Map>>>,
@@ -42,11 +67,24 @@ impl NodeInputs {
         NodeInputs {
             tree,
             basis: context.basis.clone().unwrap_or_default(),
+            cached_grains: SharedBasis::default(),
             id: id.into(),
             context: context.clone(),
             grains: OnceLock::new(),
             loaded: Mutex::default(),
         }
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Whether a template read a grain, and nothing but the id is known.
+    pub(super) fn lacked_grains(&self, layers: &Layers) -> bool {
+        let mut reads = layers.loaded.iter().flat_map(|layer| layer.document.reads.inputs());
+        reads.any(|it| {
+            matches!(it, Input::Entry(Namespace::Grains, _) | Input::Whole(Namespace::Grains))
+        }) && matches!(self.known_grains(), Ok(None))
     }
 
     pub(super) fn add(&self, document: &Arc<Document>) {
@@ -69,12 +107,16 @@ impl NodeInputs {
 
     /// `None` if nothing but the id is known.
     fn known_grains(&self) -> Result<Option<Map>> {
-        let find = || match (&self.context.grains, &self.context.salt) {
+        let find = || match (&self.context.grains, self.salt()) {
             (Some(grains), _) => Ok(Some(grains.clone())),
             (None, Some(salt)) => salt.grains().map(Some).map_err(from_salt),
-            (None, None) => self
-                .basis
-                .record(|basis| self.tree.grains(self.id.as_str().unwrap_or_default(), basis)),
+            (None, None) => {
+                let id = self.id.as_str().unwrap_or_default();
+                if self.context.is_member {
+                    self.cached_grains.record(|basis| self.tree.watch_cached_grains(id, basis));
+                }
+                self.basis.record(|basis| self.tree.grains(id, basis))
+            }
         };
         self.grains.get_or_init(find).clone()
     }
@@ -91,9 +133,9 @@ impl NodeInputs {
     }
 
     fn grain(&self, key: Option<&Key>) -> Result<Option<Value>> {
-        let Context { grains, extra_grains, salt, needs_grains, .. } = &self.context;
+        let Context { grains, extra_grains, needs_grains, .. } = &self.context;
         if let (None, None, Some(salt), Some(name)) =
-            (grains, extra_grains, salt, key.and_then(|key| key.0.as_str()))
+            (grains, extra_grains, self.salt(), key.and_then(|key| key.0.as_str()))
             && name != "id"
         {
             return salt.grain(name).map_err(from_salt);
@@ -134,6 +176,30 @@ impl NodeInputs {
         merged
     }
 
+    /// The master's options, with the member's own id and grains in place of the asker's.
+    fn option_of_member(&self, key: Option<&Key>) -> Result<Option<Value>> {
+        let is_askers = |key: &Key| key.0.as_str().is_some_and(|it| ASKERS_OPTIONS.contains(&it));
+        let Some(key) = key else {
+            let all = self.option(None)?.unwrap_or_default();
+            let mut own = Map::default();
+            for (key, value) in all.as_map().into_iter().flat_map(Map::entries) {
+                let value = if is_askers(key) {
+                    self.option_of_member(Some(key))?
+                } else {
+                    Some(value.clone())
+                };
+                value.into_iter().for_each(|value| own.push(key.clone(), value));
+            }
+            return Ok(Some(own.into()));
+        };
+        match key.0.as_str().filter(|_| self.context.salt.is_some()) {
+            Some("minion_id") => Ok(Some(self.id.clone())),
+            Some("grains") => Ok(Some(self.grains()?.into())),
+            _ if is_askers(key) => Ok(None),
+            _ => self.option(Some(key)),
+        }
+    }
+
     fn option(&self, key: Option<&Key>) -> Result<Option<Value>> {
         let opts = self.context.opts.as_ref();
         match (&self.context.salt, key) {
@@ -160,12 +226,13 @@ impl Inputs for NodeInputs {
         match namespace {
             Namespace::Grains => self.grain(key),
             Namespace::Pillar => Ok(self.pillar(key)),
+            Namespace::Opts if self.context.is_member => self.option_of_member(key),
             Namespace::Opts => self.option(key),
         }
     }
 
     fn salt(&self) -> Option<&Arc<dyn Salt>> {
-        self.context.salt.as_ref()
+        self.context.salt.as_ref().filter(|_| !self.context.is_member)
     }
 }
 

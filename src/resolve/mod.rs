@@ -5,6 +5,7 @@
 mod cache;
 mod document;
 mod expand;
+mod exports;
 mod inputs;
 mod merge;
 mod order;
@@ -16,20 +17,28 @@ use std::sync::Arc;
 use crate::error::{Code, Error, FileId, Result, quoted};
 use crate::render::{Inputs, Renderers};
 use crate::secret::gpg::armor;
-use crate::tree::{Basis, Tree, class_name};
+use crate::tree::{Basis, MappedClass, NodeSource, SETTINGS_FILE, Tree, class_name};
 use crate::value::{Kind, Map, Value};
 use cache::Cache;
 use document::ClassEntry;
 pub(crate) use document::{Document, OWN_KEY};
+pub(crate) use exports::Answer;
+use exports::{Asker, Fleet, QueryRules};
+#[cfg(feature = "cli")]
+pub(crate) use exports::{expand_exports, export_problems, merge_exports};
 pub(crate) use inputs::{Context, NodeInputs};
 pub(crate) use merge::merge;
 use order::Loader;
+#[cfg(feature = "cli")]
+pub(crate) use order::missing_mapped_class;
 pub(crate) use order::{Layer, Layers};
 pub(crate) use recorder::{Action, Recorder};
 
 pub(crate) struct Resolver {
     pub tree: Arc<Tree>,
     pub cache: Cache,
+    fleet: Fleet,
+    query_rules: QueryRules,
 }
 
 /// What to resolve.
@@ -49,7 +58,12 @@ pub(crate) struct Resolved {
 
 impl Resolver {
     pub(crate) fn new(tree: Arc<Tree>, renderers: Renderers) -> Self {
-        Resolver { cache: Cache::new(tree.clone(), renderers), tree }
+        Resolver {
+            cache: Cache::new(tree.clone(), renderers),
+            tree,
+            fleet: Fleet::default(),
+            query_rules: QueryRules::SALTCLASS,
+        }
     }
 
     /// `warnings` gains those met before an error too.
@@ -70,11 +84,13 @@ impl Resolver {
         }
         let merged = merge_layers(&layers, id, recorder);
         recorder.merged(&merged);
+        let asker =
+            Asker::new(self, &inputs, &layers, &merged, matches!(subject, Subject::Node(_)));
         let first_unplaced = warnings.len();
         let pillar = (limits
             .check_size(merged.summary())
             .map_err(|error| error.at(layers.loaded[0].document.file)))
-        .and_then(|()| expand::expand(&merged, &limits, recorder, warnings))
+        .and_then(|()| expand::expand(&merged, &merged, Some(&asker), &limits, recorder, warnings))
         .and_then(check_environment)
         .map_err(|error| layers.trace(error))?;
         warnings.extend(pillar.twin_keys());
@@ -93,22 +109,27 @@ impl Resolver {
     ) -> Result<Layers> {
         let (Subject::Node(id) | Subject::Class(id)) = subject;
         let limits = self.tree.limits();
-        let top = inputs
+        let (top, mapped) = inputs
             .basis
             .record(|basis| self.top_document(subject, &(inputs.clone() as _), basis))?;
-        Loader::new(&self.cache, inputs.clone(), &limits, recorder, warnings).load(id, top)
+        Loader::new(&self.cache, inputs.clone(), &limits, recorder, warnings).load(id, top, &mapped)
     }
 
+    /// The subject's own file, and the classes that rules put before those that it names.
     fn top_document(
         &self,
         subject: Subject<'_>,
         inputs: &Arc<dyn Inputs>,
         basis: &mut Basis,
-    ) -> Result<Arc<Document>> {
+    ) -> Result<(Arc<Document>, Vec<MappedClass>)> {
         match subject {
             Subject::Node(id) => {
-                let path = self.tree.nodes_for(basis)?.file(id)?;
-                self.cache.uncached(&path, inputs, basis).map_err(|error| error.with_chain(&[id]))
+                let NodeSource { file, classes } = self.tree.node(id, basis)?;
+                let document = match file {
+                    Some(path) => self.cache.uncached(&path, inputs, basis),
+                    None => Ok(Document::empty(FileId::new(SETTINGS_FILE)).into()),
+                };
+                Ok((document.map_err(|error| error.with_chain(&[id]))?, classes))
             }
             Subject::Class(typed) => {
                 let name = class_name(typed, Path::new(""))?;
@@ -117,10 +138,9 @@ impl Resolver {
                     name,
                     origin: Default::default(),
                 };
-                Ok(Arc::new(Document {
-                    classes: vec![entry],
-                    ..Document::empty(FileId::default())
-                }))
+                let document =
+                    Document { classes: vec![entry], ..Document::empty(FileId::default()) };
+                Ok((document.into(), Vec::new()))
             }
         }
     }

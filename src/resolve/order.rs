@@ -15,6 +15,7 @@ use super::recorder::Recorder;
 use crate::error::{Code, Error, Origin, Result, abridge, add_warning, quoted};
 use crate::render::Inputs;
 use crate::stack::with_stack;
+use crate::tree::MappedClass;
 use crate::value::{Limits, Summary};
 
 /// Each costs a pass over the names of all classes.
@@ -101,12 +102,17 @@ impl<'a, R: Recorder> Loader<'a, R> {
         }
     }
 
-    pub(super) fn load(mut self, id: &str, document: Arc<Document>) -> Result<Layers> {
-        self.descend(Layer { name: id.into(), document, included_by: None })?;
+    pub(super) fn load(
+        mut self,
+        id: &str,
+        document: Arc<Document>,
+        mapped: &[MappedClass],
+    ) -> Result<Layers> {
+        self.descend(Layer { name: id.into(), document, included_by: None }, mapped)?;
         Ok(self.layers)
     }
 
-    fn descend(&mut self, layer: Layer) -> Result<()> {
+    fn descend(&mut self, layer: Layer, mapped: &[MappedClass]) -> Result<()> {
         let (index, document) = (self.layers.loaded.len(), layer.document.clone());
         self.layers.loaded.push(layer);
         self.open.push(index);
@@ -117,6 +123,7 @@ impl<'a, R: Recorder> Loader<'a, R> {
             self.check_size(index, pillars.origin)?;
             self.node.add(&document);
         }
+        mapped.iter().try_for_each(|class| self.include_mapped(class))?;
         for entry in &document.classes {
             if !entry.is_glob {
                 self.include(index, &entry.name, entry)?;
@@ -137,6 +144,25 @@ impl<'a, R: Recorder> Loader<'a, R> {
         self.open.pop();
         self.layers.order.push(index);
         Ok(())
+    }
+
+    /// No file of the node's would show that a rule's class is missing, so that is an error.
+    fn include_mapped(&mut self, class: &MappedClass) -> Result<()> {
+        let MappedClass { name, is_glob, origin, .. } = class;
+        let names = match is_glob {
+            true => self.node.basis.record(|basis| self.cache.glob(name, basis)),
+            false => Ok([name.clone()].into()),
+        };
+        let names = names.map_err(|error| error.at(*origin).with_chain(&self.layers.chain(0)))?;
+        let entry = ClassEntry { name: name.clone(), is_glob: *is_glob, origin: *origin };
+        let warned = self.warnings.len();
+        names.iter().try_for_each(|name| self.include(0, name, &entry))?;
+        if !names.is_empty() && self.seen.get(name) != Some(&None) {
+            return Ok(());
+        }
+        self.warnings.truncate(warned);
+        Err(missing_mapped_class(class, self.cache.suggestion(name))
+            .with_chain(&self.layers.chain(0)))
     }
 
     fn check_size(&self, index: usize, origin: Origin) -> Result<()> {
@@ -181,11 +207,10 @@ impl<'a, R: Recorder> Loader<'a, R> {
         self.seen.insert(name.clone(), Some(index));
         self.layers.includes.push((from, index, entry.origin));
         with_stack(|| {
-            self.descend(Layer {
-                name: name.clone(),
-                document,
-                included_by: Some((from, entry.origin)),
-            })
+            self.descend(
+                Layer { name: name.clone(), document, included_by: Some((from, entry.origin)) },
+                &[],
+            )
         })
     }
 
@@ -212,6 +237,14 @@ impl<'a, R: Recorder> Loader<'a, R> {
         Error::warning(Code::ClassCycle, format!("classes form a cycle, which is broken here: {}", abridge(&names)))
             .help("remove one of these entries, as the merge order now depends on where a node enters the cycle")
     }
+}
+
+pub(crate) fn missing_mapped_class(class: &MappedClass, suggestion: Option<String>) -> Error {
+    let error = match class.is_glob {
+        true => Error::new(Code::MissingClass, format!("no class matches {}", quoted(&class.name))),
+        false => missing_class(&class.name, suggestion).as_warning(false),
+    };
+    error.context(format!("the rule with the {}", class.rule)).at(class.origin)
 }
 
 pub(super) fn missing_class(name: &str, suggestion: Option<String>) -> Error {

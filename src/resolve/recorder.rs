@@ -1,8 +1,10 @@
 //! A way to watch the real resolution, so that no report has to repeat its logic.
 
-use super::Layer;
+use std::sync::Arc;
+
+use super::{Answer, Layer};
 use crate::error::{Error, Origin};
-use crate::value::{Key, Reference, Value};
+use crate::value::{Key, Query, Reference, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Action {
@@ -53,6 +55,12 @@ pub(crate) trait Recorder {
 
     /// The steps of a reference have led to a value, or nowhere. It may be followed again.
     fn arrive(&mut self, reference: &Reference, is_found: bool) {}
+
+    /// A reference has led to this value, whose own references are still to be filled in.
+    fn target(&mut self, value: &Value) {}
+
+    /// The query at `origin` has been answered.
+    fn answered(&mut self, query: &Query, origin: Origin, answer: &Arc<Answer>) {}
 
     /// A reference cannot be filled in. `true` goes on without it, so the result is not the node's
     /// pillar.

@@ -13,6 +13,8 @@ use crate::{json, yaml};
 /// The grains of a whole fleet, in one file, outgrow the limits meant for one node.
 const FLEET_ALLOWANCE: u64 = 64;
 
+const EXTENSIONS: [&str; 3] = ["yml", "yaml", "json"];
+
 impl Tree {
     /// The node's stored grains, if there are any: those of the setting `grains`, or else those of
     /// the master's cache or, for a minion that it lacks, of the tree's `grains/`.
@@ -23,28 +25,20 @@ impl Tree {
         let (root, place) = self.grains_place();
         let Some(found) = root.find(place, basis)? else {
             return match self.settings.grains {
-                Some(_) => Err(Error::new(Code::Unreadable, "the stored grains are gone")
-                    .at(FileId::of(place))),
+                Some(_) => Err(gone(place)),
                 None => Ok(None),
             };
         };
         let limits = self.limits();
         if found.kind != FileKind::Folder {
-            let limits = Limits {
-                file_bytes: limits.file_bytes.saturating_mul(FLEET_ALLOWANCE),
-                values: limits.values.saturating_mul(FLEET_ALLOWANCE),
-                ..limits
-            };
-            let fleet = self
-                .fleet_grains
-                .get_for(basis, &(), |basis| read(&root, place, &limits, basis))?;
+            let fleet = self.grains_in_one_file(basis)?;
             return fleet
                 .get(id)
                 .or_else(|| fleet.get_key(&crate::value::Key::integer(id)?))
                 .map(as_grains)
                 .transpose();
         }
-        for extension in ["yml", "yaml", "json"] {
+        for extension in EXTENSIONS {
             let file = place.join(format!("{id}.{extension}"));
             if root.find(&file, basis)?.is_some() {
                 return read(&root, &file, &limits, basis).map(Some);
@@ -56,8 +50,7 @@ impl Tree {
     /// The node's grains, if they are to come from a master's cache and that has them.
     pub(crate) fn grains_cached_by_salt(&self, id: &str) -> Result<Option<Map>> {
         let (root, place) = self.grains_place();
-        let master = self.location.salt_cache.as_ref().filter(|_| self.settings.grains.is_none());
-        if let Some(cachedir) = master
+        if let Some(cachedir) = self.masters_cache()
             && let Some(grains) = cached_by_salt(&Files::DISK, cachedir, id, &self.limits())?
         {
             return Ok(Some(grains));
@@ -68,6 +61,58 @@ impl Tree {
             }
             _ => Ok(None),
         }
+    }
+
+    /// Notes the files that [`grains_cached_by_salt`](Self::grains_cached_by_salt) is about to read.
+    pub(crate) fn watch_cached_grains(&self, id: &str, basis: &mut Basis) {
+        let (root, place) = self.grains_place();
+        let masters = self.masters_cache().map(|folder| (&Files::DISK, folder.to_owned()));
+        for (files, folder) in masters.into_iter().chain([(&root.files, root.join(place))]) {
+            if cache_files(id).iter().any(|name| files.stat(&folder.join(name), basis).is_ok()) {
+                return;
+            }
+        }
+    }
+
+    /// Every id that has stored grains, sorted.
+    pub(crate) fn ids_with_grains(&self, basis: &mut Basis) -> Result<Vec<String>> {
+        let mut ids =
+            self.masters_cache().map_or(Ok(Vec::new()), |it| ids_cached(&Files::DISK, it))?;
+        let (root, place) = self.grains_place();
+        match root.find(place, basis)? {
+            None if self.settings.grains.is_some() => return Err(gone(place)),
+            None => {}
+            Some(found) if found.is_folder() => {
+                let folder = root.join(place);
+                ids.extend(ids_cached(&root.files, &folder)?);
+                ids.extend(root.files.names_in(&folder, basis)?.iter().filter_map(|name| {
+                    let (id, extension) = name.rsplit_once('.')?;
+                    EXTENSIONS.contains(&extension).then(|| id.to_owned())
+                }));
+            }
+            Some(_) => ids
+                .extend(self.grains_in_one_file(basis)?.iter().map(|(id, _)| id.to_step().into())),
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(ids)
+    }
+
+    fn grains_in_one_file(&self, basis: &mut Basis) -> Result<Map> {
+        self.fleet_grains.get_for(basis, &(), |basis| {
+            let ((root, place), limits) = (self.grains_place(), self.limits());
+            let limits = Limits {
+                file_bytes: limits.file_bytes.saturating_mul(FLEET_ALLOWANCE),
+                values: limits.values.saturating_mul(FLEET_ALLOWANCE),
+                ..limits
+            };
+            read(&root, place, &limits, basis)
+        })
+    }
+
+    fn masters_cache(&self) -> Option<&Path> {
+        let is_asked = self.location.is_inside_salt || self.settings.grains.is_none();
+        self.location.salt_cache.as_deref().filter(|_| is_asked)
     }
 
     /// The file or folder of stored grains, by the name that messages give it.
@@ -88,7 +133,29 @@ fn read(root: &Root, name: &Path, limits: &Limits, basis: &mut Basis) -> Result<
     as_grains(&load(&source.text, &LineMap::of(&source.text, source.file), limits)?)
 }
 
-/// The grains in a master's cache folder, where Salt 3008 and Salt 3006 keep them.
+fn gone(place: &Path) -> Error {
+    Error::new(Code::Unreadable, "the stored grains are gone").at(FileId::of(place))
+}
+
+/// Where in a master's cache folder Salt 3008 and Salt 3006 keep a minion's grains.
+fn cache_files(id: &str) -> [String; 2] {
+    [format!("grains/{id}.p"), format!("minions/{id}/data.p")]
+}
+
+/// The minions whose grains are in a master's cache folder. No answer waits for that to stand still.
+fn ids_cached(files: &Files, cachedir: &Path) -> Result<Vec<String>> {
+    let names = |folder| files.names_in(&cachedir.join(folder), &mut Basis::default());
+    let mut ids = names("minions")?;
+    // The folder may hold nothing but the minion's mine.
+    ids.retain(|id| {
+        let [_, data] = cache_files(id);
+        !matches!(files.find(&cachedir.join(data), &mut Basis::default()), Ok(None))
+    });
+    ids.extend(names("grains")?.iter().filter_map(|name| Some(name.strip_suffix(".p")?.into())));
+    Ok(ids)
+}
+
+/// The grains in a master's cache folder.
 fn cached_by_salt(
     files: &Files,
     cachedir: &Path,
@@ -102,13 +169,11 @@ fn cached_by_salt(
         grains: Value,
     }
     type Decode = fn(&[u8]) -> Result<Value, rmp_serde::decode::Error>;
-    let layouts: [(String, Decode); 2] = [
-        (format!("grains/{id}.p"), |bytes| rmp_serde::from_slice(bytes)),
-        (format!("minions/{id}/data.p"), |bytes| {
-            Ok(rmp_serde::from_slice::<MinionData>(bytes)?.grains)
-        }),
+    let decoders: [Decode; 2] = [
+        |bytes| rmp_serde::from_slice(bytes),
+        |bytes| Ok(rmp_serde::from_slice::<MinionData>(bytes)?.grains),
     ];
-    for (name, decode) in layouts {
+    for (name, decode) in cache_files(id).into_iter().zip(decoders) {
         let path = cachedir.join(name);
         // Salt replaces these files whole and all the time, so no answer waits for them to settle.
         let basis = &mut Basis::default();

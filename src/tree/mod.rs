@@ -3,9 +3,11 @@
 mod attempt;
 mod classes;
 mod files;
+mod fleet;
 mod git;
 mod grains;
 mod nodes;
+mod patterns;
 mod root;
 mod settings;
 mod source;
@@ -20,8 +22,10 @@ use crate::value::{Limits, Map};
 pub(crate) use attempt::{Attempt, on_one_version};
 pub(crate) use classes::{class_name, is_glob, name_of_class_file, pattern};
 pub(crate) use files::{FileKind, Files, Identity, Stat, read_bytes};
+pub(crate) use fleet::NodeSource;
 pub(crate) use git::Repository;
 pub(crate) use nodes::Nodes;
+pub(crate) use patterns::{MappedClass, Patterns};
 pub(crate) use root::Root;
 pub(crate) use settings::{
     SETTINGS_FILE, Settings, Timeout, deserialize, one_or_many, read_settings, resolve_path,
@@ -33,6 +37,7 @@ pub(crate) struct Tree {
     /// Free of links, so that a deploy which swaps one cannot give a node half of each version.
     pub root: Root,
     pub settings: Settings,
+    pub patterns: Patterns,
     location: Location,
     settings_basis: Arc<Basis>,
     checkouts: attempt::Checkouts,
@@ -55,6 +60,10 @@ pub(crate) struct Location {
     pub commit: Option<(Repository, String)>,
     /// A master's `cachedir`, which is asked for grains before the tree's `grains/`.
     pub salt_cache: Option<PathBuf>,
+    /// Inside Salt, that cache is asked before the setting `grains` too.
+    pub is_inside_salt: bool,
+    /// The folder of a master's accepted keys.
+    pub salt_keys: Option<PathBuf>,
 }
 
 pub(crate) fn is_tree(path: &Path) -> bool {
@@ -96,8 +105,10 @@ impl Tree {
             nodes.err().filter(|error| error.kind() == Code::Revision).map_or(Ok(()), Err)?;
             return Err(no_tree(&"it has neither `nodes/` nor `classes/`"));
         }
+        let settings = Settings::load(&root, overrides, fallbacks, &mut settings_basis)?;
         Ok(Tree {
-            settings: Settings::load(&root, overrides, fallbacks, &mut settings_basis)?,
+            patterns: Patterns::new(&settings)?,
+            settings,
             checkouts: match commit {
                 Some(_) => Default::default(),
                 None => attempt::Checkouts::around(&root),

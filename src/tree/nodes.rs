@@ -76,6 +76,12 @@ impl Nodes {
         })
     }
 
+    /// Whether the node has no file, and nothing that could not be read may hide one.
+    pub(super) fn surely_lacks(&self, id: &str) -> bool {
+        let has = |extension| self.folders.contains_key(&OsString::from([id, extension].concat()));
+        !self.exist || self.problems.is_empty() && !YAML_EXTENSIONS.into_iter().any(has)
+    }
+
     /// The node's file, relative to the tree.
     pub(crate) fn file(&self, id: &str) -> Result<PathBuf> {
         let names = YAML_EXTENSIONS.map(|extension| OsString::from([id, extension].concat()));

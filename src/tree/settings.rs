@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_path_to_error::Segment;
 
+use super::fleet::UnknownNode;
 use super::{Basis, Files, Root, Source};
 use crate::error::{Code, Error, FileId, LineMap, Result, did_you_mean, nearest, quoted};
-use crate::value::{Key, Limits, Map, Value, View};
+use crate::value::{Key, Limits, Map, QueryGrammar, Value, View};
 use crate::yaml;
 
 pub(crate) const SETTINGS_FILE: &str = "saltclass.yml";
@@ -18,8 +19,8 @@ const PATH_SETTINGS: [&str; 5] =
     ["grains", "gpg_keydir", "gpg_recipients", "pass_dir", "pass_gnupghome"];
 
 /// Settings with a structure of their own, which the module that uses them reads and checks.
-const SECTIONS: [&str; 6] =
-    ["aws_kms", "nacl.config", "ext_pillar", "vault", "salt_stubs", "silence"];
+const SECTIONS: [&str; 7] =
+    ["node_patterns", "aws_kms", "nacl.config", "ext_pillar", "vault", "salt_stubs", "silence"];
 
 /// Recursion over data stays within a thread's stack up to this depth.
 const DEEPEST_ALLOWED: u64 = 1000;
@@ -53,6 +54,8 @@ settings! {
     renderer: String = "jinja|yaml".into(),
     grains: Option<PathBuf> = None,
     trust_grains: bool = false,
+    queries: bool = false,
+    unknown_node: UnknownNode = UnknownNode::Ignore,
     regex_whole_match: bool = false,
     gpg_keydir: Option<PathBuf> = None,
     gpg_decrypt_must_succeed: bool = true,
@@ -149,6 +152,11 @@ impl Settings {
     /// One of [`SECTIONS`] as written, with its origins. [`deserialize`] gives it a type.
     pub(crate) fn section(&self, name: &str) -> Option<&Value> {
         self.sections.get(name)
+    }
+
+    /// `None` if `$[` is text, and `exports` no key.
+    pub(crate) fn query_grammar(&self) -> Option<QueryGrammar> {
+        self.queries.then_some(QueryGrammar::SALTCLASS)
     }
 
     pub(crate) fn limits(&self) -> Limits {
@@ -291,8 +299,8 @@ fn from_environment() -> Result<Map> {
             Some(_) => {
                 let value = match (&*name, &*text) {
                     (
-                        "strict" | "trust_grains" | "pass_strict_fetch" | "pillar_merge_lists"
-                        | "regex_whole_match",
+                        "strict" | "queries" | "trust_grains" | "pass_strict_fetch"
+                        | "pillar_merge_lists" | "regex_whole_match",
                         digit @ ("0" | "1"),
                     ) => (digit == "1").into(),
                     _ => yaml::load(&text, &LineMap::default(), &Limits::DEFAULT)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::{Limits, REDACTED, Summary};
+use super::{Limits, Query, QueryGrammar, REDACTED, Summary};
 use crate::error::Result;
 
 /// A string that holds references or escapes.
@@ -21,6 +21,8 @@ type Parts = SmallVec<[Part; 2]>;
 pub(crate) enum Part {
     Text(SmolStr),
     Reference(Reference),
+    /// `$[ … ]`, which is the only part of its string.
+    Query(Box<Query>),
 }
 
 pub(crate) struct Reference {
@@ -36,12 +38,34 @@ pub(crate) enum Step {
 }
 
 impl Unexpanded {
-    /// `None` if the text stands for itself.
-    pub(crate) fn parse(text: &str, limits: &Limits) -> Result<Option<Unexpanded>> {
+    /// `None` if the text stands for itself. Without a grammar for `queries`, `$[` is text.
+    pub(crate) fn parse(
+        text: &str,
+        queries: Option<QueryGrammar>,
+        limits: &Limits,
+    ) -> Result<Option<Unexpanded>> {
         if !text.as_bytes().contains(&b'$') {
             return Ok(None);
         }
-        let marks = scan(text, limits)?;
+        let mut marks = scan(text, limits)?;
+        if let Some(grammar) = queries {
+            for (at, _) in text.match_indices("$[") {
+                match text.as_bytes()[..at].last() {
+                    Some(b'\\') => marks.push(at - 1..at),
+                    Some(b'$') if grammar.has_doubled_dollar => {}
+                    _ => {
+                        let query = Part::Query(Query::parse(text, grammar, limits)?.into());
+                        let parts = Parts::from_iter([query]);
+                        return Ok(Some(Unexpanded {
+                            typed: text.into(),
+                            parts,
+                            concealed: false,
+                        }));
+                    }
+                }
+            }
+            marks.sort_unstable_by_key(|mark| mark.start);
+        }
         if marks.is_empty() {
             return Ok(None);
         }
@@ -53,6 +77,13 @@ impl Unexpanded {
     pub(crate) fn whole(&self) -> Option<&Reference> {
         match &*self.parts {
             [Part::Reference(reference)] => Some(reference),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn query(&self) -> Option<&Query> {
+        match &*self.parts {
+            [Part::Query(query)] => Some(query),
             _ => None,
         }
     }

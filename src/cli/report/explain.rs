@@ -1,5 +1,7 @@
 //! `explain`.
 
+mod queries;
+
 use super::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, inline, shorten, widest,
 };
@@ -11,7 +13,8 @@ use crate::error::{Code, Error, abridge};
 use crate::report::explain::{Deed, Entry, Explainer, Followed, Story, lookup};
 use crate::report::{hidden, without_messages};
 use crate::resolve::{Action, OWN_KEY};
-use crate::value::Value;
+use crate::tree::Patterns;
+use crate::value::{Kind, Value};
 
 const LONGEST_INLINE: usize = 72;
 
@@ -43,8 +46,9 @@ pub(in crate::cli) struct Args {
 /// A story whose secrets are redacted, or opened on request.
 struct Answer<'a> {
     explainer: &'a Explainer,
-    story: Story,
-    references: Vec<Followed>,
+    patterns: &'a Patterns,
+    story: &'a Story,
+    references: &'a [Followed],
 }
 
 pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
@@ -84,12 +88,16 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         None => None,
     };
     warn(&inventory, warnings, console)?;
-    let answer =
-        Answer { references: explainer.references(&story.path), story, explainer: &explainer };
+    let references = explainer.references(&story.path);
+    let stories = [&story].into_iter().chain(references.iter().flat_map(|it| &it.story));
+    let queried =
+        explainer.queries(&inventory, stories.map(|story| &story.path)).map_err(in_tree)?;
+    let patterns = &inventory.tree().patterns;
+    let answer = Answer { explainer: &explainer, patterns, story: &story, references: &references };
     console.print(if format == Format::Text {
-        answer.text()
+        answer.text() + &queries::text(&queried, patterns)
     } else {
-        format.document(&answer.data())
+        format.document(&queries::added_to(answer.data(), &queried, patterns))
     })
 }
 
@@ -155,7 +163,7 @@ impl Answer<'_> {
             });
             object(about.chain(found).chain(story))
         };
-        let story = self.story_data(&self.story, or_null(self.story.value.clone()));
+        let story = self.story_data(self.story, or_null(self.story.value.clone()));
         object(
             story
                 .into_iter()
@@ -194,17 +202,24 @@ impl Answer<'_> {
             ("chain", chain.into_iter().collect()),
         ];
         let above = entry.above.as_ref().map(|(path, _)| ("above", path.join(":").into()));
+        let rule = self.rule(entry).map(|rule| ("rule", rule.into()));
         let dropped = entry.value.is_none().then(|| ("dropped", true.into()));
         let reused =
             entry.reused_at.map(|origin| ("reused_at_line", i64::from(origin.line).into()));
         object(
-            place(entry.origin).into_iter().chain(fields).chain(above).chain(dropped).chain(reused),
+            place(entry.origin)
+                .into_iter()
+                .chain(fields)
+                .chain(above)
+                .chain(dropped)
+                .chain(reused)
+                .chain(rule),
         )
     }
 
     fn text(&self) -> String {
         let mut page = Page::new();
-        let (id, story) = (&self.explainer.layer(0).name, &self.story);
+        let (id, story) = (&self.explainer.layer(0).name, self.story);
         let steps: Vec<&str> = story.path.iter().map(String::as_str).collect();
         match steps[..] {
             [OWN_KEY, list @ ("states" | "classes"), name] => {
@@ -234,7 +249,7 @@ impl Answer<'_> {
         }
         page.end();
         self.history(&mut page, story);
-        for followed in &self.references {
+        for followed in self.references {
             page.end().put(BOLD, &followed.typed).put(PLAIN, " at ").put(CYAN, followed.origin);
             let Some(story) = &followed.story else {
                 page.put(RED, " leads nowhere, and stays as typed").end();
@@ -300,12 +315,24 @@ impl Answer<'_> {
         }
     }
 
+    /// The rule of `node_patterns` that the entry is, as in "glob `web-*`".
+    fn rule(&self, entry: &Entry) -> Option<String> {
+        let classes = self.patterns.classes(&self.explainer.layer(0).name).ok()??;
+        let name = entry.value.as_ref()?.as_str()?;
+        let class =
+            classes.iter().find(|it| it.origin == entry.origin && (it.is_glob || it.name == name));
+        Some(class?.rule.to_string())
+    }
+
     /// How the entry came about, and why its class is there.
     fn notes(&self, entry: &Entry) -> Vec<String> {
         let above = entry.above.as_ref().map(|(path, value)| {
             let path = if path.is_empty() { "pillars".into() } else { path.join(":") };
             match value.as_map() {
                 Some(map) if map.replaces() => format!("`^` replaces all of {path}"),
+                _ if matches!(&value.kind, Kind::Unexpanded(text) if text.query().is_some()) => {
+                    format!("{path} is a query")
+                }
                 _ if value.summary().has_references && value.children().is_empty() => {
                     format!("{path} is a reference")
                 }
@@ -316,6 +343,7 @@ impl Answer<'_> {
             .reused_at
             .map(|origin| format!("written there, and used at line {}", origin.line));
         let chain = entry.layer.map(|layer| match layer {
+            0 if let Some(rule) = self.rule(entry) => format!("by the rule with the {rule}"),
             0 => "in the node's own file".into(),
             _ => format!("via {}", abridge(&self.explainer.resolved.layers.chain(layer))),
         });

@@ -1,13 +1,15 @@
-//! Holds rendered data to the references, `^` markers and names of its stand-in.
+//! Holds rendered data to the references, queries, `^` markers and names of its stand-in.
 
 use std::ops::Range;
 
 use foldhash::HashMap;
 
 use super::{Span, Spans, Syntax, refusal};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::tree::is_glob;
-use crate::value::{Key, Kind, Limits, Map, Part, Step, Unexpanded, Value};
+use crate::value::{
+    Key, Kind, Limits, Map, Operand, Part, QueryGrammar, Reference, Step, Unexpanded, Value,
+};
 
 type Ranges = Vec<(Range<usize>, Span)>;
 
@@ -86,14 +88,18 @@ pub(super) fn check(
     syntax: Syntax,
     limits: &Limits,
 ) -> Result<GrainTexts> {
-    let mut checker = Checker { spans, limits, texts: GrainTexts::default() };
-    let role = if syntax == Syntax::Class { Role::Document } else { Role::Data };
+    let (role, queries) = match syntax {
+        Syntax::Class(queries) => (Role::Document, queries),
+        Syntax::Data => (Role::Data, None),
+    };
+    let mut checker = Checker { spans, queries, limits, texts: GrainTexts::default() };
     checker.value(data, Meant::Value(meant), role, false)?;
     Ok(checker.texts)
 }
 
 struct Checker<'a> {
     spans: &'a Spans,
+    queries: Option<QueryGrammar>,
     limits: &'a Limits,
     texts: GrainTexts,
 }
@@ -190,7 +196,16 @@ impl<'a> Checker<'a> {
             Role::Class | Role::State => ranges.iter().find(|(range, span)| {
                 is_glob(&span.text) || range.start == 0 && span.text.starts_with('~')
             }),
-            Role::Pillar if self.outline(text)? != self.outline(&blanked(text, &ranges))? => {
+            Role::Pillar if self.changes_query(text, &ranges)? => {
+                let is_syntax = |c: char| !c.is_alphanumeric();
+                let culprit = ranges.iter().find(|(_, span)| span.text.contains(is_syntax));
+                let grain = &culprit.map_or(span, |(_, span)| span).grain;
+                let hint = "put the grain in the pillar, and compare with `self:…`";
+                return Err(refusal(grain, "makes or changes a `$[ … ]`", hint));
+            }
+            Role::Pillar
+                if self.outline(text, None)? != self.outline(&blanked(text, &ranges), None)? =>
+            {
                 let is_syntax = |c| matches!(c, '$' | '{' | '}' | '\\' | ':' | '\n');
                 let culprit = ranges.iter().find(|(_, span)| span.text.contains(is_syntax));
                 let grain = &culprit.map_or(span, |(_, span)| span).grain;
@@ -209,11 +224,26 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// The length of each part of a text, and of each step of its references. Empty if it has neither
-    /// a reference nor an escape.
-    fn outline(&self, text: &str) -> Result<Vec<Range<usize>>> {
+    /// Whether the grains in `ranges` are more to a query than a value or a step of a path.
+    fn changes_query(&self, text: &str, ranges: &Ranges) -> Result<bool> {
+        if self.queries.is_none() || !text.contains("$[") {
+            return Ok(false);
+        }
+        let written = blanked(text, ranges);
+        let starts = |text: &str| Vec::from_iter(text.match_indices("$[").map(|(at, _)| at));
+        // A query that is wrong with and without the grains gets its own error later.
+        let outline = |text| match self.outline(text, self.queries) {
+            Err(error) if error.kind() == Code::BadQuery => Ok(None),
+            outline => outline.map(Some),
+        };
+        Ok(starts(text) != starts(&written) || outline(text)? != outline(&written)?)
+    }
+
+    /// The length of each part of a text, and of each step of its references and its query. Empty if
+    /// it has none of those, and no escape.
+    fn outline(&self, text: &str, queries: Option<QueryGrammar>) -> Result<Vec<Range<usize>>> {
         let mut outline = Vec::new();
-        if let Some(parsed) = Unexpanded::parse(text, self.limits)? {
+        if let Some(parsed) = Unexpanded::parse(text, queries, self.limits)? {
             add_outline(&parsed.parts, &mut outline);
         }
         Ok(outline)
@@ -224,15 +254,26 @@ fn add_outline(parts: &[Part], outline: &mut Vec<Range<usize>>) {
     for part in parts {
         match part {
             Part::Text(text) => outline.push(0..text.len()),
-            Part::Reference(reference) => {
-                outline.push(reference.span.clone());
-                reference.steps.iter().for_each(|step| match step {
-                    Step::Name(name) => outline.push(0..name.len()),
-                    Step::Built(parts) => add_outline(parts, outline),
+            Part::Reference(reference) => add_reference(reference, outline),
+            // A keyword or an option from a grain is no longer one when it is blanked.
+            Part::Query(query) => {
+                let steps = query.exports().flat_map(|path| path.split(':'));
+                outline.extend(steps.map(|step| 0..step.len()));
+                query.tests.iter().for_each(|test| match &test.operand {
+                    Operand::Literal(_, span) => outline.push(span.clone()),
+                    Operand::Own(reference) => add_reference(reference, outline),
                 });
             }
         }
     }
+}
+
+fn add_reference(reference: &Reference, outline: &mut Vec<Range<usize>>) {
+    outline.push(reference.span.clone());
+    reference.steps.iter().for_each(|step| match step {
+        Step::Name(name) => outline.push(0..name.len()),
+        Step::Built(parts) => add_outline(parts, outline),
+    });
 }
 
 /// The text with a letter for each byte that came from a grain.

@@ -16,7 +16,7 @@ mod structure;
 use smol_str::SmolStr;
 
 use crate::error::{Code, Error, LineMap, Result, quoted};
-use crate::value::{Limits, Value};
+use crate::value::{Limits, QueryGrammar, Value};
 pub(crate) use meaning::GrainTexts;
 use spans::Filled;
 pub(super) use spans::{Piece, Span, Spans, is_plain_word};
@@ -31,8 +31,8 @@ pub(super) struct StandIn {
 /// Which checks a file's data needs beyond that of its structure.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Syntax {
-    /// A node or class, in which `${…}`, `^` and globs have a meaning.
-    Class,
+    /// A node or class, in which `${…}`, `^` and globs have a meaning, and `$[ … ]` may have.
+    Class(Option<QueryGrammar>),
     Data,
 }
 

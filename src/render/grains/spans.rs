@@ -5,6 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use smol_str::SmolStr;
 
+use crate::value::QUERY_KEYWORDS;
+
 /// Placeholders are made of rare letters, so that every filter and YAML take one for a word, and a
 /// template's `replace` seldom touches one.
 const LETTERS: [char; 4] = ['j', 'q', 'x', 'z'];
@@ -29,7 +31,10 @@ fn number_of(letters: &str) -> Option<usize> {
 pub(in crate::render) fn is_plain_word(text: &str) -> bool {
     // Alone, dashes and dots start a list's item or a document.
     let is_marker = !text.is_empty() && text.bytes().all(|byte| matches!(byte, b'-' | b'.'));
-    !is_marker && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '_' | '-' | '/'))
+    let is_keyword = QUERY_KEYWORDS.iter().any(|keyword| text.eq_ignore_ascii_case(keyword));
+    !is_marker
+        && !is_keyword
+        && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '_' | '-' | '/'))
 }
 
 /// A piece of text that a minion chose.

@@ -83,11 +83,18 @@ impl Survey<'_> {
         }
         let choices = self.choices();
         self.warn_of_chosen_secrets(&choices);
-        self.warn_of_unused(&unused, &choices);
+        let of_rules =
+            self.classes_of_rules(&Vec::from_iter(files.iter().map(|it| name_of_class_file(it))));
+        self.warn_of_unused(&unused, &choices, of_rules);
     }
 
-    /// Not of a class that a grain could choose, or that a broken file seems to name.
-    fn warn_of_unused(&mut self, unused: &[(SmolStr, FileId)], choices: &[Choice]) {
+    /// Not of a class that a grain or a rule could choose, or that a broken file seems to name.
+    fn warn_of_unused(
+        &mut self,
+        unused: &[(SmolStr, FileId)],
+        choices: &[Choice],
+        of_rules: Vec<NodeIndex>,
+    ) {
         let texts: Vec<_> = self.broken_files.iter().map(|file| self.sources.text(*file)).collect();
         let mentioned: HashSet<&str> = texts.iter().flat_map(|text| words(text)).collect();
         let is_mentioned =
@@ -100,6 +107,7 @@ impl Survey<'_> {
             .iter()
             .flat_map(|(_, classes)| classes.iter().copied())
             .chain(mentioned)
+            .chain(of_rules)
             .collect();
         let may_be_used: HashSet<_> =
             entries.into_iter().flat_map(|class| self.classes.below(class)).collect();
@@ -123,9 +131,10 @@ impl Survey<'_> {
             resolver.cache.uncached(file, &(nobody.clone() as _), &mut Basis::default())
         {
             self.classes.vertex(Role::Class, name);
-            let is_in_text =
-                matches!(error.kind(), Code::Syntax | Code::DuplicateKey | Code::BadShape)
-                    && !self.sources.is_computed(error.origin());
+            let is_in_text = matches!(
+                error.kind(),
+                Code::Syntax | Code::DuplicateKey | Code::BadShape | Code::BadQuery
+            ) && !self.sources.is_computed(error.origin());
             let needs_salt =
                 error.kind() == Code::Template && self.sources.calls_salt(error.origin());
             if is_in_text || !nobody.was_asked.load(Relaxed) && !needs_salt {
@@ -155,6 +164,11 @@ impl Survey<'_> {
                 Code::DanglingReference
                 | Code::ForeignReference
                 | Code::BadReference
+                | Code::BadQuery
+                | Code::FailedMember
+                | Code::SkippedMember
+                | Code::MissingGrain
+                | Code::UnknownExport
                 | Code::MissingState => false,
                 _ => true,
             };

@@ -5,6 +5,7 @@
 
 mod classes;
 mod documents;
+mod fleet;
 mod misplaced;
 mod policy;
 mod references;
@@ -123,6 +124,7 @@ pub(crate) fn check(
             survey.node(index, visit);
         }
         survey.judge_foreign_references(ids);
+        survey.warn_of_globs_as_names(ids);
         survey.remaining_classes(&checker, ids);
     }
 
@@ -241,7 +243,9 @@ impl<'a> Survey<'a> {
     }
 
     fn add(&mut self, problem: Error, node: Option<usize>) {
-        self.count(problem, node, false);
+        // The nodes that rules will match may not be known here.
+        let is_doubtful = problem.kind() == Code::UnknownExport && !self.tree.patterns.is_empty();
+        self.count(problem, node, is_doubtful);
     }
 
     fn count(&mut self, problem: Error, node: Option<usize>, is_doubtful: bool) {

@@ -7,7 +7,8 @@ use crate::tree::{Settings, pattern};
 use crate::value::Value;
 
 /// The resolver only warns of these, as Salt carries on. But each means that data is lost.
-const ERRORS_IN_CHECK: [Code; 6] = [
+const ERRORS_IN_CHECK: [Code; 7] = [
+    Code::UnknownExport,
     Code::MissingClass,
     Code::MistypedKey,
     Code::NoKnownKey,
@@ -16,8 +17,10 @@ const ERRORS_IN_CHECK: [Code; 6] = [
     Code::DanglingReference,
 ];
 
-/// Only `check` looks for these, so they fail no node even with `strict`.
-const OWN: [Code; 9] = [
+/// These fail no node even with `strict`. Only `check` looks for most of them.
+const OWN: [Code; 11] = [
+    Code::UnknownExport,
+    Code::SkippedMember,
     Code::MisplacedClasses,
     Code::StrayKey,
     Code::MisnamedNode,
@@ -30,7 +33,8 @@ const OWN: [Code; 9] = [
 ];
 
 /// The resolver's other warnings.
-const WARNINGS: [Code; 7] = [
+const WARNINGS: [Code; 8] = [
+    Code::MissingGrain,
     Code::UnseenPillar,
     Code::TwinKeys,
     Code::EmptyGlob,

@@ -20,6 +20,7 @@ pub(super) fn spelling(reference: &Reference) -> Spelling {
             Step::Built(parts) => parts.iter().for_each(|part| match part {
                 Part::Text(text) => text.hash(&mut hasher),
                 Part::Reference(inner) => spelling(inner).hash(&mut hasher),
+                Part::Query(_) => {}
             }),
         }
     }
@@ -107,6 +108,19 @@ pub(super) fn map_overridden(path: &str, map: &Value, by: &str, origin: Origin) 
     Error::warning(Code::MapOverridden, message).at(origin).with_hint(hint)
 }
 
+/// A query is answered after merging, so a later list or map does not add to its answer.
+pub(super) fn query_overridden(earlier: &Value, later: &Value) -> Option<Error> {
+    let is_query = matches!(&earlier.kind, Kind::Unexpanded(text) if text.query().is_some());
+    (is_query && !later.children().is_empty()).then(|| {
+        let message = "this does not merge with the query that it overrides, whose answer is lost";
+        let hint = format!(
+            "the query is at {}; use another key, or add `^` to drop it on purpose",
+            earlier.origin
+        );
+        Error::warning(Code::MapOverridden, message).at(later.origin).with_hint(hint)
+    })
+}
+
 /// Whether merging `later` with `old` would have kept something that `later` lacks.
 fn drops_some(old: &Value, later: &Value, pillar: &Value) -> bool {
     match (&old.kind, &later.kind) {
@@ -137,6 +151,7 @@ fn follow<'a>(reference: &Reference, pillar: &'a Value) -> Option<&'a Value> {
     let text = |part: &Part| match part {
         Part::Text(text) => Some(text.to_string()),
         Part::Reference(inner) => Some(follow(inner, pillar)?.to_text()?.into_owned()),
+        Part::Query(_) => None,
     };
     reference.steps.iter().try_fold(pillar, |here, step| match step {
         Step::Name(name) => here.child(name),

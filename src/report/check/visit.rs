@@ -6,10 +6,12 @@ use smol_str::SmolStr;
 
 use super::Checker;
 use super::documents::Examined;
-use super::references::{Overridden, Spelling, Written, is_reference, map_overridden, spelling};
-use crate::error::{Code, Error, FileId};
-use crate::resolve::{Action, Layers, NodeInputs, Recorder, Subject};
-use crate::value::{Key, Reference, Value};
+use super::references::{
+    Overridden, Spelling, Written, is_reference, map_overridden, query_overridden, spelling,
+};
+use crate::error::{Code, Error, FileId, Origin};
+use crate::resolve::{Action, Answer, Layers, NodeInputs, Recorder, Subject, export_problems};
+use crate::value::{Key, Query, Reference, Value};
 
 #[derive(Default)]
 pub(super) struct Visit {
@@ -64,6 +66,7 @@ impl Recorder for Watcher {
 
     fn value(&mut self, action: Action, earlier: Option<&Value>, later: &Value) {
         let Some(earlier) = earlier.filter(|_| action == Action::Override) else { return };
+        self.visit.problems.extend(query_overridden(earlier, later));
         let is_map = earlier.as_map().is_some() && !earlier.is_empty();
         // One reference in place of another loses nothing that the author could expect to keep.
         if !is_map && (!is_reference(earlier) || is_reference(later)) {
@@ -90,6 +93,10 @@ impl Recorder for Watcher {
         self.merged = pillar.clone();
     }
 
+    fn answered(&mut self, _: &Query, origin: Origin, answer: &Arc<Answer>) {
+        self.visit.problems.extend(answer.unknown_exports.iter().map(|it| it.clone().at(origin)));
+    }
+
     fn arrive(&mut self, reference: &Reference, is_found: bool) {
         self.visit.resolved.extend(is_found.then(|| spelling(reference)));
     }
@@ -110,6 +117,11 @@ impl Checker<'_> {
                 // Without a node, an entry's name may be built from an id that no minion has.
                 if self.seeks_entries && matches!(subject, Subject::Node(_)) {
                     visit.problems.extend(self.inventory.secrets.store.lacks(&resolved.pillar));
+                }
+                // An export of a class alone may rest on what its nodes have.
+                if matches!(subject, Subject::Node(_)) {
+                    let limits = resolver.tree.limits();
+                    warnings.extend(export_problems(&resolved.layers, &watcher.merged, &limits));
                 }
                 resolved.layers
             }

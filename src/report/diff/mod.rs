@@ -193,8 +193,11 @@ impl Side {
 
     /// Git keeps no empty folder, so a side without `nodes/` simply has none.
     fn node_ids(&self) -> Result<Vec<String>> {
-        let nodes = self.inventory.tree().nodes()?;
-        if nodes.exist { nodes.ids().map_err(|error| self.within(error)) } else { Ok(Vec::new()) }
+        let tree = self.inventory.tree();
+        if !tree.nodes()?.exist && tree.patterns.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.inventory.node_ids().map_err(|error| self.within(error))
     }
 
     fn within(&self, error: Error) -> Error {

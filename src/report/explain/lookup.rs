@@ -54,7 +54,7 @@ pub(super) fn steps(pillar: &Value, typed: &str) -> Steps {
 /// How far a path gets in a value whose references are not expanded.
 pub(super) enum Reach<'a> {
     Found(&'a Value),
-    /// After this many steps stands a reference, and the rest of the path is in its target.
+    /// After this many steps stands a reference or a query, and the rest of the path is in its target.
     Reference(usize, &'a Value),
     Nothing,
 }
@@ -63,7 +63,7 @@ pub(super) fn reach<'a>(mut here: &'a Value, path: &[String]) -> Reach<'a> {
     for (depth, step) in path.iter().enumerate() {
         here = match (&here.kind, child(here, step)) {
             (_, Some(child)) => child,
-            (Kind::Unexpanded(text), _) if text.whole().is_some() => {
+            (Kind::Unexpanded(text), _) if text.whole().is_some() || text.query().is_some() => {
                 return Reach::Reference(depth, here);
             }
             _ => return Reach::Nothing,

@@ -2,6 +2,7 @@
 
 pub(crate) mod lookup;
 mod own;
+mod queries;
 mod trace;
 
 use foldhash::HashSet;
@@ -12,6 +13,7 @@ use crate::ext_pillar::Contribution;
 use crate::resolve::{Action, Context, Layer, OWN_KEY, Resolved, Subject};
 use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
 use lookup::{Reach, reach};
+pub(crate) use queries::{Exporter, Queried};
 use trace::{Steps, Trace, Write};
 
 /// One resolved node, ready for questions.
@@ -253,7 +255,7 @@ impl Explainer {
             Reach::Nothing => return Vec::new(),
         };
         let mut found = Vec::new();
-        visit_texts(value, &mut |text, origin| {
+        visit_texts(value, &mut |text, &Value { origin, .. }| {
             visit_references(&text.parts, true, &mut |reference, is_outermost| {
                 let rest = if is_outermost { rest } else { &[] };
                 let route = self.trace.route(reference).filter(|route| route.is_found);
@@ -267,7 +269,7 @@ impl Explainer {
 }
 
 /// The strings with references in them. Those of an encrypted file are secret, and left out.
-fn visit_texts(value: &Value, visit: &mut impl FnMut(&Unexpanded, Origin)) {
+fn visit_texts<'a>(value: &'a Value, visit: &mut impl FnMut(&'a Unexpanded, &'a Value)) {
     value.visit_leaves(&mut |leaf| {
         let parts = match leaf.as_secret() {
             Some(Secret::Joined(joined)) => joined.parts.as_slice(),
@@ -275,7 +277,7 @@ fn visit_texts(value: &Value, visit: &mut impl FnMut(&Unexpanded, Origin)) {
         };
         for part in parts {
             match &part.kind {
-                Kind::Unexpanded(text) if !text.concealed => visit(text, leaf.origin),
+                Kind::Unexpanded(text) if !text.concealed => visit(text, leaf),
                 _ => {}
             }
         }
@@ -284,6 +286,9 @@ fn visit_texts(value: &Value, visit: &mut impl FnMut(&Unexpanded, Origin)) {
 
 fn visit_references(parts: &[Part], is_outermost: bool, visit: &mut dyn FnMut(&Reference, bool)) {
     for part in parts {
+        if let Part::Query(query) = part {
+            query.references().for_each(|reference| visit(reference, false));
+        }
         let Part::Reference(reference) = part else { continue };
         visit(reference, is_outermost);
         for step in &reference.steps {

@@ -1,10 +1,12 @@
 //! The record of one resolution, from which any path's history can be read.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
-use crate::error::Origin;
-use crate::resolve::{Action, Layer, OWN_KEY, Recorder};
-use crate::value::{Key, Reference, Value};
+use crate::error::{Error, Origin};
+use crate::resolve::{Action, Answer, Layer, OWN_KEY, Recorder};
+use crate::value::{Key, Query, Reference, Value};
 
 pub(super) type Steps = Vec<String>;
 
@@ -23,6 +25,9 @@ pub(super) struct Trace {
     /// By the reference's address. Paths start at the root, so it has one route wherever it stands.
     routes: HashMap<usize, Route>,
     under_way: HashMap<usize, Steps>,
+    /// By the query's address.
+    answers: HashMap<usize, Arc<Answer>>,
+    forgives_references: bool,
 }
 
 /// A value that was merged.
@@ -41,11 +46,24 @@ pub(super) struct Route {
     pub is_found: bool,
 }
 
-fn address(reference: &Reference) -> usize {
-    std::ptr::from_ref(reference).addr()
+fn address<T>(parsed: &T) -> usize {
+    std::ptr::from_ref(parsed).addr()
 }
 
 impl Trace {
+    pub(super) fn forgiving() -> Trace {
+        Trace { forgives_references: true, ..Trace::default() }
+    }
+
+    /// The layers are about to be merged once more, for another section that is traced under `path`.
+    pub(super) fn restart_at(&mut self, path: &[String]) {
+        (self.layers_begun, self.path) = (0, path.to_vec());
+    }
+
+    pub(super) fn answer(&self, query: &Query) -> Option<&Arc<Answer>> {
+        self.answers.get(&address(query))
+    }
+
     pub(super) fn route(&self, reference: &Reference) -> Option<&Route> {
         self.routes.get(&address(reference))
     }
@@ -90,6 +108,14 @@ impl Recorder for Trace {
 
     fn merged(&mut self, pillar: &Value) {
         self.merged = pillar.clone();
+    }
+
+    fn answered(&mut self, query: &Query, _: Origin, answer: &Arc<Answer>) {
+        self.answers.insert(address(query), answer.clone());
+    }
+
+    fn forgives_reference(&mut self, _: &Error) -> bool {
+        self.forgives_references
     }
 
     fn step(&mut self, reference: &Reference, name: &str) {

@@ -1,0 +1,71 @@
+//! The part of `explain` that tells what a query read of other nodes.
+
+use super::Answer;
+use crate::cli::report::text::{BOLD, CYAN, DIM, PLAIN, Page, counted};
+use crate::cli::report::{object, place};
+use crate::report::explain::{Exporter, Queried};
+use crate::tree::Patterns;
+use crate::value::{Kind, Value};
+
+/// An export is told like any key of its node.
+fn exports<'a>(member: &'a Exporter, patterns: &'a Patterns) -> impl Iterator<Item = Answer<'a>> {
+    let explainer = &member.explainer;
+    (member.exports.iter()).map(move |(story, references)| Answer {
+        explainer,
+        patterns,
+        story,
+        references,
+    })
+}
+
+pub(super) fn text(queries: &[Queried], patterns: &Patterns) -> String {
+    let mut page = Page::new();
+    for query in queries {
+        let ids = &query.answer.members;
+        page.end().put(BOLD, &query.typed).put(PLAIN, " at ").put(CYAN, query.origin);
+        page.put(PLAIN, format_args!(" finds {}", counted(ids.len(), "node"))).end();
+        for member in &query.members {
+            page.end()
+                .put(PLAIN, "On ")
+                .put(BOLD, &member.explainer.layer(0).name)
+                .put(PLAIN, ":")
+                .end();
+            for export in exports(member, patterns) {
+                for line in ["\n", &export.text()].concat().lines() {
+                    page.text.extend([if line.is_empty() { "" } else { "  " }, line, "\n"]);
+                }
+            }
+        }
+        if query.left_out > 0 {
+            let next = query.members.len();
+            let step = if query.gives_map { ids[next].to_string() } else { next.to_string() };
+            let (more, path) = (query.left_out, query.path.join(":"));
+            page.end()
+                .put(DIM, format_args!("And {more} more. For the next, explain {path}:{step}"))
+                .end();
+        }
+    }
+    page.text
+}
+
+/// `explained` with the field `queries`, if it rests on any.
+pub(super) fn added_to(mut explained: Value, queries: &[Queried], patterns: &Patterns) -> Value {
+    let member = |member: &Exporter| {
+        let exports = exports(member, patterns).map(|export| export.data());
+        object([
+            ("node", member.explainer.layer(0).name.as_str().into()),
+            ("exports", exports.collect()),
+        ])
+    };
+    let query = |query: &Queried| {
+        let about = [("query", query.typed.as_str().into())].into_iter().chain(place(query.origin));
+        object(about.chain([
+            ("nodes", query.answer.members.iter().map(|id| id.as_str()).collect()),
+            ("followed", query.members.iter().map(member).collect()),
+        ]))
+    };
+    if let (Kind::Map(fields), false) = (&mut explained.kind, queries.is_empty()) {
+        fields.insert("queries", queries.iter().map(query).collect());
+    }
+    explained
+}

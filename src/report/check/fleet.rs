@@ -1,0 +1,46 @@
+//! The checks on `node_patterns`, which hold also while no known id matches a rule.
+
+use petgraph::graph::NodeIndex;
+use smol_str::SmolStr;
+
+use super::Survey;
+use crate::error::{Code, Error, FileId, quoted};
+use crate::resolve::missing_mapped_class;
+use crate::tree::{Basis, is_glob, pattern};
+
+impl Survey<'_> {
+    /// Reports each rule's missing classes, and gives the classes that a rule could choose.
+    pub(super) fn classes_of_rules(&mut self, class_names: &[SmolStr]) -> Vec<NodeIndex> {
+        let (tree, mut chosen) = (self.tree, Vec::new());
+        for class in tree.patterns.possible_classes() {
+            let glob = pattern(&class.name);
+            // What is captured stays within one step.
+            let has_as_many_steps =
+                |name: &str| name.split('.').count() == class.name.split('.').count();
+            let fitting =
+                class_names.iter().filter(|name| glob.matches(name) && has_as_many_steps(name));
+            let mut names = fitting.peekable();
+            if names.peek().is_none() && !class.is_glob {
+                self.add(missing_mapped_class(&class, None), None);
+            }
+            chosen.extend(names.filter_map(|name| self.classes.class(name)));
+        }
+        chosen
+    }
+
+    /// A file's name is an id, and never a pattern.
+    pub(super) fn warn_of_globs_as_names(&mut self, ids: &[String]) {
+        for id in ids.iter().filter(|id| is_glob(id)) {
+            let node = self.tree.node(id, &mut Basis::default());
+            let Some(file) = node.ok().and_then(|node| node.file) else { continue };
+            let message = format!("this file is for the one minion whose id is {}", quoted(id));
+            let hint = format!(
+                "for every id that matches, write `node_patterns: [{{glob: '{id}', classes: […]}}]` in saltclass.yml"
+            );
+            self.add(
+                Error::warning(Code::MisnamedNode, message).at(FileId::of(&file)).with_hint(hint),
+                None,
+            );
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Following a query into the files of the nodes that it reads.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use indexmap::IndexSet;
+
+use super::lookup::{self, Reach, reach};
+use super::trace::{Steps, Trace};
+use super::{Explainer, Followed, Story, visit_texts};
+use crate::Inventory;
+use crate::error::{Origin, Result};
+use crate::resolve::{Answer, OWN_KEY, Subject, expand_exports, merge_exports};
+use crate::value::{Kind, Query, Value};
+
+/// Each is resolved once more, and takes some dozen lines. A longer path picks any other.
+const MOST_MEMBERS_FOLLOWED: usize = 5;
+
+/// A query that a value rests on.
+pub(crate) struct Queried {
+    pub typed: String,
+    /// Where it is written.
+    pub origin: Origin,
+    /// Where it stands in the pillar.
+    pub path: Steps,
+    pub answer: Arc<Answer>,
+    /// Whether a node's id picks its part of the answer, and not a number.
+    pub gives_map: bool,
+    /// The node that the path picks, or else the first few.
+    pub members: Vec<Exporter>,
+    /// How many more would have been followed.
+    pub left_out: usize,
+}
+
+/// Why one node is in an answer, and with what.
+pub(crate) struct Exporter {
+    pub explainer: Explainer,
+    /// Each export that the query names, and the references that it rests on.
+    pub exports: Vec<(Story, Vec<Followed>)>,
+}
+
+impl Explainer {
+    /// The queries at, below or on the way to any of `paths`, each once.
+    pub(crate) fn queries<'a>(
+        &self,
+        inventory: &Inventory,
+        paths: impl Iterator<Item = &'a Steps>,
+    ) -> Result<Vec<Queried>> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::default());
+        for path in paths {
+            let (value, depth) = match reach(&self.trace.merged, path) {
+                Reach::Found(value) => (value, path.len()),
+                Reach::Reference(depth, value) => (value, depth),
+                Reach::Nothing => continue,
+            };
+            let step = path.get(depth);
+            let mut met = Vec::new();
+            visit_texts(value, &mut |text, leaf| {
+                met.extend(text.query().map(|query| (text, query, leaf)));
+            });
+            for (text, query, leaf) in met {
+                let Some(answer) = self.trace.answer(query) else { continue };
+                if !seen.insert((std::ptr::from_ref(query), step)) {
+                    continue;
+                }
+                let gives_map = answer.value.as_map().is_some();
+                let is_picked = |(place, id): &(usize, &str)| {
+                    step.is_none_or(|step| match gives_map {
+                        true => step == id,
+                        false => step.parse() == Ok(*place),
+                    })
+                };
+                let mut picked =
+                    answer.members.iter().map(|id| &**id).enumerate().filter(is_picked);
+                let followed = picked.by_ref().take(MOST_MEMBERS_FOLLOWED);
+                let members = followed.map(|(_, id)| self.exporter(inventory, id, query));
+                found.push(Queried {
+                    typed: text.typed.trim().into(),
+                    origin: leaf.origin,
+                    path: path[..depth].iter().cloned().chain(value.path_to(leaf)).collect(),
+                    answer: answer.clone(),
+                    gives_map,
+                    members: members.collect::<Result<_>>()?,
+                    left_out: picked.count(),
+                });
+            }
+        }
+        Ok(found)
+    }
+
+    fn exporter(&self, inventory: &Inventory, id: &str, query: &Query) -> Result<Exporter> {
+        let asked = self.resolved.inputs.context();
+        let context = if id == self.layer(0).name { asked.clone() } else { asked.for_members() };
+        // The rest of its pillar may be broken without harm to the exports.
+        let (mut trace, warnings) = (Trace::forgiving(), &mut Vec::new());
+        let resolved =
+            inventory.resolver.resolve(Subject::Node(id), &context, &mut trace, warnings)?;
+
+        // The exports get a place that no file can set, so that they are traced like any other key.
+        let place = [OWN_KEY, "exports"].map(str::to_owned);
+        trace.restart_at(&place);
+        let written = merge_exports(&resolved.layers, &mut trace);
+        let (merged, limits) = (trace.merged.clone(), inventory.tree().limits());
+        let expanded = expand_exports(&written, &merged, &limits, &mut trace)?;
+        if let Kind::Map(pillar) = &mut trace.merged.kind {
+            let mut own =
+                merged.child(OWN_KEY).and_then(Value::as_map).cloned().unwrap_or_default();
+            own.insert("exports", written);
+            pillar.insert(OWN_KEY, own.into());
+        }
+
+        let explainer = Explainer { resolved, trace };
+        let named: IndexSet<_> = query.export.iter().chain(query.exports()).collect();
+        let exports = named.into_iter().filter_map(|typed| {
+            let steps = Vec::from_iter(typed.split(':').map(str::to_owned));
+            let value = Some(lookup::get(&expanded, &steps)?.clone());
+            let path = [&place[..], &steps].concat();
+            let (history, items) = explainer.history(&path);
+            let story = Story { path: path[1..].to_vec(), value, history, items };
+            Some((story, explainer.references(&path)))
+        });
+        Ok(Exporter { exports: exports.collect(), explainer })
+    }
+}

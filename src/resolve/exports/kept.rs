@@ -1,0 +1,28 @@
+//! Room for values that are made during an expansion, and must be borrowed until its end.
+
+use std::cell::OnceCell;
+
+use crate::value::Value;
+
+/// A list that grows at its end through shared references.
+#[derive(Default)]
+pub(in crate::resolve) struct Kept(OnceCell<Box<(Value, Kept)>>);
+
+impl Kept {
+    /// Puts `value` at `end`, which must be the end of its list, and moves `end` on.
+    pub(in crate::resolve) fn add<'a>(end: &mut &'a Kept, value: Value) -> &'a Value {
+        let (value, next) = &**end.0.get_or_init(|| Box::new((value, Kept::default())));
+        *end = next;
+        value
+    }
+}
+
+/// In a loop, as recursion over a long list would overflow the stack.
+impl Drop for Kept {
+    fn drop(&mut self) {
+        let mut next = self.0.take();
+        while let Some(mut link) = next {
+            next = link.1.0.take();
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Data from other nodes: what each exports, and the answers to `$[ … ]`.
+//!
+//! The first query builds an [`Index`] of the fleet's members, each resolved only as far as its exports
+//! need. A member never asks, so building it cannot lead back here. A node without a query never comes
+//! here at all.
+
+mod column;
+mod index;
+mod kept;
+mod member;
+mod select;
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::{Layers, NodeInputs, Resolver};
+use crate::error::{Code, Error, Result};
+use crate::value::{Kind, Query, Unexpanded, Value};
+pub(super) use index::Fleet;
+use index::Index;
+pub(super) use kept::Kept;
+use member::Member;
+pub(crate) use member::{expand_exports, export_problems, merge_exports};
+
+/// Where dialects answer a query differently. [`QueryGrammar`](crate::value::QueryGrammar) has where
+/// they read one differently.
+#[derive(Clone, Copy)]
+pub(crate) struct QueryRules {
+    /// Whether a broken export fails a query that names it, even where the result cannot depend on it.
+    pub every_named_export_counts: bool,
+    /// Whether every query has `+IgnoreErrors`.
+    pub always_ignores_errors: bool,
+    /// Whether a member whose files cannot be loaded is left out. The flag is `+IgnoreErrors`.
+    pub skips_unloadable: fn(&Error, bool) -> bool,
+    /// The environment of a node whose own file names none, if no class can set one.
+    pub fixed_environment: fn(&crate::tree::Settings) -> Option<SmolStr>,
+}
+
+impl QueryRules {
+    pub(crate) const SALTCLASS: QueryRules = QueryRules {
+        every_named_export_counts: false,
+        always_ignores_errors: false,
+        skips_unloadable: |_, ignores_errors| ignores_errors,
+        fixed_environment: |_| None,
+    };
+}
+
+/// What a query gives. Nodes that ask the same share one.
+pub(crate) struct Answer {
+    /// It is data: nothing in it is a reference, a query or a secret.
+    pub value: Value,
+    /// The nodes that it comes from, sorted.
+    pub members: Vec<SmolStr>,
+    /// For each asker. They have no place yet.
+    pub warnings: Vec<Error>,
+    /// A warning for each export that the query names and no node has. Only `check` tells them.
+    pub unknown_exports: Vec<Error>,
+}
+
+/// The node being resolved, as its queries see it.
+pub(super) struct Asker<'a> {
+    resolver: &'a Resolver,
+    inputs: &'a NodeInputs,
+    layers: &'a Layers,
+    /// The pillar before its references are expanded.
+    merged: &'a Value,
+    /// False for a class that is resolved alone.
+    is_node: bool,
+    /// The fleet and the asker's environment, once a query needs them.
+    view: OnceCell<Result<(Arc<Index>, SmolStr)>>,
+}
+
+impl<'a> Asker<'a> {
+    pub(super) fn new(
+        resolver: &'a Resolver,
+        inputs: &'a NodeInputs,
+        layers: &'a Layers,
+        merged: &'a Value,
+        is_node: bool,
+    ) -> Self {
+        Asker { resolver, inputs, layers, merged, is_node, view: OnceCell::new() }
+    }
+
+    /// `operands` has the value of each `self:…`, in order.
+    pub(super) fn ask(
+        &self,
+        query: &Query,
+        text: &Unexpanded,
+        operands: Vec<Value>,
+    ) -> Result<Arc<Answer>> {
+        let (index, environment) = self.view.get_or_init(|| self.look()).clone()?;
+        let environment = (!query.all_environments).then_some(environment);
+        index.answer(query, &text.typed, environment, operands, &self.resolver.query_rules)
+    }
+
+    fn look(&self) -> Result<(Arc<Index>, SmolStr)> {
+        let Asker { resolver, inputs, layers, merged, .. } = *self;
+        let environment = member::environment(merged, &resolver.tree.limits())?;
+        let mut index = resolver.fleet.index(resolver, inputs)?;
+        // What is stored of the asker may be older than its request, or not there yet.
+        let known = index.member(&layers.loaded[0].name);
+        if self.is_node && (known.is_none() || inputs.context().differs_from_stored()) {
+            let own = Member::of_asker(resolver, inputs, layers, merged);
+            if !known.is_some_and(|known| known.gives_the_same_as(&own)) {
+                index = Arc::new(index.with(own));
+            }
+        }
+        Ok((index, environment))
+    }
+
+    /// The value of a `self:…`, which is `shown` in messages, if it can be compared.
+    pub(super) fn operand(value: Option<Value>, shown: &str) -> Result<Value> {
+        let fault = match value {
+            None => "leads nowhere",
+            Some(Value { kind: Kind::Null, .. }) => "is null",
+            Some(value) if value.summary().has_secrets => "is a secret",
+            Some(value) => return Ok(value),
+        };
+        Err(Error::new(Code::BadQuery, format!("{shown} {fault}, so the query cannot compare it"))
+            .help("`self:a:b` reads `a:b` in the pillar of the node that asks"))
+    }
+
+    /// For a query where there is no asker.
+    pub(super) fn refusal() -> Error {
+        Error::new(Code::BadQuery, "an export or an environment cannot rest on a query")
+            .help("let each node that needs this value ask for it")
+    }
+}

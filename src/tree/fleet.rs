@@ -1,0 +1,90 @@
+//! Which ids are nodes, and what gives each its first classes: a file, rules, or both.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::patterns::MappedClass;
+use super::{Basis, Files, Tree};
+use crate::error::{Code, Error, FileId, Result};
+
+/// The setting `unknown_node`: what Salt gets for a minion that has neither a file nor a rule.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum UnknownNode {
+    /// Nothing, as a master may also serve minions that are not in the tree.
+    Ignore,
+    Error,
+}
+
+pub(crate) struct NodeSource {
+    /// Relative to the tree.
+    pub file: Option<PathBuf>,
+    /// They come before the classes that the file names.
+    pub classes: Vec<MappedClass>,
+}
+
+impl Tree {
+    /// The id of every node, sorted: those with a file, and those that a rule matches among the ids
+    /// with stored grains or an accepted key.
+    pub(crate) fn fleet(&self, basis: &mut Basis) -> Result<Vec<String>> {
+        let nodes = self.nodes_for(basis)?;
+        if self.patterns.is_empty() {
+            return nodes.ids();
+        }
+        let mut ids = self.ids_with_grains(basis)?;
+        if let Some(folder) = &self.location.salt_keys {
+            // Like the master's cache, its keys are no part of the tree's version.
+            ids.extend(Files::DISK.names_in(folder, &mut Basis::default())?);
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        ids.retain(|id| self.patterns.matches(id));
+        if nodes.exist {
+            ids.extend(nodes.ids()?);
+        }
+        ids.sort();
+        ids.dedup();
+        Ok(ids)
+    }
+
+    /// An id that a rule matches is a node, whether or not it is in the [fleet](Self::fleet) yet.
+    pub(crate) fn node(&self, id: &str, basis: &mut Basis) -> Result<NodeSource> {
+        let nodes = self.nodes_for(basis)?;
+        let classes = self.patterns.classes(id).map_err(|error| error.with_chain(&[id]))?;
+        let file = match classes {
+            Some(_) if nodes.surely_lacks(id) => None,
+            _ => Some(nodes.file(id).map_err(|error| self.unless_ignored(error))?),
+        };
+        Ok(NodeSource { file, classes: classes.unwrap_or_default() })
+    }
+
+    /// Salt and the adapters pass over the code `unknown-node`, so a refusal needs another.
+    fn unless_ignored(&self, error: Error) -> Error {
+        if error.kind() != Code::UnknownNode {
+            return error;
+        }
+        let rules = if self.patterns.is_empty() { "" } else { ", and no rule matches it" };
+        let (code, setting) = match self.settings.unknown_node {
+            UnknownNode::Ignore => (Code::UnknownNode, ""),
+            UnknownNode::Error => (Code::RefusedNode, " (`unknown_node: error`)"),
+        };
+        Error::new(code, format!("{}{rules}{setting}", error.message()))
+            .with_hint(error.hint().map(str::to_owned))
+    }
+}
+
+impl Files {
+    /// The names in a folder that need not exist, but for those that start with a dot.
+    pub(super) fn names_in(&self, folder: &Path, basis: &mut Basis) -> Result<Vec<String>> {
+        let place = || FileId::of(folder);
+        if !self.find(folder, basis).map_err(|it| it.at(place()))?.is_some_and(|it| it.is_folder())
+        {
+            return Ok(Vec::new());
+        }
+        let entries =
+            self.list(folder, basis).map_err(|it| self.unreadable(folder, &it).at(place()))?;
+        let names = entries.into_iter().filter_map(|(name, _)| name.into_string().ok());
+        Ok(names.filter(|name| !name.starts_with('.')).collect())
+    }
+}

@@ -1,0 +1,88 @@
+//! Whose grains a member has, and what a grain may be to a query.
+
+use serde_json::json;
+
+use crate::common::Tree;
+use crate::{asks, fleet, found};
+
+const BY_GRAIN: &str = "exports: {os: {{ grains.get('os', 'unknown') }} }";
+
+#[test]
+fn members_have_their_stored_grains_and_the_asker_its_own() {
+    let tree = Tree::new(&[
+        ("saltclass.yml", "queries: true"),
+        ("classes/c.yml", &format!("{BY_GRAIN}\npillars: {{found: '$[ exports:os ]'}}")),
+        ("nodes/a.yml", "classes: [c]"),
+        ("nodes/lb.yml", "classes: [c]"),
+        ("grains/a.yml", "os: Debian"),
+        ("grains/lb.yml", "os: Rocky"),
+    ]);
+    assert_eq!(found(&tree), r#"{"a":"Debian","lb":"Rocky"}"#);
+    let pillar = tree.run(&["show", "node", "lb", "--grain", "os=New", "-o", "json"]).json();
+    assert_eq!(pillar["found"], json!({"a": "Debian", "lb": "New"}));
+}
+
+#[test]
+fn a_member_whose_grains_are_not_stored_is_not_lost_in_silence() {
+    let tree = fleet();
+    tree.write("nodes/new.yml", "{% if grains.get('web') %}classes: [web]{% endif %}");
+    tree.show("lb").warns(&["missing-grain", "may miss `new`"]);
+    tree.write("grains/new.yml", "web: false");
+    tree.show("lb").quietly();
+}
+
+fn with_grain(value: &str, grain: &str) -> Tree {
+    let tree = fleet();
+    tree.write("nodes/lb.yml", format!("pillars:\n  site: zrh\n  found: >-\n    {value}\n"));
+    tree.write("grains/lb.json", json!({"g": grain}).to_string());
+    tree
+}
+
+#[test]
+fn a_grain_may_be_a_value_or_a_step() {
+    for (value, grain, expected) in [
+        ("$[ if exports:role == {{ grains.g }} ]", "db", r#"["db"]"#),
+        ("$[ if exports:role == {{ grains.g }} ]", "or", "[]"),
+        ("$[ if exports:address == {{ grains.g }} ]", "10.0.0.3:80", r#"["web3"]"#),
+        ("$[ if exports:role == '{{ grains.g }}' ]", "x or exports:role == db ]", "[]"),
+        ("$[ exports:net:{{ grains.g }} ]", "port", r#"{"db":5432}"#),
+        ("{{ grains.g }}", "[ exports:site ] $", r#""[ exports:site ] $""#),
+    ] {
+        assert_eq!(found(&with_grain(value, grain)), expected, "{value} with {grain}");
+    }
+}
+
+#[test]
+fn a_grain_is_never_the_syntax_of_a_query() {
+    for (value, grain) in [
+        ("{{ grains.g }}", "$[ exports:address ]"),
+        ("{{ grains.g }}", "$[ broken"),
+        ("{{ grains.g }}[ exports:address ]", "$"),
+        ("${{ grains.g }}", "[ exports:address ]"),
+        ("{{ grains.g }}$[ exports:address ]", "\\"),
+        ("{{ grains.g }}$[ exports:address ]", "$"),
+        ("$[ exports:{{ grains.g }}", "address ]"),
+        ("$[ {{ grains.g }} exports:address ]", "+AllEnvs"),
+        ("$[ +{{ grains.g }} exports:address ]", "AllEnvs"),
+        ("$[ exports:{{ grains.g }} ]", "net:port"),
+        ("$[ if exports:role == {{ grains.g }} ]", "x or exports:role != x"),
+        ("$[ if exports:role == '{{ grains.g }}' ]", "x' or exports:role != 'x"),
+        ("$[ if exports:role == {{ grains.g }} ]", "'db'"),
+        ("$[ if exports:site == {{ grains.g }} ]", "self:site"),
+        ("$[ if exports:site == {{ grains.g }}:site ]", "self"),
+        ("$[ if exports:role {{ grains.g }} db ]", "!="),
+        ("$[ if exports:role == db {{ grains.g }} exports:site == zrh ]", "or"),
+    ] {
+        let run = with_grain(value, grain).show("lb");
+        assert!(run.stderr.contains("untrusted-grain"), "{value} with {grain}: {run:?}");
+        run.refuses(&["the grain `g` makes or changes a `$[ … ]`"]);
+    }
+}
+
+#[test]
+fn a_members_grain_cannot_make_a_reference_in_its_exports() {
+    let tree = fleet();
+    tree.write("nodes/n.yml", "exports: {os: '{{ grains.os }}'}\npillars: {private: x}");
+    tree.write("grains/n.yml", "os: ${private}");
+    asks(&tree, "$[ exports:os ]").show("lb").refuses(&["`n`", "the grain `os`"]);
+}
