@@ -19,8 +19,16 @@ const PATH_SETTINGS: [&str; 5] =
     ["grains", "gpg_keydir", "gpg_recipients", "pass_dir", "pass_gnupghome"];
 
 /// Settings with a structure of their own, which the module that uses them reads and checks.
-const SECTIONS: [&str; 7] =
-    ["node_patterns", "aws_kms", "nacl.config", "ext_pillar", "vault", "salt_stubs", "silence"];
+const SECTIONS: [&str; 8] = [
+    "node_patterns",
+    "aws_kms",
+    "nacl.config",
+    "ext_pillar",
+    "vault",
+    "salt_stubs",
+    "secret_rules",
+    "silence",
+];
 
 /// Recursion over data stays within a thread's stack up to this depth.
 const DEEPEST_ALLOWED: u64 = 1000;
