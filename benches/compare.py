@@ -101,7 +101,7 @@ def faster(work: str, own: float, other: float, name: str, least: int = 0) -> No
     row(work, own, other, name, f"{other / own:,.0f} times as fast", target)
 
 
-def costs(work: str, own: float, other: float, name: str, most: int) -> None:
+def costs(work: str, own: float, other: float, name: str, most: float) -> None:
     target = f"{most} or less{'' if own / other <= most else ', MISSED'}"
     row(work, own, other, name, f"{own / other:.1f} times the time", target)
 
@@ -181,6 +181,37 @@ class Run:
         median(call, 1000)
         own, peer = in_turns(partial(median, call, 700), partial(built_in, tree), rounds=3)
         faster("ext_pillar in a warm worker, 10,000 nodes", own, peer, "Salt", 500)
+
+    def revision(self) -> None:
+        tree = self.scratch / "repository"
+        shutil.copytree(self.tree(nodes=10_000), tree)
+        with open(tree / "saltclass.yml", "a") as settings:
+            settings.write("\npillarenvs: {'feature-*': '{pillarenv}'}\n")
+        git = [
+            "git",
+            "-C",
+            str(tree),
+            "-c",
+            "user.name=bench",
+            "-c",
+            "user.email=bench@example.com",
+        ]
+        for arguments in ("init -q -b feature-x", "add --all", "-c gc.auto=0 commit -q -m fleet"):
+            subprocess.run([*git, *arguments.split()], check=True)
+        time.sleep(2.1)  # A worker does not cache younger files.
+
+        def warm(pillarenv: str | None) -> Callable[[], float]:
+            ext_pillar = salt.loader.pillars({**self.opts, "pillarenv": pillarenv}, {})["saltclass"]
+            nodes = (f"node{index:06}" for index in itertools.count())
+
+            def call() -> None:
+                assert "site" in ext_pillar(next(nodes), {}, {"path": str(tree)})
+
+            median(call, 1000)
+            return partial(median, call, 300)
+
+        own, disk = in_turns(warm("feature-x"), warm(None))
+        costs("ext_pillar in a warm worker, from a revision", own, disk, "from disk", 1.5)
 
     def secrets(self) -> None:
         tree = self.tree(secrets=200)
@@ -267,7 +298,7 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as scratch:
         run = Run(pathlib.Path(scratch))
-        for part in sys.argv[1:] or ["fleet", "worker", "secrets", "reports", "growth"]:
+        for part in sys.argv[1:] or ["fleet", "worker", "revision", "secrets", "reports", "growth"]:
             getattr(run, part)()
 
 

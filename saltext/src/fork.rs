@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use saltclass::Builder;
 use saltclass::cli::embed::LiveTree;
-use saltclass::{Builder, Inventory, Result};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_micros(200);
@@ -44,12 +44,8 @@ impl SharedInventory {
         SharedInventory { builder, current: Mutex::new((GENERATION.load(SeqCst), tree)) }
     }
 
-    /// Runs `action` on the tree as it is now. Other Python threads go on meanwhile.
-    pub fn with<T: Send>(
-        &self,
-        py: Python<'_>,
-        action: impl Fn(&Inventory) -> Result<T> + Send,
-    ) -> Result<T> {
+    /// Runs `action`, while other Python threads go on.
+    pub fn with<T: Send>(&self, py: Python<'_>, action: impl FnOnce(&LiveTree) -> T + Send) -> T {
         let shared = {
             let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
             let generation = GENERATION.load(SeqCst);
@@ -60,7 +56,7 @@ impl SharedInventory {
         };
         py.detach(|| {
             let _call = Call::start();
-            shared.answer(action)
+            action(&shared)
         })
     }
 }

@@ -33,22 +33,26 @@ fn texts(warnings: &[Error]) -> Vec<String> {
 
 type TopRows = (Vec<(String, String, Vec<String>)>, Vec<String>);
 
-fn rows(top: &Top) -> TopRows {
+fn rows(top: &Top, warnings: Vec<String>) -> TopRows {
     let rows =
         top.iter().map(|(environment, id, states)| (environment.into(), id.into(), states.into()));
-    (rows.collect(), texts(top.warnings()))
+    (rows.collect(), [warnings, texts(top.warnings())].concat())
 }
 
 #[pyclass(frozen)]
 struct Resolver(SharedInventory);
 
 impl Resolver {
+    /// Runs `action` on one version of the tree. The list has a warning if `pillarenv` was ignored.
     fn with<T: Send>(
         &self,
         py: Python<'_>,
+        pillarenv: Option<&str>,
         action: impl Fn(&Inventory) -> saltclass::Result<T> + Send,
-    ) -> PyResult<T> {
-        embed::catch_panic(|| self.0.with(py, action)).map_err(to_exception)
+    ) -> PyResult<(T, Vec<String>)> {
+        let answer =
+            embed::catch_panic(|| self.0.with(py, |tree| tree.answer_in(pillarenv, action)));
+        answer.map(|(value, warning)| (value, texts(warning.as_slice()))).map_err(to_exception)
     }
 }
 
@@ -85,15 +89,21 @@ impl Resolver {
             builder = embed::in_any_folder(builder);
         }
         let resolver = Resolver(SharedInventory::new(builder));
-        resolver.with(py, |_| Ok(()))?;
+        embed::catch_panic(|| resolver.0.with(py, embed::LiveTree::check)).map_err(to_exception)?;
         Ok(resolver)
     }
 
-    fn node_ids(&self, py: Python<'_>) -> PyResult<Vec<String>> {
-        self.with(py, Inventory::node_ids)
+    #[pyo3(signature = (*, pillarenv=None))]
+    fn node_ids(
+        &self,
+        py: Python<'_>,
+        pillarenv: Option<&str>,
+    ) -> PyResult<(Vec<String>, Vec<String>)> {
+        self.with(py, pillarenv, Inventory::node_ids)
     }
 
-    #[pyo3(signature = (id, *, grains=None, pillar=None, host=None, redact=false, plugins=true))]
+    #[pyo3(signature = (id, *, grains=None, pillar=None, host=None, redact=false, plugins=true, pillarenv=None))]
+    #[allow(clippy::too_many_arguments)]
     fn node<'py>(
         this: &Bound<'py, Self>,
         id: &str,
@@ -102,27 +112,30 @@ impl Resolver {
         host: Option<Py<PyAny>>,
         redact: bool,
         plugins: bool,
+        pillarenv: Option<&str>,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
         let pillar = pillar.map_or_else(|| Ok(Map::default()), to_map)?;
         let request = request(grains, host)?.pillar(pillar).redact(redact).ext_pillar(plugins);
-        let node = this.get().with(this.py(), |inventory| inventory.node(id, &request))?;
-        Ok((to_python(this.py(), node.pillar())?, texts(node.warnings())))
+        let (node, warnings) =
+            this.get().with(this.py(), pillarenv, |inventory| inventory.node(id, &request))?;
+        Ok((to_python(this.py(), node.pillar())?, [warnings, texts(node.warnings())].concat()))
     }
 
-    #[pyo3(signature = (id, *, grains=None, host=None))]
+    #[pyo3(signature = (id, *, grains=None, host=None, pillarenv=None))]
     fn top(
         &self,
         py: Python<'_>,
         id: Option<&str>,
         grains: Option<&Bound<'_, PyAny>>,
         host: Option<Py<PyAny>>,
+        pillarenv: Option<&str>,
     ) -> PyResult<TopRows> {
         let request = request(grains, host)?;
-        let top = self.with(py, |inventory| match id {
+        let (top, warnings) = self.with(py, pillarenv, |inventory| match id {
             Some(id) => inventory.node_top(id, &request),
             None => inventory.top(&request),
         })?;
-        Ok(rows(&top))
+        Ok(rows(&top, warnings))
     }
 
     fn open_stage<'py>(
@@ -132,12 +145,12 @@ impl Resolver {
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
         let (py, data) = (data.py(), to_value(data)?);
         let (opened, warnings) =
-            self.with(py, |inventory| embed::open_stage(inventory, stage, &data))?;
+            self.with(py, None, |inventory| embed::open_stage(inventory, stage, &data))?.0;
         Ok((to_python(py, &opened)?, texts(&warnings)))
     }
 
     fn key_report<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        to_python(py, &self.with(py, |inventory| Ok(embed::key_report(inventory)))?)
+        to_python(py, &self.with(py, None, |inventory| Ok(embed::key_report(inventory)))?.0)
     }
 }
 

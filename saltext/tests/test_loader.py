@@ -81,7 +81,9 @@ def test_top_data_sees_the_options_that_the_pillar_sees(opts, tmp_path, master, 
     states = pillar.compile_pillar()["__saltclass__"]["states"]
     assert states[0].startswith(f"{saltenv}-")
     request = {"id": "n", "saltenv": saltenv, "pillarenv": pillarenv, "pillar": {"k": "yes"}}
-    assert salt.loader.tops(opts)["saltclass"](opts=request, grains=grains) == {"base": states}
+    assert salt.loader.tops(opts)["saltclass"](opts=request, grains=grains) == {
+        saltenv or "base": states
+    }
 
 
 @pytest.mark.parametrize("setting", ["true", "false"])

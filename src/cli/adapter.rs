@@ -12,6 +12,7 @@ use super::options::Format;
 use super::{Console, Options, Outcome, embed};
 use crate::error::{Code, Error, Result};
 use crate::inventory::LiveTree;
+use crate::tree::pillarenvs::BASE;
 use crate::value::{Map, Value, View};
 use crate::{Inventory, Request};
 
@@ -33,10 +34,13 @@ pub(super) enum Adapter {
 
 pub(super) fn run(adapter: Adapter, options: &Options, console: &mut Console) -> Outcome {
     let answer = embed::catch_panic(|| {
-        LiveTree::new(options.builder(&options.path())?).answer(|inventory| match &adapter {
+        let tree = LiveTree::new(options.builder(&options.path())?);
+        let pillarenv = options.pillarenv.as_deref().unwrap_or(BASE);
+        let answer = tree.answer_in(Some(pillarenv), |inventory| match &adapter {
             Adapter::Pillar { id } => pillar(id, inventory, options),
             Adapter::Tops { id } => tops(&unquote(id), inventory, options),
-        })
+        });
+        Ok(answer?.0)
     });
     let answer = answer.unwrap_or_else(|error| match error.kind() {
         // A master also serves minions that are not in the tree.

@@ -79,7 +79,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn dispatch(Cli { command, options }: Cli, console: &mut Console) -> Outcome {
-    match command {
+    let outcome = match command {
         Command::Show(args) => show::run(args, &options, console),
         Command::Inventory(args) => inventory::run(args, &options, console),
         Command::Top(args) => top::run(args, &options, console),
@@ -88,5 +88,7 @@ fn dispatch(Cli { command, options }: Cli, console: &mut Console) -> Outcome {
         Command::Secret(command) => secret::run(command, &options, console),
         Command::Adapter(adapter) => adapter::run(adapter, &options, console),
         Command::Generate(what) => manual::run(what, console),
-    }
+    };
+    console.warn(options.ignored_pillarenv.get().cloned().as_slice());
+    outcome
 }

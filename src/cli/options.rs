@@ -2,12 +2,14 @@
 
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use clap::{Args, ValueEnum};
 
 use super::salt_config::SaltConfig;
 use super::{Failure, Outcome, embed};
 use crate::error::{Code, Error, LineMap, Result, quoted};
+use crate::inventory::LiveTree;
 use crate::tree::{Repository, is_tree};
 use crate::value::{Limits, Map, Value, View};
 use crate::{Inventory, Request, json, yaml};
@@ -23,6 +25,12 @@ pub(super) struct Options {
     /// Read the tree as a git revision has it, without a checkout
     #[arg(long, global = true, value_name = "REV")]
     pub rev: Option<String>,
+    /// Read the version of the tree that a minion gets with this pillarenv
+    #[arg(long, global = true, value_name = "NAME")]
+    pub pillarenv: Option<String>,
+    /// Set if the tree turns out to have no versions for `pillarenv` to select from.
+    #[arg(skip)]
+    pub ignored_pillarenv: OnceLock<Error>,
     /// How to print [default: YAML for data, text for reports]
     #[arg(long, short, global = true, value_name = "FORMAT")]
     pub output: Option<Format>,
@@ -90,7 +98,17 @@ impl Options {
     }
 
     pub(super) fn open(&self) -> Result<Inventory> {
-        self.builder(&self.path())?.open()
+        self.open_with(self.builder(&self.path())?)
+    }
+
+    /// Opens the version of the builder's tree that these options select.
+    pub(super) fn open_with(&self, builder: crate::Builder) -> Result<Inventory> {
+        if self.rev.is_some() {
+            return builder.open();
+        }
+        let (inventory, warning) = LiveTree::new(builder).open(self.pillarenv.as_deref())?;
+        warning.map(|warning| self.ignored_pillarenv.set(warning));
+        Ok(inventory)
     }
 
     /// Never freed: the process is about to end, and freeing the classes is a twentieth of its time.
@@ -133,6 +151,9 @@ impl Options {
         let mut request = Request::new();
         request.skips_plugins = self.no_ext;
         request.context.opts = self.salt_config.as_ref().map(|config| config.options.clone());
+        if let Some(name) = &self.pillarenv {
+            request.context.opts.get_or_insert_default().insert("pillarenv", Value::from(&**name));
+        }
         request.context.extra_grains = grains.as_map().cloned();
         request
     }

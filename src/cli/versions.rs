@@ -6,18 +6,19 @@ use clap::{ArgMatches, Error};
 /// They only read, and read one tree.
 const READERS: [&str; 7] = ["show", "inventory", "top", "list", "explain", "check", "graph"];
 
-fn takes(command: &str, _option: &str) -> bool {
-    READERS.contains(&command)
+fn takes(command: &str, option: &str) -> bool {
+    READERS.contains(&command) || (command, option) == ("adapter", "pillarenv")
 }
 
 /// The options may stand before the command, so clap takes them for every command.
 pub(super) fn check(matches: ArgMatches) -> Result<ArgMatches, Error> {
     let command = matches.subcommand_name().unwrap_or_default();
-    match ["rev"].into_iter().find(|it| matches.contains_id(it) && !takes(command, it)) {
-        None => Ok(matches),
-        Some(option) => {
-            let message = format!("`{command}` does not take --{option}\n");
-            Err(Error::raw(ErrorKind::ArgumentConflict, message))
-        }
-    }
+    let given =
+        Vec::from_iter(["rev", "pillarenv"].into_iter().filter(|it| matches.contains_id(it)));
+    let message = match given[..] {
+        [option] if !takes(command, option) => format!("`{command}` does not take --{option}\n"),
+        [_, _] => "--rev and --pillarenv each select a version; give one of them\n".into(),
+        _ => return Ok(matches),
+    };
+    Err(Error::raw(ErrorKind::ArgumentConflict, message))
 }

@@ -77,5 +77,7 @@ codes! {
     GrainChosenSecret = "grain-chosen-secret",
     MissingState = "missing-state",
     Revision = "revision",
+    UnknownPillarenv = "unknown-pillarenv",
+    TreeChanging = "tree-changing",
     Internal = "internal",
 }

@@ -75,7 +75,9 @@ impl Plugin for FileTree {
     fn run(&self, call: &PluginCall<'_>, warnings: &mut Vec<Error>) -> Result<Value> {
         let NodeInputs { tree, basis, .. } = &*call.resolved.inputs;
         let files = &tree.root.files.with_untracked();
-        basis.record(|basis| self.read(&self.root_dir, Folders { files, basis }, call, warnings))
+        // The plugins are the deployed tree's, also when the node is from a pillar environment.
+        let root_dir = tree.root.counterpart(&call.chain.tree.root, &self.root_dir);
+        basis.record(|basis| self.read(&root_dir, Folders { files, basis }, call, warnings))
     }
 }
 

@@ -1,44 +1,187 @@
-//! A tree that is asked while it is being deployed, as by a Salt master.
+//! A tree that is asked while it is being deployed, and for any of its pillar environments.
 
-use std::path::Path;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::error::Result;
-use crate::tree::{Attempt, on_one_version};
+use indexmap::IndexMap;
+
+use crate::error::{Code, Error, Result, quoted};
+use crate::tree::pillarenvs::{BASE, folder_of_environment, varies_by_environment};
+use crate::tree::{Attempt, Location, Memo, Refs, Version, on_one_version};
 use crate::{Builder, Inventory};
+
+/// Bounds the memory of a worker that is asked for many branches.
+const MOST_VERSIONS: usize = 16;
 
 /// A tree whose every answer rests on one version of its files, the current one.
 pub struct LiveTree {
     builder: Builder,
-    inventory: Mutex<Option<Inventory>>,
+    /// One, unless the path has `__env__`.
+    deployed: Recent<PathBuf, Arc<Deployed>>,
+}
+
+/// A tree on disk, and the versions that its settings name. They go when those settings change.
+struct Deployed {
+    inventory: Inventory,
+    refs: Memo<(), Arc<Refs>>,
+    /// By their folder or their commit's id.
+    versions: Recent<PathBuf, Inventory>,
+}
+
+/// The values that were used last.
+struct Recent<K, V>(Mutex<IndexMap<K, V>>);
+
+impl<K: Hash + Eq, V: Clone> Recent<K, V> {
+    fn new() -> Self {
+        Recent(Mutex::default())
+    }
+
+    fn get(
+        &self,
+        key: K,
+        is_current: fn(&V) -> bool,
+        open: impl FnOnce() -> Result<V>,
+    ) -> Result<V> {
+        let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let value = values.shift_remove(&key).filter(is_current).map_or_else(open, Ok)?;
+        if values.len() >= MOST_VERSIONS {
+            values.shift_remove_index(0);
+        }
+        values.insert(key, value.clone());
+        Ok(value)
+    }
 }
 
 impl LiveTree {
     /// Reads nothing yet.
     pub fn new(builder: Builder) -> LiveTree {
-        LiveTree { builder, inventory: Mutex::default() }
+        LiveTree { builder, deployed: Recent::new() }
     }
 
-    /// Runs `action` on the tree as it is now, and again if the tree changed meanwhile.
+    /// Fails if the tree cannot be opened. With `__env__` in the path, only a request can tell.
+    ///
+    /// # Errors
+    /// As for [`answer`](Self::answer).
+    pub fn check(&self) -> Result<()> {
+        match varies_by_environment(&self.builder.location.path) {
+            true => Ok(()),
+            false => self.answer(|_| Ok(())),
+        }
+    }
+
+    /// Runs `action` on the tree itself as it is now, and again if the tree changed meanwhile.
     ///
     /// # Errors
     /// Those of `action` and of opening the tree, and `tree-changing` if it does not stand still.
     pub fn answer<T>(&self, action: impl Fn(&Inventory) -> Result<T>) -> Result<T> {
+        Ok(self.answer_in(None, action)?.0)
+    }
+
+    /// Like [`answer`](Self::answer), on the version that `pillarenv` selects. Also gives a warning
+    /// if the tree has no environments to select from.
+    ///
+    /// # Errors
+    /// Also `unknown-pillarenv`.
+    pub fn answer_in<T>(
+        &self,
+        pillarenv: Option<&str>,
+        action: impl Fn(&Inventory) -> Result<T>,
+    ) -> Result<(T, Option<Error>)> {
         on_one_version(|attempt| {
-            let inventory = self.current(&self.builder.location.path, attempt)?;
-            attempt.uses(inventory.tree())?;
-            action(&inventory.within(attempt))
+            let (inventory, warning) = self.select(pillarenv, attempt)?;
+            Ok((action(&inventory.within(attempt))?, warning))
         })
     }
 
-    fn current(&self, path: &Path, attempt: &Arc<Attempt>) -> Result<Inventory> {
-        let mut kept = self.inventory.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(inventory) = kept.as_ref().filter(|it| it.tree().is_current()) {
-            return Ok(inventory.clone());
-        }
-        match self.builder.clone().open() {
-            Ok(inventory) => Ok(kept.insert(inventory).clone()),
-            Err(error) => attempt.fails_to_open(path).and(Err(error)),
-        }
+    /// The version that `pillarenv` selects, for a command, which reads what is there.
+    pub(crate) fn open(&self, pillarenv: Option<&str>) -> Result<(Inventory, Option<Error>)> {
+        self.select(pillarenv, &Attempt::unchecked())
     }
+
+    fn select(&self, name: Option<&str>, attempt: &Attempt) -> Result<(Inventory, Option<Error>)> {
+        let path = &self.builder.location.path;
+        if varies_by_environment(path) {
+            let name = name.unwrap_or(BASE);
+            let deployed = self.deployed(&folder_of_environment(path, name)?, attempt);
+            return Ok((deployed.map_err(|error| within(name, error))?.inventory.clone(), None));
+        }
+        let deployed = self.deployed(path, attempt)?;
+        let (itself, tree) = (&deployed.inventory, deployed.inventory.tree());
+        let Some(name) = name else { return Ok((itself.clone(), None)) };
+        if let Some(version) = tree.settings.version(name, &tree.root)? {
+            let inventory = deployed.version(&version, attempt);
+            return Ok((inventory.map_err(|error| within(name, error))?, None));
+        }
+        let warning = (name != BASE).then(|| {
+            let name = quoted(&name.escape_debug().to_string());
+            let message =
+                format!("the pillarenv {name} is ignored, as the tree has only one version");
+            Error::warning(Code::UnknownPillarenv, message)
+                .help("set `pillarenvs` in saltclass.yml, or put `__env__` into the tree's path")
+        });
+        Ok((itself.clone(), warning))
+    }
+
+    fn deployed(&self, path: &Path, attempt: &Attempt) -> Result<Arc<Deployed>> {
+        let open = || {
+            let mut builder = self.builder.clone();
+            builder.location.path = path.to_owned();
+            let inventory = builder.clone().open().or_else(|error| {
+                // Where only revisions are served, the settings are all that need be on disk.
+                builder.location.any_folder = true;
+                let bare = (error.kind() == Code::NoTree).then(|| builder.open().ok()).flatten();
+                bare.filter(|it| it.tree().settings.has_pillarenvs()).ok_or(error)
+            });
+            let inventory =
+                inventory.or_else(|error| attempt.fails_to_open(path).and(Err(error)))?;
+            Ok(Arc::new(Deployed { inventory, refs: Memo::default(), versions: Recent::new() }))
+        };
+        let deployed =
+            self.deployed.get(path.to_owned(), |it| it.inventory.tree().is_current(), open)?;
+        attempt.uses(deployed.inventory.tree())?;
+        Ok(deployed)
+    }
+}
+
+impl Deployed {
+    fn version(&self, version: &Version, attempt: &Attempt) -> Result<Inventory> {
+        let root = &self.inventory.tree().root;
+        let (key, commit) = match version {
+            Version::Folder(folder) => (folder.clone(), None),
+            Version::Revision(name) | Version::Ref(name) => {
+                let refs = self.refs.get(&(), |_| Refs::around(root).map(Arc::new))?;
+                let id = refs.commit(version)?.ok_or_else(|| {
+                    Error::new(Code::UnknownPillarenv, format!("there is no revision {}", quoted(name)))
+                        .help("run `git fetch` in the deployed tree; a folder's name starts with `/` or `./`")
+                })?;
+                (PathBuf::from(&id), Some((refs, id)))
+            }
+        };
+        let open = || {
+            let mut builder = Builder::clone(&self.inventory.builder);
+            builder.location = Location {
+                path: if commit.is_some() { root.to_path_buf() } else { key.clone() },
+                commit: commit.as_ref().map(|(refs, id)| (refs.repository.clone(), id.clone())),
+                deployed: Some(root.clone()),
+                any_folder: false,
+                ..builder.location
+            };
+            let inventory = builder.open().or_else(|error| match commit {
+                Some(_) => Err(error),
+                None => attempt.fails_to_open(&key).and(Err(error)),
+            })?;
+            // One set of keys, plaintexts and logins serves all versions.
+            inventory.secrets.use_keys_of(&self.inventory.secrets);
+            Ok(Inventory { plugins: self.inventory.plugins.clone(), ..inventory })
+        };
+        let inventory = self.versions.get(key.clone(), |it| it.tree().is_current(), open)?;
+        attempt.uses(inventory.tree())?;
+        Ok(inventory)
+    }
+}
+
+fn within(pillarenv: &str, error: Error) -> Error {
+    error
+        .context(format_args!("in the pillarenv {}", quoted(&pillarenv.escape_debug().to_string())))
 }

@@ -35,7 +35,7 @@ enum File {
 
 struct Templated {
     path: PathBuf,
-    template: Template,
+    template: Arc<Template>,
     variants: RwLock<VecDeque<Arc<Variant>>>,
 }
 
@@ -76,7 +76,10 @@ impl Cache {
         user: &mut Basis,
     ) -> Result<Option<Arc<Document>>> {
         let file = self.classes.get_for(user, name, |basis| {
-            self.tree.class_file(name, basis)?.map(|path| self.load(&path, basis)).transpose()
+            self.tree
+                .class_file(name, basis)?
+                .map(|path| self.load_shared(&path, basis))
+                .transpose()
         })?;
         file.map(|file| self.document(file, inputs, user)).transpose()
     }
@@ -110,6 +113,19 @@ impl Cache {
         self.suggestions.get(name, suggest).ok().flatten()
     }
 
+    /// Like `load`, but a file that another branch has too is parsed once. Its variants are not
+    /// shared, as its includes may differ.
+    fn load_shared(&self, path: &Path, basis: &mut Basis) -> Result<File> {
+        Ok(match self.tree.root.parse(path, basis, |basis| self.load(path, basis))? {
+            File::Templated(shared) => File::Templated(Arc::new(Templated {
+                path: path.to_owned(),
+                template: shared.template.clone(),
+                variants: RwLock::default(),
+            })),
+            fixed => fixed,
+        })
+    }
+
     fn load(&self, path: &Path, basis: &mut Basis) -> Result<File> {
         Ok(match self.renderers.load(path, SecretsIn::Pillars, basis)? {
             Loaded::Finished(rendered) => File::Fixed(Arc::new(Document::new(
@@ -120,7 +136,7 @@ impl Cache {
             )?)),
             Loaded::Template(template) => File::Templated(Arc::new(Templated {
                 path: path.to_owned(),
-                template,
+                template: Arc::new(template),
                 variants: RwLock::default(),
             })),
         })

@@ -7,7 +7,7 @@ mod once;
 mod pass;
 mod pillar;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::error::Result;
 use crate::tree::{Basis, Memo, Tree};
@@ -28,6 +28,8 @@ pub(crate) struct Secrets {
     keyrings: Memo<Scheme, Keys<Keyring>>,
     nacl: Memo<(), Keys<nacl::Key>>,
     kms: Memo<(), Keys<kms::DataKey>>,
+    /// For a pillar environment, the deployed tree's.
+    deployed: OnceLock<Arc<Secrets>>,
 }
 
 impl Secrets {
@@ -39,8 +41,14 @@ impl Secrets {
             keyrings: Memo::default(),
             nacl: Memo::default(),
             kms: Memo::default(),
+            deployed: OnceLock::new(),
             tree,
         })
+    }
+
+    /// Leaves all to `deployed` but pass entries, whose names may mean something else there.
+    pub(crate) fn use_keys_of(&self, deployed: &Arc<Secrets>) {
+        self.deployed.get_or_init(|| deployed.clone());
     }
 
     /// The plaintext, as an open secret. `basis` comes to rest on the keys. The error has no origin.
@@ -54,6 +62,9 @@ impl Secrets {
     }
 
     fn keyring(&self, scheme: Scheme, basis: &mut Basis) -> Result<Keys<Keyring>> {
+        if let Some(deployed) = self.deployed.get().filter(|_| scheme != Scheme::Pass) {
+            return deployed.keyring(scheme, basis);
+        }
         self.keyrings.get_for(basis, &scheme, |basis| {
             let settings = &self.tree.settings;
             let (folder, setting) = match (scheme, &settings.pass_gnupghome) {
@@ -72,6 +83,9 @@ impl Secrets {
         if_busy: IfBusy,
         basis: &mut Basis,
     ) -> Option<Result<Value>> {
+        if let Some(deployed) = self.deployed.get().filter(|_| sealed.scheme != Scheme::Pass) {
+            return deployed.try_open(sealed, if_busy, basis);
+        }
         let (text, limits) = (&sealed.text, self.tree.limits());
         let opened = match sealed.scheme {
             Scheme::Gpg => self

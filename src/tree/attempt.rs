@@ -31,7 +31,8 @@ pub(super) struct Checkouts(Mutex<Vec<PathBuf>>);
 type Indexes = Vec<(PathBuf, Stamp)>;
 
 pub(crate) struct Attempt {
-    round: u64,
+    /// `None` if the answer is not going to be confirmed.
+    round: Option<u64>,
     /// What the answer has come to rest on since it was last confirmed.
     pub basis: SharedBasis,
     /// The trees in use, each with the stamps that its indexes had before anything was read.
@@ -51,12 +52,7 @@ struct Setback {
 pub(crate) fn on_one_version<T>(mut answer: impl FnMut(&Arc<Attempt>) -> Result<T>) -> Result<T> {
     let (started, mut attempts) = (Instant::now(), 0);
     loop {
-        let attempt = Arc::new(Attempt {
-            round: expire(),
-            basis: SharedBasis::default(),
-            trees: Mutex::default(),
-            setback: OnceLock::new(),
-        });
+        let attempt = Arc::new(Attempt { round: Some(expire()), ..Attempt::unchecked() });
         let outcome = answer(&attempt);
         if attempt.setback.get().is_none() && attempt.confirm().is_ok() {
             return outcome;
@@ -77,6 +73,12 @@ fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 }
 
 impl Attempt {
+    /// For a reader that takes the files as they are, whatever git is doing.
+    pub(crate) fn unchecked() -> Attempt {
+        let (basis, trees, setback) = Default::default();
+        Attempt { round: None, basis, trees, setback }
+    }
+
     fn fail(&self, error: Error, pause: Option<Duration>) -> Result<()> {
         Err(self.setback.get_or_init(|| Setback { error, pause }).error.clone())
     }
@@ -84,7 +86,7 @@ impl Attempt {
     fn changed(&self, path: &Path, pause: Duration) -> Result<()> {
         let message = format!("the tree keeps changing, last at {}", path.display());
         let hint = "ask again when the deploy is over";
-        self.fail(Error::new(Code::Unreadable, message).help(hint), Some(pause))
+        self.fail(Error::new(Code::TreeChanging, message).help(hint), Some(pause))
     }
 
     /// To be called before the answer reads `tree`.
@@ -111,10 +113,10 @@ impl Attempt {
         Ok(())
     }
 
-    /// Fails with `unreadable` unless all that was read so far belongs to one version.
+    /// Fails with `tree-changing` unless all that was read so far belongs to one version.
     pub(crate) fn confirm(&self) -> Result<()> {
         let (basis, trees) = (self.basis.take(), lock(&self.trees));
-        let watches = basis.in_doubt_since(self.round);
+        let watches = basis.in_doubt_since(self.round.unwrap_or_default());
         let mut last_checkout = None;
         for (tree, indexes) in trees.iter() {
             if tree.root.files.is_disk() {
@@ -151,14 +153,14 @@ impl Attempt {
 
     fn require_unlocked(&self, git_dir: &Path) -> Result<()> {
         let file = git_dir.join("index.lock");
-        let Ok(found) = file.symlink_metadata() else { return Ok(()) };
+        let (Some(_), Ok(found)) = (self.round, file.symlink_metadata()) else { return Ok(()) };
         let message =
             format!("git may be in the middle of a checkout, as {} exists", file.display());
         let hint = "if no git is running there, remove that file and check `git status`";
         // Every request would otherwise hold a worker for nothing.
         let is_stale =
             found.modified().is_ok_and(|it| it.elapsed().is_ok_and(|age| age > PATIENCE));
-        self.fail(Error::new(Code::Unreadable, message).help(hint), (!is_stale).then_some(PAUSE))
+        self.fail(Error::new(Code::TreeChanging, message).help(hint), (!is_stale).then_some(PAUSE))
     }
 }
 

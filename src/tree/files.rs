@@ -4,6 +4,7 @@
 //! tree. So a setting's path means the same in both, and one that leads out of the repository reads
 //! the disk. Every look at a file is noted in a [`Basis`].
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -145,6 +146,22 @@ impl Files {
             .map_err(unreadable)?;
         limits.check_file_bytes("the file", bytes.len() as u64)?;
         Ok(bytes)
+    }
+
+    /// Runs `parse`, unless a commit with the same settings has done so for the same content at this
+    /// path, and still holds the result. `parse` must read the file itself.
+    pub(crate) fn parse<V: Any + Clone + Send + Sync>(
+        &self,
+        path: &Path,
+        basis: &mut Basis,
+        parse: impl FnOnce(&mut Basis) -> Result<V>,
+    ) -> Result<V> {
+        if let Ok(Place::Stored(stored)) = self.place(path, basis)
+            && let Some((parsed, id)) = stored.shared_as()
+        {
+            return parsed.get(path, id, basis, parse);
+        }
+        parse(basis)
     }
 
     /// Every entry of a folder, in no order. Links among them are not followed.

@@ -23,10 +23,11 @@ pub(crate) use attempt::{Attempt, on_one_version};
 pub(crate) use classes::{class_name, is_glob, name_of_class_file, pattern};
 pub(crate) use files::{FileKind, Files, Identity, Stat, read_bytes};
 pub(crate) use fleet::NodeSource;
-pub(crate) use git::Repository;
+pub(crate) use git::{Refs, Repository};
 pub(crate) use nodes::Nodes;
 pub(crate) use patterns::{MappedClass, Patterns};
 pub(crate) use root::Root;
+pub(crate) use settings::pillarenvs::{self, Version};
 pub(crate) use settings::{
     SETTINGS_FILE, Settings, Timeout, deserialize, one_or_many, read_settings, resolve_path,
 };
@@ -60,6 +61,8 @@ pub(crate) struct Location {
     pub commit: Option<(Repository, String)>,
     /// A master's `cachedir`, which is asked for grains before the tree's `grains/`.
     pub salt_cache: Option<PathBuf>,
+    /// For a pillar environment, the tree whose settings hold.
+    pub deployed: Option<Root>,
     /// Inside Salt, that cache is asked before the setting `grains` too.
     pub is_inside_salt: bool,
     /// The folder of a master's accepted keys.
@@ -105,7 +108,13 @@ impl Tree {
             nodes.err().filter(|error| error.kind() == Code::Revision).map_or(Ok(()), Err)?;
             return Err(no_tree(&"it has neither `nodes/` nor `classes/`"));
         }
-        let settings = Settings::load(&root, overrides, fallbacks, &mut settings_basis)?;
+        let settings = Settings::load(
+            &root,
+            location.deployed.as_ref(),
+            overrides,
+            fallbacks,
+            &mut settings_basis,
+        )?;
         Ok(Tree {
             patterns: Patterns::new(&settings)?,
             settings,

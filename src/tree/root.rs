@@ -1,5 +1,6 @@
 //! A folder in a source of files, below which files have relative names.
 
+use std::any::Any;
 use std::ffi::{OsStr, OsString};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -48,6 +49,27 @@ impl Root {
 
     pub(crate) fn read(&self, name: &Path, limits: &Limits, basis: &mut Basis) -> Result<Source> {
         Source::read(&self.files, &self.join(name), name, limits, basis)
+    }
+
+    /// See [`Files::parse`].
+    pub(crate) fn parse<V: Any + Clone + Send + Sync>(
+        &self,
+        name: &Path,
+        basis: &mut Basis,
+        parse: impl FnOnce(&mut Basis) -> Result<V>,
+    ) -> Result<V> {
+        if self.files.is_disk() {
+            return parse(basis);
+        }
+        self.files.parse(&self.join(name), basis, parse)
+    }
+
+    /// Where this version of a tree has the data that the tree at `deployed` has at `path`.
+    pub(crate) fn counterpart(&self, deployed: &Path, path: &Path) -> PathBuf {
+        match path.strip_prefix(deployed) {
+            Ok(below) if !below.iter().any(|step| step == "..") => self.join(below),
+            _ => path.to_owned(),
+        }
     }
 
     /// The absolute path without links, if there is such a file.

@@ -1,5 +1,7 @@
 //! Settings: what there is, and how flags, variables, `saltclass.yml` and Salt's options combine.
 
+pub(crate) mod pillarenvs;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,8 +20,11 @@ const VARIABLE_PREFIX: &str = "SALTCLASS_";
 const PATH_SETTINGS: [&str; 5] =
     ["grains", "gpg_keydir", "gpg_recipients", "pass_dir", "pass_gnupghome"];
 
+/// Paths of data, which each pillar environment has its own version of. Keys are the deployed tree's.
+const DATA_SETTINGS: &[&str] = &["grains", "pass_dir"];
+
 /// Settings with a structure of their own, which the module that uses them reads and checks.
-const SECTIONS: [&str; 8] = [
+const SECTIONS: [&str; 9] = [
     "node_patterns",
     "aws_kms",
     "nacl.config",
@@ -28,6 +33,7 @@ const SECTIONS: [&str; 8] = [
     "salt_stubs",
     "secret_rules",
     "silence",
+    "pillarenvs",
 ];
 
 /// Recursion over data stays within a thread's stack up to this depth.
@@ -83,15 +89,18 @@ settings! {
 }
 
 impl Settings {
-    /// From `overrides`, then the environment, then the tree's file, then `fallbacks`.
+    /// From `overrides`, then the environment, then the tree's file, then `fallbacks`. The file is
+    /// that of `deployed`, if `root` is one of its pillar environments.
     pub(super) fn load(
         root: &Root,
+        deployed: Option<&Root>,
         overrides: &Map,
         fallbacks: &Map,
         basis: &mut Basis,
     ) -> Result<Settings> {
         let here = std::env::current_dir().unwrap_or_default();
-        let (file, variables) = (read_file(root, basis)?, from_environment()?);
+        let home = deployed.unwrap_or(root);
+        let (file, variables) = (read_file(home, basis)?, from_environment()?);
         if variables.get("gpg_decrypt_must_succeed") == Some(&false.into()) {
             return Err(Error::new(
                 Code::BadSetting,
@@ -101,7 +110,7 @@ impl Settings {
         }
         let mut merged = Map::default();
         for (layer, base) in
-            [(fallbacks, &*here), (&file, &**root), (&variables, &here), (overrides, &here)]
+            [(fallbacks, &*here), (&file, &**home), (&variables, &here), (overrides, &here)]
         {
             // Each is checked alone, so that overriding a mistake does not hide it.
             Settings::from_layer(&without_nulls(layer))?;
@@ -114,6 +123,13 @@ impl Settings {
         let kept =
             file.entries().filter(|it| later.iter().all(|later| later.get_key(it.0).is_none()));
         let from_file = Map::from_entries(kept.map(|(name, value)| (name.clone(), value.clone())));
+        for name in
+            DATA_SETTINGS.iter().filter(|it| deployed.is_some() && from_file.get(it).is_some())
+        {
+            let moved = merged.get(name).map(|value| in_version(value, home, root));
+            merged.insert(*name, moved.unwrap_or_default());
+        }
+        merged.get("pillarenvs").map(pillarenvs::check).transpose()?;
         let settings = Settings { from_file, ..Settings::from_layer(&merged)? };
         let at = |name| merged.get(name).map(|value| value.origin).unwrap_or_default();
         if settings.max_depth > DEEPEST_ALLOWED {
@@ -190,6 +206,14 @@ fn absolute(name: &Key, value: &Value, base: &Path) -> Value {
             Value::from(&*resolve_path(base, path.as_ref()).to_string_lossy()).at(leaf.origin)
         }
         _ => leaf.clone(),
+    })
+}
+
+fn in_version(paths: &Value, deployed: &Path, version: &Root) -> Value {
+    paths.map_leaves(&mut |leaf| match leaf.as_str() {
+        Some(path) => Value::from(&*version.counterpart(deployed, path.as_ref()).to_string_lossy())
+            .at(leaf.origin),
+        None => leaf.clone(),
     })
 }
 

@@ -5,6 +5,7 @@
 //! round, in which each of those is looked at once more, but only when something needs it. The
 //! command line never starts a second round and pays nothing.
 
+use std::any::Any;
 use std::borrow::Borrow;
 use std::fs::Metadata;
 use std::hash::Hash;
@@ -122,6 +123,10 @@ pub(crate) struct Basis {
     held_in: AtomicU64,
     /// The round in which it became the basis of a cached result.
     finished_in: u64,
+    /// How often a commit was looked into. That needs no watch, as a commit cannot change.
+    pub(super) commit_lookups: usize,
+    /// What was made from it, if commits share that.
+    pub(super) result: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Default for Basis {
@@ -132,6 +137,8 @@ impl Default for Basis {
             outlives_round: true,
             held_in: ROUND.load(SeqCst).into(),
             finished_in: u64::MAX,
+            commit_lookups: 0,
+            result: None,
         }
     }
 }
@@ -166,11 +173,13 @@ impl Basis {
         self.watches.extend_from_slice(&other.watches);
         self.parts.extend_from_slice(&other.parts);
         self.outlives_round &= other.outlives_round;
+        self.commit_lookups += other.commit_lookups;
     }
 
     /// Like [`include`](Self::include), without copying.
     pub(crate) fn rest_on(&mut self, part: &Arc<Basis>) {
         self.parts.push(part.clone());
+        self.commit_lookups += part.commit_lookups;
     }
 
     /// Makes this the basis of a cached result, on which others can rest.
@@ -228,6 +237,7 @@ impl SharedBasis {
         all.watches.append(&mut noted.watches);
         all.parts.append(&mut noted.parts);
         all.outlives_round &= noted.outlives_round;
+        all.commit_lookups += noted.commit_lookups;
         result
     }
 

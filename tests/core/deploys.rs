@@ -108,7 +108,7 @@ fn no_answer_beside_a_loop_of_checkouts_is_partial_mixed_or_empty() {
                         let version = ["old", "new"].iter().position(|it| answer == whole(it));
                         seen[version.unwrap_or_else(|| panic!("{answer}"))].fetch_add(1, SeqCst);
                     }
-                    Err(error) => assert_eq!(error.code(), "unreadable", "{error}"),
+                    Err(error) => assert_eq!(error.code(), "tree-changing", "{error}"),
                 }
             }
         });
@@ -177,6 +177,6 @@ fn a_tree_that_never_stands_still_is_refused() {
     };
     let worker = LiveTree::new(Inventory::builder(tree.join("t")).renderer("deploy", stage));
     let error = states(&worker).unwrap_err();
-    assert_eq!(error.code(), "unreadable");
+    assert_eq!(error.code(), "tree-changing");
     assert!(error.message().contains("classes/first.yml"), "{error}");
 }

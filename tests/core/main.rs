@@ -11,5 +11,6 @@ mod deploys;
 mod fixtures;
 mod freshness;
 mod library;
+mod pillarenvs;
 mod properties;
 mod settings;

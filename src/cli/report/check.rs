@@ -32,7 +32,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     let builder = options.builder(&options.path())?;
     let is_strict = builder.location.overrides.get("strict").is_some();
     let wishes = Wishes { opens_secrets: args.secrets, state_roots: &args.state_root, is_strict };
-    let report = match builder.setting("strict", Value::default()).open() {
+    let report = match options.open_with(builder.setting("strict", Value::default())) {
         Ok(inventory) => with_progress(|progress| {
             check(&inventory, &options.request().context, &wishes, progress)
         }),

@@ -15,6 +15,7 @@ use rustix::io::Errno;
 
 use super::Repository;
 use super::listing::{Folder, Module, Node, StoredFile};
+use super::parsed::Parsed;
 use crate::error::Result;
 use crate::tree::files::{Place, not_a_file};
 use crate::tree::{Basis, FileKind, Files, Identity, Stat};
@@ -83,6 +84,7 @@ impl Commit {
         with_untracked: bool,
         basis: &mut Basis,
     ) -> io::Result<Place<'_>> {
+        basis.commit_lookups += 1;
         let mut cursor = Cursor::default();
         self.follow(&mut cursor, path, basis)?;
         let is_on_disk = match cursor.trail.last() {
@@ -188,6 +190,14 @@ impl<'a> Stored<'a> {
     pub(in crate::tree) fn stat(&self) -> Stat {
         let identity = Identity::Stored(std::ptr::from_ref(self.node()).addr());
         Stat { kind: kind_of(self.node()), identity }
+    }
+
+    /// The table in which commits share what they parse, and this file's id in it.
+    pub(in crate::tree) fn shared_as(&self) -> Option<(&'a Parsed, &'a str)> {
+        match (&self.commit.repository.parsed, self.node()) {
+            (Some(parsed), Node::File(file)) if file.filtered.is_none() => Some((parsed, &file.id)),
+            _ => None,
+        }
     }
 
     pub(in crate::tree) fn link_target(&self, name: &OsStr) -> Option<PathBuf> {

@@ -7,6 +7,8 @@ mod command;
 mod commit;
 mod filtered;
 mod listing;
+mod parsed;
+mod refs;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,6 +18,8 @@ use crate::error::{Result, quoted};
 use blobs::Blobs;
 use command::{Git, failure};
 pub(super) use commit::{Commit, Stored};
+use parsed::Parsed;
+pub(crate) use refs::Refs;
 
 /// The repository that a tree is in.
 #[derive(Clone)]
@@ -27,6 +31,8 @@ pub(crate) struct Repository {
     /// The tree's path, without the links that the disk has on the way.
     pub tree: PathBuf,
     blobs: Arc<Blobs>,
+    /// Set if all its commits are read with the same settings.
+    parsed: Option<Arc<Parsed>>,
 }
 
 impl Repository {
@@ -47,7 +53,14 @@ impl Repository {
     }
 
     fn new(git: Git, top: PathBuf, has_working_tree: bool, tree: &Path) -> Repository {
-        Repository { git, top, has_working_tree, tree: tree.to_owned(), blobs: Arc::default() }
+        Repository {
+            git,
+            top,
+            has_working_tree,
+            tree: tree.to_owned(),
+            blobs: Arc::default(),
+            parsed: None,
+        }
     }
 
     fn discover(folder: &Path, tree: &Path) -> Result<Repository> {

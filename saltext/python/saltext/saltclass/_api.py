@@ -21,7 +21,8 @@ class Inventory:
     """A tree of nodes and classes. Every call sees the files as they are at that moment.
 
     ``settings`` win over the tree's ``saltclass.yml``. Errors raise ``SaltclassError``, and
-    warnings go to the logger ``saltext.saltclass``.
+    warnings go to the logger ``saltext.saltclass``. Each method's ``pillarenv`` selects a version
+    of the tree, as a minion's does; without it they read the tree itself.
 
     Threads may share it, and a forked child may go on using it. A fork waits up to two seconds for
     the calls in other threads to end.
@@ -34,9 +35,9 @@ class Inventory:
 
         self._resolver = Resolver(path, settings or {}, None, False)
 
-    def node_ids(self) -> list[str]:
+    def node_ids(self, *, pillarenv: str | None = None) -> list[str]:
         """The id of every node, sorted."""
-        return self._resolver.node_ids()
+        return logged(self._resolver.node_ids(pillarenv=pillarenv))
 
     def node(
         self,
@@ -45,22 +46,29 @@ class Inventory:
         *,
         pillar: Mapping[Any, Any] | None = None,
         redact: bool = False,
+        pillarenv: str | None = None,
     ) -> dict[Any, Any]:
         """A node's pillar. Without ``grains``, the tree's stored ones are used.
 
         ``pillar`` is the incoming pillar that templates see. With ``redact``, each secret is the
         text ``<secret>`` and no key is needed.
         """
-        return logged(self._resolver.node(id, grains=grains, pillar=pillar, redact=redact))
+        return logged(
+            self._resolver.node(
+                id, grains=grains, pillar=pillar, redact=redact, pillarenv=pillarenv
+            )
+        )
 
-    def top(self) -> dict[str, dict[str, list[str]]]:
+    def top(self, *, pillarenv: str | None = None) -> dict[str, dict[str, list[str]]]:
         """``{environment: {id: [states]}}`` for every node. It needs no key."""
         top: dict[str, dict[str, list[str]]] = {}
-        for environment, node_id, states in logged(self._resolver.top(None)):
+        for environment, node_id, states in logged(self._resolver.top(None, pillarenv=pillarenv)):
             top.setdefault(environment, {})[node_id] = states
         return top
 
-    def node_top(self, id: str, grains: Mapping[str, Any] | None = None) -> dict[str, list[str]]:
+    def node_top(
+        self, id: str, grains: Mapping[str, Any] | None = None, *, pillarenv: str | None = None
+    ) -> dict[str, list[str]]:
         """``{environment: [states]}`` for one node, as master_tops returns it."""
-        rows = logged(self._resolver.top(id, grains=grains))
+        rows = logged(self._resolver.top(id, grains=grains, pillarenv=pillarenv))
         return {environment: states for environment, _, states in rows}

@@ -16,7 +16,7 @@ class Resolver:
         salt_options: Mapping[str, Any] | None,
         any_folder: bool,
     ) -> None: ...
-    def node_ids(self) -> list[str]: ...
+    def node_ids(self, *, pillarenv: str | None = None) -> tuple[list[str], list[str]]: ...
     def node(
         self,
         id: str,
@@ -26,9 +26,15 @@ class Resolver:
         host: Host | None = None,
         redact: bool = False,
         plugins: bool = True,
+        pillarenv: str | None = None,
     ) -> tuple[dict[Any, Any], list[str]]: ...
     def top(
-        self, id: str | None, *, grains: Mapping[str, Any] | None = None, host: Host | None = None
+        self,
+        id: str | None,
+        *,
+        grains: Mapping[str, Any] | None = None,
+        host: Host | None = None,
+        pillarenv: str | None = None,
     ) -> tuple[list[tuple[str, str, list[str]]], list[str]]: ...
     def open_stage(self, stage: str, data: Any) -> tuple[Any, list[str]]: ...
     def key_report(self) -> dict[str, Any]: ...

@@ -94,16 +94,25 @@ def open_stage(stage: str, data: Any, opts: Mapping[str, Any]) -> Any:
         return logged(tree.open_stage(stage, data))
 
 
+def pillarenv(path: str, opts: Mapping[str, Any]) -> str:
+    """The version of the tree that a request asks for. ``__env__`` is filled as Salt fills it."""
+    saltenv = opts.get("saltenv") if "__env__" in path else None
+    return str(opts.get("pillarenv") or saltenv or "base")
+
+
 def node_pillar(config: Any, pillar: Mapping[Any, Any], host: Host) -> dict[Any, Any]:
     with failing_closed(), skipping_unknown_node():
-        tree = resolver(configured_path(config), host.opts)
-        return logged(tree.node(host.minion_id, pillar=pillar, host=host))
+        path = configured_path(config)
+        tree, version = resolver(path, host.opts), pillarenv(path, host.opts)
+        return logged(tree.node(host.minion_id, pillar=pillar, host=host, pillarenv=version))
     return {}
 
 
-def node_top(host: Host) -> dict[str, list[str]]:
+def node_top(host: Host, saltenv: Any = None) -> dict[str, list[str]]:
+    """Salt runs top data from the environments that it names, even if ``saltenv`` was asked for."""
     with failing_closed(), skipping_unknown_node():
-        tree = resolver(configured_path(host.opts["master_tops"]["saltclass"]), host.opts)
-        rows = logged(tree.top(host.minion_id, host=host))
-        return {environment: states for environment, _, states in rows}
+        path = configured_path(host.opts["master_tops"]["saltclass"])
+        tree, version = resolver(path, host.opts), pillarenv(path, host.opts)
+        rows = logged(tree.top(host.minion_id, host=host, pillarenv=version))
+        return {str(saltenv or environment): states for environment, _, states in rows}
     return {}

@@ -34,7 +34,7 @@ def compare(tgt: str = "*", path: str | None = None) -> dict[str, Any]:
     )
     top_path = path or next(iter(paths["master_tops"]), None)
     tree = _worker.resolver(pillar_path, opts)
-    node_ids = fnmatch.filter(tree.node_ids(), str(tgt))
+    node_ids = fnmatch.filter(tree.node_ids()[0], str(tgt))
     if not node_ids:
         raise SaltclassError(f"no node in {pillar_path} matches `{tgt}`", "unknown-node")
     different, without_grains = {}, []
@@ -123,4 +123,5 @@ def _examine(path: str, opts: Mapping[str, Any], problems: list[str]) -> dict[st
         keys = tree.key_report()
         if not keys["readable"]:
             problems.append(f"for {path}, {keys['error']} (harmless without gpg secrets)")
-        return {"version": VERSION, "nodes": len(tree.node_ids()), "keys": keys}
+        node_ids, _ = tree.node_ids(pillarenv=_worker.pillarenv(path, opts))
+        return {"version": VERSION, "nodes": len(node_ids), "keys": keys}

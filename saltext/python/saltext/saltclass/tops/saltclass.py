@@ -28,7 +28,7 @@ def top(**kwargs: Any) -> dict[str, list[str]]:
     """
     try:
         host = _host.TopHost(__opts__, kwargs["opts"], kwargs.get("grains"))
-        return _worker.node_top(host)
+        return _worker.node_top(host, kwargs["opts"].get("saltenv"))
     except Exception as error:
         log.error("saltclass: %s", error)
         return {"base": [f"saltclass failed: {error}".translate(INERT)]}

@@ -1,0 +1,120 @@
+//! The setting `pillarenvs`: which version of the tree a request's `pillarenv` selects.
+//!
+//! The minion chooses the name, so it is checked before it becomes part of a ref or a path.
+
+use std::path::{Path, PathBuf};
+
+use super::{Settings, resolve_path};
+use crate::error::{Code, Error, Result, quoted};
+use crate::tree::pattern;
+use crate::value::Value;
+
+/// The name under which Salt asks if the request has none.
+pub(crate) const BASE: &str = "base";
+
+const PLACEHOLDER: &str = "{pillarenv}";
+
+/// In a tree's path, Salt's word for the environment.
+const SALTS_PLACEHOLDER: &str = "__env__";
+
+/// A ref or a folder whose name is longer could not be stored.
+const LONGEST_NAME: usize = 200;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Version {
+    Folder(PathBuf),
+    /// As the setting has it, in any of git's spellings.
+    Revision(String),
+    /// A branch or tag whose name the request chose, followed by what the setting adds, such as `~1`.
+    Ref(String),
+}
+
+fn refusal(name: &str, cause: &str) -> Error {
+    let name = quoted(&name.escape_debug().to_string());
+    Error::new(Code::UnknownPillarenv, format!("the pillarenv {name} {cause}"))
+}
+
+/// Fails unless the name is plain words, between slashes if it is for a ref.
+fn check_name(name: &str, may_have_slashes: bool) -> Result<()> {
+    let is_plain = |step: &str| {
+        !matches!(step, "" | "HEAD")
+            && !step.starts_with(['.', '-'])
+            && !step.contains("..")
+            && step.chars().all(|c| c.is_alphanumeric() || "._-+".contains(c))
+    };
+    let is_fine = if may_have_slashes { name.split('/').all(is_plain) } else { is_plain(name) };
+    if is_fine && name.len() <= LONGEST_NAME {
+        return Ok(());
+    }
+    Err(refusal(name, "is no plain name")
+        .help("use letters, digits and `._-+`, and `/` only in the name of a branch"))
+}
+
+/// Whether a tree's path stands for one folder per environment.
+pub(crate) fn varies_by_environment(path: &Path) -> bool {
+    path.to_str().is_some_and(|path| path.contains(SALTS_PLACEHOLDER))
+}
+
+/// The folder of one environment, for a path that [varies](varies_by_environment).
+pub(crate) fn folder_of_environment(path: &Path, name: &str) -> Result<PathBuf> {
+    check_name(name, false)?;
+    Ok(path.to_string_lossy().replace(SALTS_PLACEHOLDER, name).into())
+}
+
+pub(super) fn check(section: &Value) -> Result<()> {
+    let wrong = |value: &Value, what: &str| {
+        let message = format!("`pillarenvs`: expected {what}, not {}", value.describe());
+        Err(Error::new(Code::BadSetting, message).at(value.origin))
+    };
+    let Some(entries) = section.as_map() else { return wrong(section, "a map of names") };
+    match entries.values().iter().find(|it| it.as_str().is_none_or(str::is_empty)) {
+        Some(value) => wrong(value, "a revision or a folder"),
+        None => Ok(()),
+    }
+}
+
+impl Settings {
+    pub(crate) fn has_pillarenvs(&self) -> bool {
+        self.section("pillarenvs").is_some()
+    }
+
+    /// The version that a name selects, or `None` for the deployed tree at `root` itself.
+    pub(crate) fn version(&self, name: &str, root: &Path) -> Result<Option<Version>> {
+        let Some(listed) = self.section("pillarenvs").and_then(Value::as_map) else {
+            return Ok(None);
+        };
+        let find = |matches: &dyn Fn(&str) -> bool| {
+            listed.entries().find(|(key, _)| matches(&key.0.to_step()))?.1.as_str()
+        };
+        // A pattern such as `*` must not take the whole fleet off the deployed tree.
+        let by_pattern = || find(&|key| name != BASE && pattern(key).matches(name));
+        let Some(target) = find(&|key| key == name).or_else(by_pattern) else {
+            return match name {
+                BASE => Ok(None),
+                _ => {
+                    Err(refusal(name, "is not listed")
+                        .help("add it to `pillarenvs` in saltclass.yml"))
+                }
+            };
+        };
+        let first_step = target.split('/').next().unwrap_or_default();
+        let is_folder = matches!(first_step, "" | "." | ".." | "~");
+        let is_chosen = target.contains(PLACEHOLDER);
+        if is_chosen {
+            check_name(name, !is_folder)?;
+        }
+        // Only the setting may say where below `refs/` to look.
+        let prefix = if matches!(first_step, "heads" | "remotes" | "tags") { "refs/" } else { "" };
+        let is_full = first_step == "refs";
+        let target = target.replace(PLACEHOLDER, name);
+        if target.starts_with("refs/") && !is_full {
+            return Err(refusal(name, "is no name of a branch or tag"));
+        }
+        let target = format!("{prefix}{target}");
+        Ok(Some(match (is_folder, is_chosen) {
+            (true, _) => Version::Folder(resolve_path(root, target.as_ref())),
+            (false, true) => Version::Ref(target),
+            (false, false) => Version::Revision(target),
+        }))
+    }
+}
