@@ -13,6 +13,14 @@ impl Host {
         Python::attach(|py| question(self.0.bind(py)).map_err(|error| error.to_string()))
     }
 
+    fn run(&self, method: &str, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
+        self.ask(|host| {
+            let py = host.py();
+            let args = to_python(py, &args.to_vec().into())?;
+            to_value(&host.call_method1(method, (name, args, to_dict(py, kwargs)?))?)
+        })
+    }
+
     fn entry(&self, mapping: &str, name: &str) -> Result<Option<Value>, String> {
         self.ask(|host| {
             let mapping = host.getattr(mapping)?;
@@ -27,11 +35,11 @@ impl Salt for Host {
     }
 
     fn call(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
-        self.ask(|host| {
-            let py = host.py();
-            let args = to_python(py, &args.to_vec().into())?;
-            to_value(&host.call_method1("call", (name, args, to_dict(py, kwargs)?))?)
-        })
+        self.run("call", name, args, kwargs)
+    }
+
+    fn filter(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
+        self.run("filter", name, args, kwargs)
     }
 
     fn option(&self, name: &str) -> Result<Option<Value>, String> {

@@ -45,6 +45,11 @@ pub trait Salt: Send + Sync {
     /// Calls a function of `__salt__`.
     fn call(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String>;
 
+    /// Runs one of Salt's Jinja filters. The first argument is the filtered value.
+    fn filter(&self, _name: &str, _args: &[Value], _kwargs: &Map) -> Result<Value, String> {
+        Err("this host offers no filters".into())
+    }
+
     /// One entry of `__opts__`.
     fn option(&self, name: &str) -> Result<Option<Value>, String>;
 

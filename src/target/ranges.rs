@@ -28,7 +28,6 @@ static SITE_LOCAL: Ranges = ranges!("fec0::/10");
 static RESERVED: Ranges =
     ranges!("240.0.0.0/4 ::/3 4000::/2 8000::/2 c000::/3 e000::/4 f000::/5 f800::/6 fe00::/9");
 
-#[expect(dead_code)]
 impl Address {
     fn is_in(&self, ranges: &Ranges) -> bool {
         ranges.iter().any(|range| range.contains(self))

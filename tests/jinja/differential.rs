@@ -32,7 +32,7 @@ pub fn compare(templates: Vec<String>) -> Vec<Outcome> {
     compare_with_salt(3006, "", templates)
 }
 
-fn compare_with_salt(version: u32, settings: &str, templates: Vec<String>) -> Vec<Outcome> {
+pub fn compare_with_salt(version: u32, settings: &str, templates: Vec<String>) -> Vec<Outcome> {
     let here = repository().join("tests/jinja");
     let input = serde_json::to_vec(&templates).unwrap();
     let answers = run_with_input(salt_python(version).arg(here.join("oracle.py")), &input).json();
@@ -90,14 +90,19 @@ pub fn probes(is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
     probes
 }
 
+/// Whether a class gives what Salt 3006 gives for the probes of this file.
+pub fn is_for_classes(name: &str) -> bool {
+    !matches!(name, "refused.txt" | "sls.txt" | "salt3008.txt")
+}
+
 #[test]
 fn probes_give_what_jinja2_gives() {
-    assert_all(&compare(probes(|name| name != "refused.txt")), Outcome::agrees);
+    assert_all(&compare(probes(is_for_classes)), Outcome::agrees);
 }
 
 #[test]
 fn one_setting_gives_the_filters_and_functions_of_salt_3008() {
-    let probes = probes(|name| matches!(name, "salt.txt" | "functions.txt"));
+    let probes = probes(|name| name.starts_with("salt") || name == "functions.txt");
     assert_all(&compare_with_salt(3008, "regex_whole_match: true", probes), Outcome::agrees);
 }
 

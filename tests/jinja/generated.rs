@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::strategy::ValueTree;
 
 use crate::common::seeded;
-use crate::differential::{assert_all, compare, probes};
+use crate::differential::{assert_all, compare, is_for_classes, probes};
 
 const ATOMS: &[&str] = &[
     "0",
@@ -249,12 +249,8 @@ fn damaged_probes() {
         "", "", " ", "0", "1", "-", ",", ".", "'", "\\", "%", "é", ":", "*", "()", "[]", " not ",
         " if ", "|list", "\n",
     ];
-    let damaged = (
-        select(probes(|name| name != "refused.txt")),
-        any::<prop::sample::Index>(),
-        select(PIECES),
-        0..2usize,
-    );
+    let damaged =
+        (select(probes(is_for_classes)), any::<prop::sample::Index>(), select(PIECES), 0..2usize);
     let damaged = damaged.prop_map(|(probe, at, piece, removed)| {
         let mut characters: Vec<char> = probe.chars().collect();
         let at = at.index(characters.len());

@@ -61,6 +61,38 @@ fn huge_values() {
 }
 
 #[test]
+fn salts_filters_and_functions() {
+    for expression in [
+        "'10.0.0.0/8'|network_hosts",
+        "'::/0'|network_hosts",
+        "range(20)|permutations",
+        "range(60)|combinations(30)",
+        "[1]|combinations_with_replacement(10**11)",
+        "[0, 1]|product(repeat=99)",
+        "[0]|product(repeat=10**18)",
+        "range(9999)|batch(1)|list|union([])",
+        "(['10.0.0.1'] * 9999)|filter_by_networks(['10.0.0.0/8'] * 9999)",
+        "[1]|json_query('[@, @][]|' * 99 ~ '@')",
+        "[1]|json_query('[@, @]|' * 99 ~ 'to_string(@)')",
+        "1|json_query('(' * 9999)",
+        "1|json_query('a.' * 9999 ~ 'a')",
+        "{'k' * 10**6: 'a ' * 999}|pprint",
+        "{'a': {'k' * 10**6: range(999)|list} }|xml",
+        "('ab.com ' * 10**4)|urlize(rel='x' * 10**5)",
+        "'a'|path_join(*['x' * 10**6] * 99)",
+        "('a' * 10**6)|check_whitelist_blacklist('*' ~ 'a' * 10**4 ~ 'b')",
+        "salt.match.glob('*' ~ 'a' * 10**4 ~ 'b', 'a' * 10**6)",
+        "salt.match.pcre('(a|a)*(?=b)\\\\1', 'a' * 60)",
+    ] {
+        is_stopped(&format!("{{{{ {expression} }}}}"), "max_");
+    }
+    for action in ["a|pprint", "a|json_encode_dict", "{'r': a}|xml", "salt.slsutil.merge(a, a)"] {
+        let cycle = "{% set a = {} %}{% do a.update(a=a) %}";
+        is_stopped(&format!("{cycle}{{{{ {action} }}}}"), "max_depth");
+    }
+}
+
+#[test]
 fn runaway_loops() {
     is_stopped(&for_ever("0", ""), "max_template_steps");
     is_stopped(&for_ever("'x'", "{% set ns.x = ns.x ~ ns.x %}"), "max_file_bytes");

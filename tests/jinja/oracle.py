@@ -1,9 +1,11 @@
 """Renders the templates on stdin, a JSON list, with real Jinja2 and Salt's own filters and functions."""
 
+import collections
 import copy
 import importlib.util
 import json
 import logging
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -13,7 +15,7 @@ import salt.config
 import salt.utils.jinja
 import salt.utils.network
 import salt.utils.templates
-from salt.utils.decorators.jinja import JinjaFilter, JinjaTest
+from salt.utils.decorators.jinja import JinjaFilter, JinjaGlobal, JinjaTest
 
 PROBES = Path(__file__).parent / "probes"
 DATA = json.loads((PROBES / "inputs.json").read_text(encoding="utf-8"))
@@ -40,6 +42,10 @@ MODULES["network"].__utils__ = {
 }
 
 
+def give_up(*_):
+    raise TimeoutError
+
+
 def render(template):
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PROBES / "included"),
@@ -55,6 +61,11 @@ def render(template):
         {**JinjaFilter.salt_jinja_filters, **jinja2.defaults.DEFAULT_FILTERS}
     )
     environment.tests.update({**JinjaTest.salt_jinja_tests, **jinja2.defaults.DEFAULT_TESTS})
+    if "--sls-filters" in sys.argv:
+        # Salt puts Jinja2's `indent` back.
+        own = environment.filters["indent"]
+        environment.filters.update(JinjaFilter.salt_jinja_filters, indent=own)
+    environment.globals.update(JinjaGlobal.salt_jinja_globals, odict=collections.OrderedDict)
     names = copy.deepcopy(DATA)
     names["opts"] = {}
     for module in (MODULES["config"], MODULES["grains"], MODULES["pillar"]):
@@ -68,12 +79,17 @@ def render(template):
     }
     environment.globals.update(names)
     environment.globals.update({f"__{name}__": value for name, value in names.items()})
+    # A damaged probe may never end, and would fill the memory.
+    signal.setitimer(signal.ITIMER_VIRTUAL, 3)
     try:
         return {"Ok": environment.from_string(template).render().encode().decode()}
     except Exception as error:
         return {"Err": ascii(error)}
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
+signal.signal(signal.SIGVTALRM, give_up)
 logging.disable()
 # Salt 3008 masks what `pillar.get` gives, except while it compiles a pillar.
 if importlib.util.find_spec("salt.utils.secret"):

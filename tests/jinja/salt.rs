@@ -27,6 +27,15 @@ impl Salt for FakeSalt {
         }
     }
 
+    fn filter(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
+        match name {
+            "which" => self.call("test.arg", args, kwargs),
+            "random_sample" => Ok(vec![args[0].as_list().unwrap().last().unwrap().clone()].into()),
+            "get_uid" => self.call("test.fail", args, kwargs),
+            _ => self.call(name, args, kwargs),
+        }
+    }
+
     fn option(&self, _: &str) -> Result<Option<Value>, String> {
         Ok(Some(render("{{ 1 + 1 }}", &[]).unwrap().into()))
     }
@@ -117,4 +126,26 @@ fn salts_look_ups_do_not_see_the_pillar_and_say_so() {
         let warnings: Vec<_> = node.warnings().iter().map(|it| (it.code(), it.line())).collect();
         assert_eq!(warnings, Vec::from_iter(warns.then_some(("unseen-pillar", Some(2)))), "{call}");
     }
+}
+
+#[test]
+fn filters_of_chance_run_in_salt_once_for_each_request() {
+    let tree = Tree::new(&[
+        ("nodes/n.yml", "#!yaml\nclasses: [c]"),
+        ("classes/c.yml", "{{ 8|random_str }} {{ 'a'|which(1, b=2) }} {{ 'abc'|random }}"),
+    ]);
+    let (inventory, inside) = (open(&tree), inside_salt());
+    let texts = [(); 2].map(|()| text_of(&inventory.node("n", &inside).unwrap()));
+    assert_eq!(texts, ["0 [['a', 1], {'b': 2}] c", "1 [['a', 1], {'b': 2}] c"]);
+    let outside = inventory.node("n", &Request::new()).unwrap_err();
+    assert_says(&outside, &["classes/c.yml:1:", "`random_str` is not available outside Salt"]);
+    let failed = resolve("{{ 'a'|get_uid }}", &[], &inside).unwrap_err();
+    assert_says(&failed, &["nodes/n.yml:1:", "`get_uid` failed: KeyError"]);
+}
+
+#[test]
+fn a_stub_wins_over_a_function_that_works_offline() {
+    let files = [("saltclass.yml", "salt_stubs: {match.glob: stubbed}")];
+    let template = "{{ salt.match.glob('n'), salt.match.list('n') }}";
+    assert_eq!(render(template, &files).unwrap(), "('stubbed', True)");
 }

@@ -2,10 +2,27 @@
 
 use minijinja::Value as Jinja;
 
-use super::python::{self, Obj, Py, SeqKind, view};
-use super::run::{descend, spend_on_bytes};
+use super::python::{self, Args, Obj, Py, SeqKind, view};
+use super::run::{descend, limits, spend, spend_on_bytes};
 use crate::error::Result;
 use crate::value::{Key, Map, Value, View};
+
+/// A call into Python, compared with an instruction.
+pub(super) const STEPS_PER_CALL: usize = 200;
+
+/// Hands copies of the arguments to Salt, and takes in its answer.
+pub(super) fn exchange(
+    args: &Args<'_>,
+    ask: impl FnOnce(&[Value], &Map) -> Result<Value>,
+) -> Result<Jinja> {
+    let plain = args.plain.iter().map(|value| from_jinja(value, 0)).collect::<Result<Vec<_>>>()?;
+    let named = args.named.iter().map(|(name, value)| Ok((name, from_jinja(value, 0)?)));
+    let named = named.collect::<Result<Map>>()?;
+    spend(STEPS_PER_CALL)?;
+    let value = ask(&plain, &named)?;
+    limits().check_size(value.summary())?;
+    to_jinja(&value)
+}
 
 pub(super) fn to_jinja(value: &Value) -> Result<Jinja> {
     Ok(match value.view() {

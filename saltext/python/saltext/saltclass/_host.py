@@ -61,6 +61,12 @@ class Host:
         with unmasked():
             return self.functions[name](*args, **kwargs)
 
+    def filter(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        # This module imports all those that register a filter.
+        from salt.utils.templates import JinjaFilter
+
+        return JinjaFilter.salt_jinja_filters[name](*args, **kwargs)
+
 
 class TopHost(Host):
     """The same view for tops and runners, which Salt gives only the master's options.

@@ -1,8 +1,9 @@
-//! `json.dumps`, as Jinja2's `tojson` and Salt's `json` call it.
+//! `json.dumps`, as Jinja2's `tojson` and Salt's `json` and `tojson` call it.
 
 use std::fmt::Write;
 
 use minijinja::Value as Jinja;
+use smol_str::SmolStr;
 
 use super::text::indentation;
 use crate::error::Result;
@@ -10,38 +11,69 @@ use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind, view};
 use crate::render::jinja::run::{descend, fits, spend_on_characters};
 
 pub(super) fn jinja_filter(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
-    dump(value, args.bind(["indent"], 0)?[0].given(), true, true)
+    let writer = Writer::new(args.bind(["indent"], 0)?[0].given())?;
+    let writer = Writer { sorts_keys: true, is_ascii: true, is_for_html: true, ..writer };
+    writer.dump(value).map(Jinja::from_safe_string)
 }
 
 pub(super) fn salt_filter(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let [sorts_keys, indent] = args.bind(["sort_keys", "indent"], 0)?;
-    dump(value, indent.given(), sorts_keys.flag_or(true), false)
+    let writer = Writer { sorts_keys: sorts_keys.flag_or(true), ..Writer::new(indent.given())? };
+    writer.dump(value).map(Jinja::from_safe_string)
 }
 
-fn dump(
-    value: &Jinja,
-    indent: Option<&Jinja>,
-    sorts_keys: bool,
-    is_for_html: bool,
-) -> Result<Jinja> {
-    let mut writer = Writer {
-        out: String::new(),
-        indent: indent.map(indentation).transpose()?,
-        sorts_keys,
-        is_for_html,
-    };
-    writer.value(value, 0).map(|()| Jinja::from_safe_string(writer.out))
+/// Salt's `tojson`, which keeps the order of keys and gives no markup.
+pub(super) fn sls_filter(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
+    if args.plain.len() > 1 {
+        return Err(python::error("`tojson` takes only `indent` without its name"));
+    }
+    let [indent, sorts_keys, is_ascii, separators] =
+        args.bind(["indent", "sort_keys", "ensure_ascii", "separators"], 0)?;
+    let (sorts_keys, is_ascii) = (sorts_keys.flag(), is_ascii.flag_or(true));
+    let mut writer =
+        Writer { sorts_keys, is_ascii, is_for_html: true, ..Writer::new(indent.given())? };
+    if let Some(separators) = separators.given() {
+        let [comma, colon] = &python::items(separators)?[..] else {
+            return Err(python::error("`separators` must be two strings"));
+        };
+        (writer.comma, writer.colon) = (python::text(comma)?.into(), python::text(colon)?.into());
+    }
+    writer.dump(value).map(Jinja::from)
 }
 
+/// Without any spaces.
+pub(super) fn compact(value: &Jinja) -> Result<Jinja> {
+    let writer =
+        Writer { comma: ",".into(), colon: ":".into(), is_ascii: true, ..Writer::default() };
+    writer.dump(value).map(Jinja::from)
+}
+
+#[derive(Default)]
 struct Writer {
     out: String,
     indent: Option<String>,
+    comma: SmolStr,
+    colon: SmolStr,
     sorts_keys: bool,
-    /// Only ASCII, and none of HTML's special characters.
+    is_ascii: bool,
+    /// None of HTML's special characters.
     is_for_html: bool,
 }
 
 impl Writer {
+    fn new(indent: Option<&Jinja>) -> Result<Writer> {
+        Ok(Writer {
+            indent: indent.map(indentation).transpose()?,
+            comma: if indent.is_some() { "," } else { ", " }.into(),
+            colon: ": ".into(),
+            ..Writer::default()
+        })
+    }
+
+    fn dump(mut self, value: &Jinja) -> Result<String> {
+        self.value(value, 0).map(|()| self.out)
+    }
+
     fn value(&mut self, value: &Jinja, depth: usize) -> Result<()> {
         match view(value) {
             Py::Str(text) => self.string(text)?,
@@ -80,7 +112,7 @@ impl Writer {
         let mut is_empty = true;
         for (key, value) in members {
             if !std::mem::take(&mut is_empty) {
-                self.out.push_str(if self.indent.is_some() { "," } else { ", " });
+                self.out.push_str(&self.comma);
             }
             self.new_line(depth + 1)?;
             if let Some(key) = key {
@@ -89,7 +121,7 @@ impl Writer {
                 } else {
                     scalar(&key)?
                 })?;
-                self.out.push_str(": ");
+                self.out.push_str(&self.colon);
             }
             descend(depth, |depth| self.value(&value, depth))?;
         }
@@ -115,7 +147,8 @@ impl Writer {
             match "\"\\\x08\x0c\n\r\t".find(character) {
                 Some(index) => self.out.extend(['\\', b"\"\\bfnrt"[index].into()]),
                 None if character < ' '
-                    || self.is_for_html && (character > '~' || "<>&'".contains(character)) =>
+                    || self.is_ascii && character > '~'
+                    || self.is_for_html && "<>&'".contains(character) =>
                 {
                     character
                         .encode_utf16(&mut [0; 2])

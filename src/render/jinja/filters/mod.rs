@@ -1,12 +1,23 @@
-//! Jinja2's filters and tests, and those of Salt's that trees commonly use.
+//! Jinja2's filters and tests, and Salt's.
 
+mod data;
+mod delegated;
+mod hashes;
+mod html;
+mod itertools;
+mod jmespath;
 mod json;
+mod network;
 mod numbers;
+mod pprint;
 mod predicates;
 mod regex;
 mod salt;
 mod sequences;
+mod sets;
+mod strings;
 mod text;
+mod xml;
 mod yaml;
 
 use minijinja::Value as Jinja;
@@ -19,8 +30,31 @@ use crate::error::{Result, did_you_mean, quoted};
 type Filter = fn(&Jinja, &Args<'_>) -> Result<Jinja>;
 type Test = fn(&Jinja, &Args<'_>) -> Result<bool>;
 
+const FILTERS: &[&[(&str, Filter)]] = &[
+    sequences::FILTERS,
+    text::FILTERS,
+    numbers::FILTERS,
+    salt::FILTERS,
+    network::FILTERS,
+    sets::FILTERS,
+    data::FILTERS,
+    strings::FILTERS,
+    hashes::FILTERS,
+    itertools::FILTERS,
+    delegated::FILTERS,
+];
+
+/// The filters of Jinja2's that Salt replaces in an SLS file. A class has Jinja2's own.
+const SLS_FILTERS: &[(&str, Filter)] = &[
+    ("tojson", json::sls_filter),
+    ("unique", sets::unique),
+    ("min", sequences::plain_extreme),
+    ("max", sequences::plain_extreme),
+];
+
+/// As a class has it. An SLS file has the same names.
 pub(super) fn filter(name: &str) -> Result<Filter> {
-    find("filter", name, &[sequences::FILTERS, text::FILTERS, numbers::FILTERS, salt::FILTERS])
+    find("filter", name, FILTERS)
 }
 
 pub(super) fn test(name: &str) -> Result<Test> {
@@ -40,7 +74,12 @@ fn find<T: Copy>(kind: &str, name: &str, tables: &[&[(&str, T)]]) -> Result<T> {
 pub(super) fn apply(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let bytes = |value: &Jinja| value.as_str().map_or(0, str::len);
     spend(2)?;
-    let result = taint::follow_filter(value, args, filter(args.callee)?)?;
+    let replaced = SLS_FILTERS.iter().find(|(name, _)| *name == args.callee);
+    let filter = match replaced.filter(|_| false) {
+        Some((_, filter)) => *filter,
+        None => filter(args.callee)?,
+    };
+    let result = taint::follow_filter(value, args, filter)?;
     fits(bytes(&result))?;
     spend_on_bytes(bytes(value) + bytes(&result)).map(|()| result)
 }

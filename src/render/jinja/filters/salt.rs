@@ -1,10 +1,9 @@
-//! The filters that Salt adds to Jinja2, as far as pillar data commonly needs them.
+//! Salt's filters that read and write formats, and a few that nearly every tree uses.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::Value as Jinja;
-use sha2::{Digest, Sha256, Sha512};
 
-use super::{Filter, json, regex, yaml};
+use super::{Filter, hashes, json, pprint, regex, xml, yaml};
 use crate::error::{LineMap, Result};
 use crate::render::jinja::convert::to_jinja;
 use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind, error, view};
@@ -18,6 +17,8 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("yaml_dquote", yaml::quote),
     ("yaml_squote", yaml::quote),
     ("json", json::salt_filter),
+    ("xml", xml::dump),
+    ("python", pprint::format),
     ("load_yaml", load),
     ("load_json", load),
     ("load_text", |value, args| match (args.bind([], 0)?, view(value)) {
@@ -34,15 +35,10 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     }),
     ("base64_encode", |value, args| Ok(BASE64_STANDARD.encode(bytes(value, args)?).into())),
     ("base64_decode", base64_decode),
-    ("sha256", |value, args| Ok(format!("{:x}", Sha256::digest(bytes(value, args)?)).into())),
-    ("sha512", |value, args| Ok(format!("{:x}", Sha512::digest(bytes(value, args)?)).into())),
 ];
 
 fn bytes<'a>(value: &'a Jinja, args: &Args<'_>) -> Result<&'a [u8]> {
-    args.bind([], 0)?;
-    let bytes =
-        if let Py::Bytes(bytes) = view(value) { bytes } else { python::text(value)?.as_bytes() };
-    spend(8 + bytes.len() / 8).map(|()| bytes)
+    args.bind([], 0).and_then(|_| hashes::bytes(value))
 }
 
 fn base64_decode(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {

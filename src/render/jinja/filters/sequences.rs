@@ -42,10 +42,6 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
         Ok(python::own_attribute(value, name)?
             .unwrap_or_else(|| Undefined::member(&().into(), name)))
     }),
-    ("random", |_, _| {
-        Err(python::unsupported("`random`")
-            .help("a node's pillar would differ from one request to the next"))
-    }),
 ];
 
 fn generator(items: Vec<Jinja>) -> Result<Jinja> {
@@ -231,14 +227,24 @@ fn unique(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
 }
 
 fn extreme(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
-    let mut rest = keyed_by_arguments(value, args)?.into_iter();
-    let Some(mut best) = rest.next() else { return Ok(nothing(args)) };
+    Ok(best(keyed_by_arguments(value, args)?, args)?.unwrap_or_else(|| nothing(args)))
+}
+
+/// Python's own `min` or `max`, which Salt puts in the place of Jinja2's.
+pub(super) fn plain_extreme(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
+    let all = args.bind([], 0).and_then(|_| keyed(items(value)?, |item| Ok(item.clone())))?;
+    best(all, args)?.ok_or_else(|| error(format!("`{}` needs at least one item", args.callee)))
+}
+
+fn best(keyed: Vec<(Jinja, Jinja)>, args: &Args<'_>) -> Result<Option<Jinja>> {
+    let mut rest = keyed.into_iter();
+    let Some(mut best) = rest.next() else { return Ok(None) };
     for next in rest {
         if if args.callee == "min" { less(&next.0, &best.0)? } else { less(&best.0, &next.0)? } {
             best = next;
         }
     }
-    Ok(best.1)
+    Ok(Some(best.1))
 }
 
 fn sum(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use minijinja::Value as Jinja;
 
-use super::{Filter, json};
+use super::{Filter, html, json, pprint};
 use crate::error::Result;
 use crate::render::jinja::python::{
     self, Args, Py, SeqKind, call_method, error, escape, keep_markup,
@@ -39,9 +39,9 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("wordwrap", wrap),
     ("urlencode", url_encode),
     ("xmlattr", xml_attributes),
-    ("pprint", |_, _| Err(unsupported("`pprint`").help("use `tojson` or `yaml`"))),
-    ("striptags", |_, _| Err(unsupported("`striptags`").help("use `regex_replace`"))),
-    ("urlize", |_, _| Err(unsupported("`urlize`"))),
+    ("pprint", pprint::format),
+    ("striptags", html::strip_tags),
+    ("urlize", html::link_urls),
 ];
 
 /// The value as text, with the walk through it paid for.

@@ -171,6 +171,7 @@ impl Writer {
                 }) {
                     // Keys of several types stay in their order.
                     Err(error) if error.kind() == Code::Template => dict.entries()?,
+                    _ if dict.is_ordered() => dict.entries()?,
                     entries => entries?,
                 };
                 (

@@ -77,6 +77,11 @@ impl<'a> Args<'a> {
         }
     }
 
+    /// For a function that takes any number of arguments without a name.
+    pub fn only_named(&self) -> Args<'a> {
+        Args { callee: self.callee, plain: Cow::Borrowed(&[]), named: self.named.clone() }
+    }
+
     pub fn all_plain(&self) -> Result<&[Jinja]> {
         match self.named.first() {
             Some((name, _)) => {

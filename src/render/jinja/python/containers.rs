@@ -59,9 +59,7 @@ pub(in crate::render::jinja) fn list(items: Vec<Jinja>) -> Result<Jinja> {
 pub(in crate::render::jinja) fn dict(
     entries: impl IntoIterator<Item = (Jinja, Jinja)>,
 ) -> Result<Jinja> {
-    let dict = Dict::default();
-    entries.into_iter().try_for_each(|(key, value)| dict.insert(key, value))?;
-    container(Obj::Dict(dict))
+    Dict::default().with_entries(entries)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -156,6 +154,10 @@ pub(in crate::render::jinja) enum Part {
 #[derive(Default)]
 pub(in crate::render::jinja) struct Dict {
     source: Option<Namespace>,
+    /// An `OrderedDict`, whose keys the `yaml` filter does not sort.
+    is_ordered: bool,
+    /// Only the view of its keys is ever seen, which stands for a `set`.
+    is_set: bool,
     state: Mutex<Entries>,
 }
 
@@ -171,7 +173,35 @@ impl Dict {
         Dict {
             source: Some(source),
             state: Mutex::new(Entries { is_partial: true, ..Entries::default() }),
+            ..Dict::default()
         }
+    }
+
+    pub fn ordered(self, is_ordered: bool) -> Dict {
+        Dict { is_ordered, ..self }
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.is_ordered
+    }
+
+    /// A `set`, which a template can go through, count and search.
+    pub fn set_of(members: Vec<Jinja>) -> Result<Jinja> {
+        let entries = members.into_iter().map(|member| (member, ().into()));
+        let dict = Dict { is_set: true, ..Dict::default() }.with_entries(entries)?;
+        container(Obj::View(dict, Part::Keys))
+    }
+
+    pub fn is_a_set(value: &Jinja) -> bool {
+        let Py::Other(Obj::View(dict, _)) = view(value) else { return false };
+        matches!(view(dict), Py::Dict(dict) if dict.is_set)
+    }
+
+    /// A new dict of the same type.
+    pub fn with_entries(&self, entries: impl IntoIterator<Item = (Jinja, Jinja)>) -> Result<Jinja> {
+        let dict = Dict { is_ordered: self.is_ordered, is_set: self.is_set, ..Dict::default() };
+        entries.into_iter().try_for_each(|(key, value)| dict.insert(key, value))?;
+        container(Obj::Dict(dict))
     }
 
     /// As `dict(…)` reads them.

@@ -240,7 +240,7 @@ fn dict_method(receiver: &Jinja, entries: &Dict, args: &Args<'_>) -> Result<Jinj
             entries.remove(&key)?;
             sequence(SeqKind::Tuple, vec![key, value])
         }
-        "copy" => args.bind([], 0).and_then(|_| dict(entries.entries()?)),
+        "copy" => args.bind([], 0).and_then(|_| entries.with_entries(entries.entries()?)),
         "clear" => args.bind([], 0).and_then(|_| entries.clear()).map(Jinja::from),
         _ => {
             let [keys, value] = args.bind(["", ""], 1)?;

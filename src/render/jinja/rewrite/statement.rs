@@ -6,7 +6,7 @@ use super::{Body, Place, Rewriter, size_allowed};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
 use crate::render::jinja::run::out_of_steps;
 
-const TAGS: [&str; 25] = [
+const TAGS: [&str; 26] = [
     "autoescape",
     "block",
     "break",
@@ -28,6 +28,7 @@ const TAGS: [&str; 25] = [
     "load_yaml",
     "macro",
     "print",
+    "profile",
     "raw",
     "set",
     "with",
@@ -130,6 +131,13 @@ impl<'a> Rewriter<'a> {
                 self.tag(format_args!("set _sc_value = {code}"));
             }
             "print" => self.expression().map(|code| self.print(&code, line))?,
+            // Salt logs how long the body takes, which changes no data.
+            "profile" => {
+                self.expect("as")?;
+                let label = self.expression()?;
+                self.tag(format_args!("set _sc_value = {label}"));
+                self.inside(open, self.place, &["endprofile"])?;
+            }
             "filter" => {
                 let filters = self.filter()? + &self.filter_chain()?;
                 let start = self.at + 1;

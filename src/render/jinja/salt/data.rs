@@ -58,7 +58,7 @@ fn grains() -> Result<Vec<(Jinja, Jinja)>> {
 }
 
 fn grains_item(args: &Args<'_>) -> Result<Jinja> {
-    let named = Args { callee: args.callee, plain: Vec::new().into(), named: args.named.clone() };
+    let named = args.only_named();
     let [default, delimiter] = named.bind(["default", "delimiter"], 0)?;
     let grains = tracked(Namespace::Grains)?;
     let entry = |key: &Jinja| {

@@ -148,7 +148,7 @@ fn search_by(args: &Args<'_>) -> Result<Jinja> {
 /// Targets and values take turns, and the last argument is the default. Salt puts them into one dict,
 /// so of two equal targets the later value counts.
 pub(in crate::render::jinja) fn if_else(args: &Args<'_>) -> Result<Jinja> {
-    let named = Args { callee: args.callee, plain: Vec::new().into(), named: args.named.clone() };
+    let named = args.only_named();
     let options = named.bind(["tgt_type", "minion_id", "merge", "merge_lists"], 0)?;
     let (pairs, [default]) = args.plain.as_chunks::<2>() else {
         return Err(error("`ifelse` takes pairs of a target and a value, and then a default"));
