@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use foldhash::{HashMap, HashSet};
 use regex::bytes::Regex;
 
-use super::blocks::regex;
 use super::draft::{Marked, Mistake};
+use crate::secret::gpg::blocks::regex;
 
 /// Stands for a marked secret in a line.
 const SECRET: u8 = 0;

@@ -11,7 +11,7 @@ use memchr::memmem;
 use regex::bytes::Captures;
 use zeroize::Zeroizing;
 
-use super::blocks::regex;
+use crate::secret::gpg::blocks::regex;
 
 pub(super) type Plain = Zeroizing<Vec<u8>>;
 

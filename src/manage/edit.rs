@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::blocks::{self, Block};
 use super::draft::{Marked, Marks, Mistake, Plain};
 use super::files::{self, TextFile};
+use super::readers::Readers;
 use super::{clear, merge, messages};
 use crate::Inventory;
 use crate::error::{Code, Error, FileId, Result};
-use crate::secret::Secrets;
-use crate::secret::gpg::Recipients;
+use crate::secret::gpg::Mismatch;
+use crate::secret::gpg::blocks::{self, Block};
 use crate::value::Scheme;
 
 const CUT_SHORT: &str = "the text stops before the end of the file, as when a disk is full";
@@ -21,7 +21,7 @@ pub(crate) struct Edit<'a> {
     pub(super) inventory: &'a Inventory,
     pub(super) file: TextFile,
     pub(super) opened: Opened,
-    pub(super) recipients: Recipients,
+    pub(super) readers: Readers,
     pub warnings: Vec<Error>,
 }
 
@@ -78,14 +78,10 @@ impl<'a> Edit<'a> {
         if opened.messages.is_empty() && !problems.is_empty() {
             return Err(problems.remove(0));
         }
-        let recipients = match messages::configured_recipients(inventory.tree(), given)? {
-            Some(recipients) => recipients,
-            None => shared_recipients(&inventory.secrets, &opened.messages)
-                .ok_or_else(messages::no_recipients)?,
-        };
         let stays = |problem: Error| problem.context("this stays encrypted").as_warning(true);
-        let warnings = problems.into_iter().map(stays).collect();
-        Ok(Edit { inventory, file, opened, recipients, warnings })
+        let mut warnings = problems.into_iter().map(stays).collect();
+        let readers = Readers::settle(inventory, &file, &opened.messages, given, &mut warnings)?;
+        Ok(Edit { inventory, file, opened, readers, warnings })
     }
 
     /// How a new secret is typed.
@@ -206,16 +202,19 @@ impl<'a> Edit<'a> {
             (&self.file.bytes, secret.index.and_then(|index| self.opened.messages.get(index)));
         let plaintext = secret.plaintext(old.map(|(_, plaintext)| plaintext.as_slice()));
         let unchanged = old.filter(|(_, old)| *old == plaintext).map(|(block, _)| block);
+        let recipients = self.readers.of(old.map(|(block, _)| block));
         let armor = match unchanged {
             Some(block) => block.armor()?.clone(),
-            None => messages::encrypt(self.inventory.tree(), &plaintext, &self.recipients)?,
+            None => messages::encrypt(self.inventory.tree(), &plaintext, recipients)?,
         };
         if let Some((block, _)) = old {
-            if unchanged.is_none() && !self.recipients.are(&block.recipients()) {
+            if unchanged.is_none()
+                && Mismatch::between(recipients.infos(), &block.recipients()).is_some()
+            {
                 let message = format!(
                     "this secret was encrypted to {}, and now is to {}",
                     block.recipients().join(", "),
-                    Vec::from_iter(self.recipients.ids()).join(", ")
+                    Vec::from_iter(recipients.ids()).join(", ")
                 );
                 warnings
                     .push(Error::warning(Code::BadKey, message).at(self.file.id.line(block.line)));
@@ -255,11 +254,4 @@ fn is_crlf(text: &[u8]) -> bool {
 /// What stands on the last line of `text`.
 fn line_start(text: &[u8]) -> &[u8] {
     &text[memchr::memrchr(b'\n', text).map_or(0, |at| at + 1)..]
-}
-
-/// The keys that all the messages are encrypted to, if they agree and each is at hand.
-fn shared_recipients(secrets: &Secrets, opened: &[(Block, Plain)]) -> Option<Recipients> {
-    let sets = opened.iter().map(|(block, _)| BTreeSet::from_iter(block.recipients()));
-    let [ids] = <[_; 1]>::try_from(Vec::from_iter(BTreeSet::from_iter(sets))).ok()?;
-    secrets.with_gpg_keys(|keys| Recipients::find(&Vec::from_iter(ids), keys)).ok()?
 }

@@ -1,6 +1,5 @@
 //! Finding a tree's text files, and replacing them atomically.
 
-use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
@@ -11,11 +10,8 @@ use tempfile::TempPath;
 
 use crate::Inventory;
 use crate::error::{Code, Error, FileId, Result};
-use crate::secret::gpg;
-use crate::tree::{Basis, Tree, pattern, read_bytes};
-
-const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
-const TEMPORARY_PREFIX: &str = ".saltclass-new-";
+use crate::secret::gpg::search::{self, Found, TEMPORARY_PREFIX};
+use crate::tree::{Basis, Tree, read_bytes};
 
 pub(super) struct TextFile {
     /// Relative to the tree, if it is in the tree.
@@ -26,65 +22,17 @@ pub(super) struct TextFile {
     pub bytes: Vec<u8>,
 }
 
-#[derive(Default)]
-pub(super) struct Found {
-    pub names: Vec<PathBuf>,
-    /// Temporary files of a run that was killed.
-    pub leftovers: Vec<PathBuf>,
-}
-
-/// Every file of the tree, once each and sorted: a template may include any of them.
-pub(super) fn find(inventory: &Inventory, excluded: &[String]) -> Result<Found> {
-    let Tree { root, settings, .. } = &**inventory.tree();
-    let excluded = Vec::from_iter(excluded.iter().map(|it| pattern(it.trim_end_matches('/'))));
-    let foreign = [gpg::keydir(settings), inventory.secrets.store.folder.clone()];
-    let foreign = foreign.iter().chain(&settings.pass_gnupghome);
-    let mut seen: HashSet<PathBuf> = foreign.filter_map(|it| it.canonicalize().ok()).collect();
-    seen.remove(&**root);
-    // A link upward would take in the tree's neighbours.
-    seen.extend(root.ancestors().skip(1).map(Path::to_owned));
-    let (mut found, mut pending) = (Found::default(), VecDeque::from([PathBuf::new()]));
-    while let Some(name) = pending.pop_front() {
-        let fail = |error: io::Error| {
-            Error::new(Code::Unreadable, format!("cannot be read: {error}"))
-                .at(FileId::of(&name))
-                .help("if it holds no secrets, pass it over with --exclude")
-        };
-        let path = root.join(&name);
-        if path.is_symlink() && !path.exists() {
-            continue;
-        }
-        let real = path.canonicalize().map_err(fail)?;
-        if !seen.insert(real.clone()) {
-            continue;
-        }
-        let metadata = real.metadata().map_err(fail)?;
-        if !metadata.is_dir() {
-            // The tree cannot use a larger file.
-            if metadata.is_file() && metadata.len() <= settings.max_file_bytes {
-                found.names.push(name);
-            }
-            continue;
-        }
-        for entry in fs::read_dir(&real).map_err(fail)? {
-            let entry = entry.map_err(fail)?;
-            let (own, child) = (entry.file_name(), name.join(entry.file_name()));
-            let own = own.to_string_lossy();
-            let is_excluded = excluded.iter().any(|it| it.matches_path(&child) || it.matches(&own));
-            if own.starts_with(TEMPORARY_PREFIX) {
-                found.leftovers.push(entry.path());
-            } else if !is_excluded && !VERSION_CONTROL.contains(&&*own) {
-                // Links go last, so that a file is called by its own name.
-                if entry.path().is_symlink() {
-                    pending.push_back(child)
-                } else {
-                    pending.push_front(child)
-                }
-            }
-        }
+/// See [`search::files`]. What cannot be read is an error.
+pub(super) fn find(
+    inventory: &Inventory,
+    starts: &[PathBuf],
+    excluded: &[String],
+) -> Result<Found> {
+    let mut found = search::files(&inventory.secrets, starts, excluded);
+    match found.problems.pop() {
+        Some(problem) => Err(problem.help("if it holds no secrets, pass it over with --exclude")),
+        None => Ok(found),
     }
-    found.names.sort();
-    Ok(found)
 }
 
 impl TextFile {
@@ -93,8 +41,17 @@ impl TextFile {
         let (id, path) = (FileId::of(name), tree.root.join(name));
         let bytes =
             read_bytes(&path, &tree.limits(), &mut Basis::default()).map_err(|it| it.at(id))?;
-        let real = path.canonicalize().unwrap_or(path);
-        Ok((!bytes.contains(&0)).then(|| TextFile { name: name.into(), id, real, bytes }))
+        Ok((!bytes.contains(&0)).then(|| TextFile::new(tree, name, bytes)))
+    }
+
+    /// For a file that a search found, and that is passed over if it is too large.
+    pub(super) fn read_found(tree: &Tree, name: &Path) -> Result<Option<TextFile>> {
+        Ok(search::text_of(tree, name)?.map(|bytes| TextFile::new(tree, name, bytes)))
+    }
+
+    fn new(tree: &Tree, name: &Path, bytes: Vec<u8>) -> TextFile {
+        let real = tree.root.real_path(name).unwrap_or_else(|| tree.root.join(name));
+        TextFile { name: name.into(), id: FileId::of(name), real, bytes }
     }
 
     pub(super) fn first_line(&self) -> &str {

@@ -10,13 +10,13 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use regex::bytes::Regex;
 
-use super::blocks::{self, regex};
 use super::files::{self, TextFile};
 use super::render;
 use crate::error::{Error, FileId, Origin, Result};
 use crate::parallel::map_in_order;
 use crate::render::SecretsIn;
 use crate::resolve::Subject;
+use crate::secret::gpg::blocks::{self, regex};
 use crate::secret::gpg::{self, armor};
 use crate::tree::Basis;
 use crate::value::{Scheme, Sealed, Secret, Value};
@@ -71,7 +71,28 @@ pub(crate) fn list(
     request: &Request,
     excluded: &[String],
 ) -> Result<(Vec<Listed>, Vec<Error>)> {
-    let names = files::find(inventory, excluded)?.names;
+    let (all, warnings) = sightings(inventory, request, excluded)?;
+    let mut listed = Vec::from_iter(map_in_order(all, |sighting| examine(inventory, sighting)));
+    listed.sort_by_cached_key(|it| (it.file.clone(), it.line, it.path.clone(), it.entry.clone()));
+    Ok((listed, warnings))
+}
+
+/// Where in the pillar each message is, by its packets.
+pub(crate) fn pillar_paths(
+    inventory: &Inventory,
+    request: &Request,
+    excluded: &[String],
+) -> HashMap<Vec<u8>, String> {
+    let all = sightings(inventory, request, excluded).map(|it| it.0).unwrap_or_default();
+    all.into_iter().filter_map(|it| it.identity().zip(it.path)).collect()
+}
+
+fn sightings(
+    inventory: &Inventory,
+    request: &Request,
+    excluded: &[String],
+) -> Result<(Vec<Sighting>, Vec<Error>)> {
+    let names = files::find(inventory, &[], excluded)?.names;
     let listed_files: HashSet<String> = names.iter().map(|it| it.display().to_string()).collect();
     let candidates = map_in_order(names, |name| Candidate::read(inventory, name).transpose());
     let candidates = candidates.flatten().collect::<Result<Vec<_>>>()?;
@@ -101,14 +122,12 @@ pub(crate) fn list(
             excluded.is_empty() || listed_files.contains(&*it.sealed.origin.file.name())
         }),
     );
-    let mut listed = Vec::from_iter(map_in_order(all, |sighting| examine(inventory, sighting)));
-    listed.sort_by_cached_key(|it| (it.file.clone(), it.line, it.path.clone(), it.entry.clone()));
-    Ok((listed, warnings))
+    Ok((all, warnings))
 }
 
 impl Candidate {
     fn read(inventory: &Inventory, name: PathBuf) -> Result<Option<Candidate>> {
-        let Some(file) = TextFile::read(inventory.tree(), &name)? else { return Ok(None) };
+        let Some(file) = TextFile::read_found(inventory.tree(), &name)? else { return Ok(None) };
         let sighting = |scheme, text: &str, line| Sighting {
             sealed: Sealed::new(scheme, text, file.id.line(line)),
             path: None,

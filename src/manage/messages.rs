@@ -1,29 +1,29 @@
 //! Opening and making the PGP messages in a tree's files.
 
-use std::path::PathBuf;
-
 use zeroize::Zeroizing;
 
-use super::blocks::{Armor, Block};
 use crate::Inventory;
 use crate::error::{Code, Error, FileId, Result};
-use crate::secret::gpg::Recipients;
+use crate::secret::gpg::blocks::{Armor, Block};
+use crate::secret::gpg::{Keyring, KnownKeys, Recipients, Rules};
 use crate::tree::{Basis, Tree};
 use crate::value::{Scheme, Sealed, View};
 
-/// The keys in `given`, else the tree's, if it names any.
-pub(super) fn configured_recipients(tree: &Tree, given: &[PathBuf]) -> Result<Option<Recipients>> {
-    Recipients::read(if given.is_empty() { &tree.settings.gpg_recipients } else { given })
+/// The keys that the settings name, and those of `gpg_keydir`.
+pub(crate) fn known_keys(inventory: &Inventory, rules: &Rules) -> KnownKeys {
+    let mut known = rules.known_keys();
+    known.add(inventory.secrets.with_gpg_keys(Keyring::key_infos).unwrap_or_default());
+    known
 }
 
-/// The keys in `given`, else the tree's.
-pub(crate) fn recipients(tree: &Tree, given: &[PathBuf]) -> Result<Recipients> {
-    configured_recipients(tree, given)?.ok_or_else(no_recipients)
+/// Of the secret keys at hand.
+pub(super) fn own_key_ids(inventory: &Inventory) -> Vec<String> {
+    inventory.secrets.with_gpg_keys(|keys| keys.key_ids().unwrap_or_default()).unwrap_or_default()
 }
 
-pub(super) fn no_recipients() -> Error {
+pub(crate) fn no_recipients() -> Error {
     Error::new(Code::BadSetting, "there is no key to encrypt to")
-        .help("give --recipient FILE, or set `gpg_recipients` in saltclass.yml")
+        .help("give --recipient FILE, or set `gpg_recipients` or `secret_rules` in saltclass.yml")
 }
 
 /// A message as lines of a YAML block scalar.

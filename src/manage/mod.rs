@@ -3,7 +3,6 @@
 //! They change files as saved, byte by byte, and never through YAML or Jinja: a parser would lose
 //! comments, and would not see the branches of a template that no node takes.
 
-mod blocks;
 mod clear;
 mod draft;
 mod edit;
@@ -11,12 +10,13 @@ mod files;
 mod list;
 mod merge;
 mod messages;
+mod readers;
 mod rekey;
 mod render;
 mod resume;
 
 pub(crate) use edit::{Edit, Saved};
-pub(crate) use list::{Listed, list};
-pub(crate) use messages::{block_scalar, recipients};
-pub(crate) use rekey::Rekey;
+pub(crate) use list::{Listed, list, pillar_paths};
+pub(crate) use messages::{block_scalar, known_keys, no_recipients};
+pub(crate) use rekey::{Rekey, Scope};
 pub(crate) use render::render_file;

@@ -15,8 +15,9 @@ use std::path::Path;
 use super::draft::Plain;
 use super::edit::{Edit, Opened};
 use super::files::TextFile;
-use super::{blocks, merge, messages};
+use super::{merge, messages};
 use crate::error::{Code, Error, Result};
+use crate::secret::gpg::blocks;
 
 /// The text to go on from.
 pub(crate) struct Resumed {
@@ -41,10 +42,10 @@ impl Edit<'_> {
         };
         let plaintext = &Plain::new(parts);
         let with_own =
-            self.inventory.secrets.with_gpg_keys(|own| self.recipients.and_owner_of(own));
+            self.inventory.secrets.with_gpg_keys(|own| self.readers.usual.and_owner_of(own));
         with_own
             .and_then(|all| all.encrypt(plaintext))
-            .or_else(|_| self.recipients.encrypt(plaintext))
+            .or_else(|_| self.readers.usual.encrypt(plaintext))
     }
 
     /// Keeps another file's draft, or some secret, from being saved as this file's text.

@@ -62,10 +62,8 @@ fn every_kind_is_listed_and_no_plaintext() {
         run(&mut tree.command(&["secret", "list", "--exclude", "classes", "--exclude", "*.sls"]));
     assert_eq!(
         table.quietly().stdout,
-        format!(
-            "WHERE          PATH  KIND                    RECIPIENTS        READABLE\n\
-         nodes/n.yml:3  a     pass infra/db/password  {KEY_ID}  yes\n"
-        )
+        "WHERE          PATH  KIND                    RECIPIENTS         READABLE\n\
+         nodes/n.yml:3  a     pass infra/db/password  saltclass example  yes\n"
     );
 }
 

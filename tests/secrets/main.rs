@@ -16,4 +16,5 @@ mod rekey;
 mod render;
 mod stray_lines;
 mod support;
+mod teams;
 mod whole_file;

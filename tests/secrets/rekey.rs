@@ -46,7 +46,11 @@ fn only_the_ciphertext_changes() {
     let new = new_key(&tree);
     let (before, pillar) = (snapshot(tree.path()), tree.show("n").json());
 
-    let plan = rekey(&tree, &["--dry-run", "-o", "json"]).json();
+    let mut plan = rekey(&tree, &["--dry-run", "-o", "json"]).json();
+    for file in plan.as_array_mut().unwrap() {
+        let exposed = file.as_object_mut().unwrap().remove("exposed").unwrap();
+        assert_eq!(file["messages"], exposed.as_array().unwrap().len());
+    }
     let counts = [("notes.txt", 1), ("parts/.e", 1), ("shared/c.txt", 4)];
     assert_eq!(
         plan,
@@ -57,7 +61,7 @@ fn only_the_ciphertext_changes() {
     rekey(&tree, &[]).warns(&[
         "6 messages in 3 files",
         "no secret key at hand",
-        &format!("among the recipients: {KEY_ID}\n"),
+        &format!("({KEY_ID})\n  That key still opens"),
     ]);
     let after = snapshot(tree.path());
     assert!(after.keys().eq(before.keys()) && tree.join("classes/link.yml").is_symlink());

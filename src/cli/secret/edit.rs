@@ -13,8 +13,8 @@ use crate::manage::{Edit, Saved};
 pub(in crate::cli) struct Args {
     /// The file; it need not be in a tree
     file: PathBuf,
-    /// A file with public keys for new and changed secrets; may be repeated [default: the tree's
-    /// gpg_recipients, else the keys that the file's secrets have]
+    /// A file with public keys for new and changed secrets; may be repeated [default: the keys that
+    /// the file's secrets have, or those that the settings name for it]
     #[arg(long, short, value_name = "FILE")]
     recipient: Vec<PathBuf>,
     /// Go on from the draft that a failed edit left

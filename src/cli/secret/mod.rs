@@ -15,6 +15,7 @@ use super::report::text::counted;
 use super::{Console, Options, Outcome, embed};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};
+use crate::secret::gpg::without_links;
 use crate::tree::{SETTINGS_FILE, is_tree};
 
 #[derive(Subcommand)]
@@ -31,10 +32,10 @@ pub(super) enum Secret {
     /// Encrypt standard input, and print a block to paste under `key: |`
     Encrypt(encrypt::Args),
     /// List every secret, its recipients, and whether the keys at hand open it
-    List(Exclusions),
+    List(list::Args),
     /// Edit a file's gpg secrets as plaintext in $VISUAL or $EDITOR
     Edit(edit::Args),
-    /// Encrypt every gpg message in the tree to new recipients
+    /// Encrypt gpg messages anew, to the keys that the settings or --recipient name
     Rekey(rekey::Args),
 }
 
@@ -67,6 +68,21 @@ fn root_for(options: &Options, start: &Path) -> PathBuf {
     let nearest = || start.ancestors().find(is_root).map(Path::to_owned);
     let usual = || Some(options.path()).filter(|path| is_tree(path));
     options.given_path().or_else(nearest).or_else(usual).unwrap_or_else(|| start.to_owned())
+}
+
+/// The name in the tree of a path that the user typed, which need not exist. It starts at the current
+/// folder, or at the tree's root if more of it exists there, since messages print paths that way.
+fn name_in_tree(inventory: &Inventory, typed: &Path) -> PathBuf {
+    let root = &inventory.tree().root;
+    let missing = |path: &Path| path.ancestors().take_while(|it| !it.exists()).count();
+    let (here, there) = (std::path::absolute(typed).unwrap_or_default(), root.join(typed));
+    let is_near = std::env::current_dir().is_ok_and(|folder| folder.starts_with(root));
+    let is_here = missing(&here) < missing(&there) + usize::from(is_near) || here.exists();
+    let path = if is_here { here } else { there };
+    // A link may be what puts the file into the tree, so links are kept where they can be.
+    let has_dots = path.components().any(|step| step == std::path::Component::ParentDir);
+    let path = if has_dots || !path.starts_with(root) { without_links(root, &path) } else { path };
+    path.strip_prefix(root).unwrap_or(&path).to_owned()
 }
 
 /// The tree for a file, and the file's path in it: absolute, if it lies outside. A path that leads

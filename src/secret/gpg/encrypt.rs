@@ -8,8 +8,9 @@ use pgp::composed::{ArmorOptions, MessageBuilder};
 use pgp::crypto::sym::SymmetricKeyAlgorithm;
 
 use super::recipient::{Recipient, keys_in};
-use super::{Keyring, exported, program};
+use super::{KeyInfo, Keyring, exported, program};
 use crate::error::{Code, Error, Result};
+use crate::tree::Files;
 
 /// Never empty.
 #[derive(Clone)]
@@ -22,17 +23,22 @@ impl Recipients {
         for file in files {
             let named =
                 |error: Error| error.context(format_args!("the recipient {}", file.display()));
-            for key in keys_in(file).map_err(named)? {
+            for key in keys_in(&Files::DISK, file).map_err(named)? {
                 all.push(Recipient::of(key).map_err(named)?);
             }
         }
         Ok(Recipients::of(all))
     }
 
-    /// The keys with these ids, if the keyring has a usable one for each.
-    pub(crate) fn find(ids: &[String], keyring: &Keyring) -> Option<Recipients> {
-        let usable = keyring.recipients(ids);
-        let with_id = |id: &String| usable.iter().find(|it| it.all_ids.contains(id)).cloned();
+    /// The keys with these ids, if the keyring or `more` has a usable one for each.
+    pub(crate) fn find(
+        ids: &[String],
+        keyring: &Keyring,
+        more: Option<&Recipients>,
+    ) -> Option<Recipients> {
+        let mut usable = more.map(|more| more.0.clone()).unwrap_or_default();
+        usable.extend(keyring.recipients(ids));
+        let with_id = |id: &String| usable.iter().find(|it| it.info.has(id)).cloned();
         Recipients::of(ids.iter().map(with_id).collect::<Option<_>>()?)
     }
 
@@ -42,7 +48,7 @@ impl Recipients {
         Recipients::of(own.chain(self.0.iter().cloned()).collect()).unwrap_or_else(|| self.clone())
     }
 
-    fn of(mut all: Vec<Recipient>) -> Option<Recipients> {
+    pub(super) fn of(mut all: Vec<Recipient>) -> Option<Recipients> {
         let mut seen = BTreeSet::new();
         all.retain(|recipient| seen.insert(recipient.id.clone()));
         (!all.is_empty()).then_some(Recipients(all))
@@ -50,6 +56,10 @@ impl Recipients {
 
     pub(crate) fn ids(&self) -> BTreeSet<String> {
         self.0.iter().map(|recipient| recipient.id.clone()).collect()
+    }
+
+    pub(crate) fn infos(&self) -> impl Iterator<Item = &KeyInfo> + Clone {
+        self.0.iter().map(|recipient| &recipient.info)
     }
 
     /// Whether a message to `ids` is for these keys and no others.

@@ -2,13 +2,21 @@
 
 pub(crate) mod armor;
 #[cfg(feature = "cli")]
+pub(crate) mod blocks;
+#[cfg(feature = "cli")]
 mod encrypt;
 mod exported;
+#[cfg(feature = "cli")]
+mod key_info;
 mod keyring;
 mod native;
 mod program;
 #[cfg(feature = "cli")]
 mod recipient;
+#[cfg(feature = "cli")]
+mod rules;
+#[cfg(feature = "cli")]
+pub(crate) mod search;
 
 use std::path::{Path, PathBuf};
 
@@ -18,8 +26,12 @@ use crate::error::{Code, Error, Result};
 use crate::tree::Settings;
 #[cfg(feature = "cli")]
 pub(crate) use encrypt::Recipients;
+#[cfg(feature = "cli")]
+pub(crate) use key_info::{KeyInfo, KnownKeys, Mismatch};
 pub(crate) use keyring::Keyring;
 pub(crate) use native::recipients;
+#[cfg(feature = "cli")]
+pub(crate) use rules::{Rule, Rules, without_links};
 
 const SALT_KEYDIR: &str = "/etc/salt/gpgkeys";
 

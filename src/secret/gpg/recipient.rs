@@ -12,9 +12,9 @@ use pgp::types::{KeyDetails, Timestamp};
 use zeroize::Zeroizing;
 
 use super::exported::{self, Key};
-use super::{key_id, program};
+use super::{KeyInfo, key_id, program};
 use crate::error::{Code, Error, Result};
-use crate::tree::{Basis, read_bytes};
+use crate::tree::{Basis, Files};
 use crate::value::Limits;
 
 const HOW_TO_EXPORT: &str =
@@ -24,21 +24,21 @@ const HOW_TO_EXPORT: &str =
 pub(super) struct Recipient {
     /// Of the part that encrypts.
     pub id: String,
-    /// Of the primary key and its subkeys.
-    pub all_ids: Vec<String>,
+    pub info: KeyInfo,
     /// The key as exported, for the gpg program.
     pub packets: Zeroizing<Vec<u8>>,
     /// The key for the crate, if that knows the part, with the index of the subkey if it is one.
     pub native: Option<(SignedPublicKey, Option<usize>)>,
 }
 
-pub(super) fn keys_in(file: &Path) -> Result<Vec<Key>> {
-    let bytes = read_bytes(file, &Limits::DEFAULT, &mut Basis::default())
+pub(super) fn keys_in(files: &Files, file: &Path) -> Result<Vec<Key>> {
+    let bytes = files
+        .read(file, &Limits::DEFAULT, &mut Basis::default())
         .map_err(|error| error.help(HOW_TO_EXPORT))?;
     exported::keys(&bytes).into_iter().collect::<Option<_>>().ok_or_else(no_key)
 }
 
-fn no_key() -> Error {
+pub(super) fn no_key() -> Error {
     Error::new(Code::BadKey, "it holds no OpenPGP key, or a damaged one").help(HOW_TO_EXPORT)
 }
 
@@ -51,13 +51,8 @@ impl Recipient {
     /// A part that the crate knows is preferred, so that the choice does not depend on which gpg is
     /// installed.
     pub(super) fn of(key: Key) -> Result<Recipient> {
-        let native = key.parse().ok_or_else(no_key).and_then(|parsed| {
-            let public = match parsed {
-                PublicOrSecret::Public(key) => key,
-                PublicOrSecret::Secret(key) => key.to_public_key(),
-            };
-            Recipient::natively(public, &key)
-        });
+        let native = public_half(&key).ok_or_else(no_key);
+        let native = native.and_then(|public| Recipient::natively(public, &key));
         native.or_else(
             |error| if key.has_unknown_parts { Recipient::by_program(key) } else { Err(error) },
         )
@@ -65,19 +60,10 @@ impl Recipient {
 
     /// Chooses the newest part that may encrypt today, from gpg's listing of the key.
     fn by_program(key: Key) -> Result<Recipient> {
-        let unknown = |error: io::Error| {
-            Error::new(Code::BadKey, format!("the key is damaged, or needs a newer gpg ({error})"))
-                .help("cv448 and ed448 keys need GnuPG 2.4, and Kyber keys 2.5")
-        };
-        let output = program::scratch_home(&[] as &[&[u8]]).and_then(|home| {
-            let arguments = ["--with-colons", "--show-keys"];
-            program::gpg(home.path(), &arguments, &key.packets, program::MOST_KEY_BYTES)
-        });
-        let output = output.map_err(unknown)?;
-        let listing = String::from_utf8_lossy(&output.stdout);
+        let listing = listing(&key)?;
         let parts = Vec::from_iter(listing.lines().filter_map(ListedPart::read));
-        let primary = (parts.first().filter(|_| output.status.success()))
-            .ok_or_else(|| unknown(program::complaint(&output)))?;
+        let (primary, info) =
+            parts.first().zip(KeyInfo::all_in(&listing).pop()).ok_or_else(no_key)?;
         if let Some(cause) = primary.flaw {
             return Err(unusable(primary.id, cause));
         }
@@ -88,17 +74,13 @@ impl Recipient {
             Some(flaw) => unusable(primary.id, &format!("has an encryption subkey that {flaw}")),
             None => unusable(primary.id, "can only sign"),
         })?;
-        let all_ids = parts.iter().map(|part| part.id.to_owned()).collect();
-        Ok(Recipient { id: chosen.id.into(), all_ids, packets: key.packets, native: None })
+        Ok(Recipient { id: chosen.id.into(), info, packets: key.packets, native: None })
     }
 
     /// Chooses the newest part of the key that may encrypt today, as gpg does.
     fn natively(key: SignedPublicKey, exported: &Key) -> Result<Recipient> {
         let refuse = |cause: &str| unusable(&key_id(&key), cause);
-        let on_users = key.details.users.iter().flat_map(|user| &user.signatures);
-        let certification =
-            newest(&key, on_users.filter(|it| it.typ() != Some(SignatureType::CertRevocation)));
-        let own = certification.or_else(|| newest(&key, key.details.direct_signatures.iter()));
+        let own = own_signature(&key);
         if !key.details.revocation_signatures.is_empty() {
             return Err(refuse("is revoked"));
         }
@@ -126,30 +108,57 @@ impl Recipient {
         if subkey.is_none() && !own.is_some_and(|own| may_encrypt(&key, own)) {
             return Err(refuse(cause));
         }
-        let subkey_ids = key.public_subkeys.iter().map(key_id);
-        let all_ids = Vec::from_iter([key_id(&key)].into_iter().chain(subkey_ids));
         Ok(Recipient {
-            id: all_ids[subkey.map_or(0, |index| index + 1)].clone(),
-            all_ids,
+            id: subkey.map_or_else(|| key_id(&key), |index| key_id(&key.public_subkeys[index])),
+            info: KeyInfo::of(exported).ok_or_else(no_key)?,
             packets: exported.packets.clone(),
             native: Some((key, subkey)),
         })
     }
 }
 
+/// The parts that the crate knows, if the primary key is one of them.
+pub(super) fn public_half(key: &Key) -> Option<SignedPublicKey> {
+    Some(match key.parse()? {
+        PublicOrSecret::Public(key) => key,
+        PublicOrSecret::Secret(key) => key.to_public_key(),
+    })
+}
+
+/// What `gpg --with-colons` says of the key.
+pub(super) fn listing(key: &Key) -> Result<String> {
+    let unknown = |error: io::Error| {
+        Error::new(Code::BadKey, format!("the key is damaged, or needs a newer gpg ({error})"))
+            .help("cv448 and ed448 keys need GnuPG 2.4, and Kyber keys 2.5")
+    };
+    let output = program::scratch_home(&[] as &[&[u8]]).and_then(|home| {
+        let arguments = ["--with-colons", "--show-keys"];
+        program::gpg(home.path(), &arguments, &key.packets, program::MOST_KEY_BYTES)
+    });
+    let output = output.map_err(unknown)?;
+    let listing = String::from_utf8_lossy(&output.stdout).into_owned();
+    if !output.status.success() || !listing.lines().any(|it| ListedPart::read(it).is_some()) {
+        return Err(unknown(program::complaint(&output)));
+    }
+    Ok(listing)
+}
+
 /// A primary key or a subkey in the output of `gpg --with-colons`.
-struct ListedPart<'a> {
-    id: &'a str,
+pub(super) struct ListedPart<'a> {
+    pub id: &'a str,
     created: u64,
-    encrypts: bool,
+    pub expires: Option<u64>,
+    pub encrypts: bool,
+    pub is_revoked: bool,
     /// Why it may not be used.
     flaw: Option<&'static str>,
 }
 
 impl ListedPart<'_> {
-    fn read(line: &str) -> Option<ListedPart<'_>> {
+    pub(super) fn read(line: &str) -> Option<ListedPart<'_>> {
         let fields = Vec::from_iter(line.split(':'));
-        let ["pub" | "sub" | "sec" | "ssb", validity, _, _, id, created, ..] = fields[..] else {
+        let ["pub" | "sub" | "sec" | "ssb", validity, _, _, id, created, expires, ..] = fields[..]
+        else {
             return None;
         };
         let flaw = match validity {
@@ -159,12 +168,21 @@ impl ListedPart<'_> {
             _ => None,
         };
         let encrypts = fields.get(11)?.contains('e');
-        Some(ListedPart { id, created: created.parse().ok()?, encrypts, flaw })
+        let (created, expires) = (created.parse().ok()?, expires.parse().ok());
+        Some(ListedPart { id, created, expires, encrypts, is_revoked: validity == "r", flaw })
     }
 }
 
+/// The signature that states the primary key's use and lifetime.
+pub(super) fn own_signature(key: &SignedPublicKey) -> Option<&Signature> {
+    let on_users = key.details.users.iter().flat_map(|user| &user.signatures);
+    let certification =
+        newest(key, on_users.filter(|it| it.typ() != Some(SignatureType::CertRevocation)));
+    certification.or_else(|| newest(key, key.details.direct_signatures.iter()))
+}
+
 /// The latest of the signatures that the key made itself.
-fn newest<'a>(
+pub(super) fn newest<'a>(
     key: &SignedPublicKey,
     signatures: impl Iterator<Item = &'a Signature>,
 ) -> Option<&'a Signature> {
@@ -175,15 +193,18 @@ fn newest<'a>(
     signatures.filter(is_own).max_by_key(|signature| signature.created().map(Timestamp::as_secs))
 }
 
+/// In seconds since 1970.
+pub(super) fn expiry(key: &impl KeyDetails, signature: &Signature) -> Option<u64> {
+    let lifetime = signature.key_expiration_time()?.as_secs()?;
+    Some(u64::from(key.created_at().as_secs()) + u64::from(lifetime))
+}
+
 fn has_expired(key: &impl KeyDetails, signature: &Signature) -> bool {
-    let lifetime = signature.key_expiration_time().and_then(|it| it.as_secs());
-    lifetime.is_some_and(|it| {
-        key.created_at().as_secs().saturating_add(it) <= Timestamp::now().as_secs()
-    })
+    expiry(key, signature).is_some_and(|end| end <= Timestamp::now().as_secs().into())
 }
 
 /// Very old keys state no use.
-fn may_encrypt(key: &impl KeyDetails, signature: &Signature) -> bool {
+pub(super) fn may_encrypt(key: &impl KeyDetails, signature: &Signature) -> bool {
     let flags = signature.key_flags();
     key.algorithm().can_encrypt()
         && (flags.encrypt_comms() || flags.encrypt_storage() || flags == KeyFlags::default())

@@ -8,15 +8,15 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::armor::{self, BEGIN, END};
+use super::recipients;
 use crate::error::{Code, Error, Result};
-use crate::secret::gpg::armor::{self, BEGIN, END};
-use crate::secret::gpg::recipients;
 
 /// How far from a lone BEGIN or END line a line of data shows that it is a message cut short, and
 /// not a mention in a comment.
 const NEAR: usize = 200;
 
-pub(super) fn regex(pattern: &str) -> Regex {
+pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(&format!("(?s-u){pattern}")).expect("patterns are fixed or escaped")
 }
 
@@ -29,9 +29,9 @@ static DATA_LINE: LazyLock<Regex> = LazyLock::new(|| regex(r"[A-Za-z0-9+/]{40}")
 
 /// A message's lines of base64, and its checksum.
 #[derive(Clone)]
-pub(super) struct Armor(Vec<String>);
+pub(crate) struct Armor(Vec<String>);
 
-pub(super) struct Block {
+pub(crate) struct Block {
     /// From BEGIN to END.
     pub range: Range<usize>,
     pub line: u32,
@@ -46,7 +46,7 @@ struct Content {
     end: usize,
 }
 
-pub(super) fn scan(text: &[u8]) -> Vec<Block> {
+pub(crate) fn scan(text: &[u8]) -> Vec<Block> {
     let is_begin = |marker: &regex::bytes::Match<'_>| marker.as_bytes().starts_with(b"-----B");
     let (mut blocks, mut line, mut counted) = (Vec::new(), 1, 0);
     let mut markers = MARKER.find_iter(text).peekable();
@@ -89,7 +89,7 @@ impl Content {
 }
 
 impl Block {
-    pub(super) fn armor(&self) -> Result<&Armor> {
+    pub(crate) fn armor(&self) -> Result<&Armor> {
         self.content.as_ref().map(|content| &content.armor).ok_or_else(|| {
             Error::new(
                 Code::UnopenedSecret,
@@ -99,17 +99,17 @@ impl Block {
         })
     }
 
-    pub(super) fn packets(&self) -> Option<Vec<u8>> {
+    pub(crate) fn packets(&self) -> Option<Vec<u8>> {
         armor::decode(&self.armor().ok()?.plain())
     }
 
     /// The key ids that it is encrypted to.
-    pub(super) fn recipients(&self) -> Vec<String> {
+    pub(crate) fn recipients(&self) -> Vec<String> {
         self.packets().and_then(|packets| recipients(&packets)).unwrap_or_default()
     }
 
     /// Another message, spelled as this one is in `text`.
-    pub(super) fn respelled(&self, text: &[u8], armor: &Armor) -> Vec<u8> {
+    pub(crate) fn respelled(&self, text: &[u8], armor: &Armor) -> Vec<u8> {
         let Some(Content { data, end, .. }) =
             self.content.as_ref().filter(|it| it.data.end < it.end)
         else {
@@ -123,23 +123,23 @@ impl Block {
 
 impl Armor {
     /// Of a message that has just been made.
-    pub(super) fn of_message(message: &str) -> Armor {
+    pub(crate) fn of_message(message: &str) -> Armor {
         let data = message.lines().skip_while(|line| !line.is_empty()).skip(1);
         Armor(data.take_while(|line| *line != END).map(str::to_owned).collect())
     }
 
     /// The first line is not indented, and the last is not ended.
-    pub(super) fn on_lines(&self, indent: &str, newline: &str) -> String {
+    pub(crate) fn on_lines(&self, indent: &str, newline: &str) -> String {
         let next = format!("{newline}{indent}");
         format!("{BEGIN}{newline}{next}{}{next}{END}", self.0.join(&next))
     }
 
-    pub(super) fn plain(&self) -> String {
+    pub(crate) fn plain(&self) -> String {
         self.on_lines("", "\n")
     }
 
     /// With literal `\n`, which is right in every kind of YAML, JSON and Jinja string.
-    pub(super) fn on_one_line(&self) -> String {
+    pub(crate) fn on_one_line(&self) -> String {
         self.on_lines("", "\\n")
     }
 }

@@ -1,0 +1,105 @@
+//! Who can read what an edit encrypts. It is settled before the editor opens, and unless the user
+//! names other keys, it is whoever could read the file before.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use super::draft::Plain;
+use super::files::TextFile;
+use super::messages;
+use crate::Inventory;
+use crate::error::{Code, Error, Result};
+use crate::secret::gpg::blocks::Block;
+use crate::secret::gpg::{Mismatch, Recipients, Rules};
+
+/// The key ids in a message.
+type Ids = BTreeSet<String>;
+
+pub(super) struct Readers {
+    /// For a new secret, and for a changed one whose ids are not in `kept`.
+    pub usual: Recipients,
+    kept: BTreeMap<Ids, Recipients>,
+}
+
+fn ids_of(block: &Block) -> Ids {
+    Ids::from_iter(block.recipients())
+}
+
+impl Readers {
+    pub(super) fn settle(
+        inventory: &Inventory,
+        file: &TextFile,
+        opened: &[(Block, Plain)],
+        given: &[PathBuf],
+        warnings: &mut Vec<Error>,
+    ) -> Result<Readers> {
+        let only = |usual| Readers { usual, kept: BTreeMap::new() };
+        if let Some(recipients) = Recipients::read(given)? {
+            return Ok(only(recipients));
+        }
+        let rules = Rules::new(inventory.tree())?;
+        let Some(rule) = rules.for_file(&file.name) else {
+            return Readers::as_before(inventory, opened, None).ok_or_else(messages::no_recipients);
+        };
+        let wanted = rule.recipients()?;
+        let differs = |(block, _): &(Block, Plain)| {
+            Some((block.line, Mismatch::between(wanted.infos(), &block.recipients())?))
+        };
+        let Some((line, mismatch)) = opened.iter().find_map(differs) else {
+            warnings.extend(lockout(inventory, wanted).filter(|_| opened.is_empty()));
+            return Ok(only(wanted.clone()));
+        };
+        let (title, known) = (rule.title(), messages::known_keys(inventory, &rules));
+        let message = format!("by {title}, this secret {}", mismatch.describe(&known));
+        let problem = Error::new(Code::WrongRecipients, message).at(file.id.line(line));
+        let name = shlex::try_quote(&file.id.name()).unwrap_or_default().into_owned();
+        let rekey = format!("`saltclass secret rekey {name}`");
+        // Under rules, a key that the file has and its rule lacks has been taken away.
+        let kept = (!rules.are_set()).then(|| Readers::as_before(inventory, opened, Some(wanted)));
+        let Some(readers) = kept.flatten() else {
+            return Err(problem.with_hint(format!(
+                "an edit does not change who can read a file: run {rekey} first, or give --recipient"
+            )));
+        };
+        let hint = format!("this edit keeps the keys that the file has; {rekey} changes them");
+        warnings.push(problem.as_warning(true).with_hint(hint));
+        Ok(readers)
+    }
+
+    /// Each secret keeps its keys, if those are all at hand. Where the secrets have several sets of
+    /// keys, a new one gets `configured`, if that is among the sets.
+    fn as_before(
+        inventory: &Inventory,
+        opened: &[(Block, Plain)],
+        configured: Option<&Recipients>,
+    ) -> Option<Readers> {
+        let find = |ids: Ids| {
+            let list = Vec::from_iter(ids.iter().cloned());
+            let found =
+                inventory.secrets.with_gpg_keys(|keys| Recipients::find(&list, keys, configured));
+            Some((ids, found.ok()??))
+        };
+        let sets = BTreeSet::from_iter(opened.iter().map(|(block, _)| ids_of(block)));
+        let kept: BTreeMap<_, _> = sets.into_iter().map(find).collect::<Option<_>>()?;
+        let is_usual = |keys: &&Recipients| {
+            kept.len() == 1 || configured.is_some_and(|it| it.ids() == keys.ids())
+        };
+        Some(Readers { usual: kept.values().find(is_usual)?.clone(), kept })
+    }
+
+    /// For the secret that was in `old`, or for a new one.
+    pub(super) fn of(&self, old: Option<&Block>) -> &Recipients {
+        old.and_then(|block| self.kept.get(&ids_of(block))).unwrap_or(&self.usual)
+    }
+}
+
+fn lockout(inventory: &Inventory, recipients: &Recipients) -> Option<Error> {
+    let is_own = messages::own_key_ids(inventory).iter().any(|id| recipients.ids().contains(id));
+    (!is_own).then(|| {
+        Error::warning(
+            Code::WrongRecipients,
+            "you will not be able to open the secrets that you add",
+        )
+        .help("no secret key at hand is among this file's recipients")
+    })
+}
