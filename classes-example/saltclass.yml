@@ -5,3 +5,10 @@ gpg_recipients: keys/THROWAWAY-public.asc
 pass_dir: password-store
 pass_gnupghome: keys
 pass_variable_prefix: "pass:"
+
+queries: true
+
+# Autoscaled hosts, such as web-7.zrh, need no file.
+node_patterns:
+  - regex: 'web-\d+\.(?P<site>[a-z]+)'
+    classes: [role.web, 'site.{site}', env.prod]

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::error::{FileId, LineMap, Origin};
 use crate::secret::gpg::{self, armor};
 use crate::target::{Minion, Source, Target};
-use crate::value::{Key, Limits, Map, Value};
+use crate::value::{Key, Limits, Map, Operand, QueryGrammar, Unexpanded, Value};
 use crate::{Inventory, Request, Result, yaml};
 
 /// Small enough that an input which reaches a limit is quick too.
@@ -73,6 +73,44 @@ pub fn references(text: &str) {
     entries.reverse();
     assert_eq!(forward, pillar(&(FIXED.to_owned() + &entries.concat())).ok());
     assert!(forward.is_none_or(|pillar| !pillar.summary().has_references));
+}
+
+/// A string is text or a query, and an error is `bad-query` or a limit. A query means the same when it
+/// is written out again in its plainest form.
+pub fn query(text: &str) {
+    fn written(text: &str) -> Result<Option<String>> {
+        let parsed = Unexpanded::parse(text, Some(QueryGrammar::SALTCLASS), &LIMITS)?;
+        let Some(query) = parsed.as_ref().and_then(Unexpanded::query) else { return Ok(None) };
+        let options = [
+            (query.all_environments, "+AllEnvs"),
+            (query.ignores_errors, "+IgnoreErrors"),
+            (query.values_only, "+Values"),
+        ];
+        let mut words = Vec::from_iter(options.iter().filter(|it| it.0).map(|it| it.1.to_owned()));
+        words.extend(query.export.iter().map(|path| format!("exports:{path}")));
+        for (index, test) in query.tests.iter().enumerate() {
+            let joiner =
+                if index == 0 { "if" } else { ["and", "or"][usize::from(test.is_alternative)] };
+            let operator = ["!=", "=="][usize::from(test.wants_equal)];
+            let operand = match &test.operand {
+                Operand::Own(reference) => text[reference.span.clone()].to_owned(),
+                Operand::Literal(value, span) => {
+                    let word = &text[span.clone()];
+                    assert!(value.as_str().is_none_or(|value| value == word));
+                    let quote = ["'", "\""].into_iter().find(|quote| !word.contains(quote));
+                    let quote = quote.filter(|_| value.as_str().is_some()).unwrap_or_default();
+                    [quote, word, quote].concat()
+                }
+            };
+            words.push(format!("{joiner} exports:{} {operator} {operand}", test.export));
+        }
+        Ok(Some(format!("$[ {} ]", words.join(" "))))
+    }
+    match written(text) {
+        Ok(Some(plain)) => assert_eq!(written(&plain).unwrap().as_ref(), Some(&plain)),
+        Ok(None) => assert!(!text.trim_start().starts_with("$[")),
+        Err(error) => assert!(matches!(error.code(), "bad-query" | "limit"), "{error}"),
+    }
 }
 
 /// The top of a node's file gives the same data or the same error with a BOM and CRLF.
@@ -168,6 +206,7 @@ fn seeds_and_finds_pass() {
     let targets = [
         ("armor", armor as fn(&str)),
         ("first_line", first_line),
+        ("query", query),
         ("references", references),
         ("target", target),
         ("template", template),
@@ -183,6 +222,24 @@ fn seeds_and_finds_pass() {
     // Otherwise the targets could be comparing one error with another.
     let resolved = pillar("pillars: {a: '${b}', b: {{ 1 + 1 }} }").unwrap();
     assert_eq!(resolved.get("a"), Some(&2.into()));
+}
+
+#[test]
+fn random_queries_pass() {
+    use rand::prelude::{Rng, SeedableRng, SliceRandom, StdRng};
+
+    let sound = "$[ +Values exports:é:1 if exports:b == 'x y' or self:c != exports:d and exports:e == -1.5 ]";
+    let oddities =
+        ["", " ", "\n", "\u{a0}", "'", "\"", "]", "$[", "\\", "${", "}", ":", "é", "self:"];
+    let random = &mut StdRng::seed_from_u64(1);
+    for case in 0..10_000 {
+        let mut pieces = Vec::from_iter(sound.split_inclusive(|_| true));
+        for _ in 0..case % 4 {
+            let place = random.gen_range(0..pieces.len());
+            pieces[place] = oddities.choose(random).unwrap();
+        }
+        query(&pieces.concat());
+    }
 }
 
 #[test]

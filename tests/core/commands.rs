@@ -166,7 +166,7 @@ fn lists_filter_by_class_state_and_pillar() {
         list(&["nodes", "--pillar", "firewall:open=5432", "--state", "ngin*"]),
         "all1.ams\n"
     );
-    assert_eq!(list(&["nodes"]).lines().count(), 6);
+    assert_eq!(list(&["nodes"]).lines().count(), 7);
     assert!(list(&["classes"]).contains("\nservice.nginx\nservice.nginx.tls\n"));
     assert_eq!(tree.run(&["list", "states", "-o", "json"]).json()[0], "apt");
     tree.run(&["list", "nodes", "--pillar", "db:password=guess"]).refuses(&["is secret"]);
@@ -182,7 +182,7 @@ fn a_list_says_when_its_filter_cannot_match() {
     for (arguments, count, phrases) in [
         (["--state", "chorny"], 0, ["no node has the state `chorny`", "did you mean `chrony`?"]),
         (["--pillar", "shop:verison=1"], 0, ["the key `shop:verison`", "mean `shop:version`?"]),
-        (["--grain", "os_family=RedHat"], 6, ["sets a grain", "does not filter"]),
+        (["--grain", "os_family=RedHat"], 7, ["sets a grain", "does not filter"]),
     ] {
         let (listed, said) = list(&arguments);
         assert!(listed == count && phrases.iter().all(|it| said.contains(it)), "{listed} {said}");

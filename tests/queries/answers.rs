@@ -43,6 +43,7 @@ fn without_the_setting_a_tree_means_what_it_did() {
     assert_eq!(found(&tree), json!(BACKENDS).to_string());
     assert_eq!(key(&tree, "web1", "a"), r#""\\$[ x""#);
     tree.show("db").warns(&["`exports` needs `queries: true`"]);
+    assert!(tree.run(&["check"]).stdout.contains("`found` stays as typed, as queries are off"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::common::gpg::Gpg;
 use crate::common::{Tree, repository};
 use crate::{BACKENDS, asks, fleet, found};
 
@@ -125,4 +126,23 @@ fn an_answer_counts_towards_the_askers_limits() {
         tree.write(&format!("nodes/{id}.yml"), format!("exports: {{big: {:?}}}", [0; 40]));
     }
     asks(&tree, "$[ exports:big ]").show("lb").refuses(&["max_values"]);
+}
+
+#[test]
+fn a_wholly_encrypted_file_exports_nothing_and_is_never_quoted() {
+    let (tree, keys) = (fleet(), Gpg::with_key("fleet"));
+    let home = keys.home().display();
+    tree.write("saltclass.yml", format!("queries: true\ngpg_keydir: {home}"));
+    let encrypted = |text: &str| format!("#!gpg|yaml\n{}", keys.encrypt(text, &["-r", "fleet"]));
+    tree.write("classes/hidden.yml", encrypted("exports: {key: hunter2}"));
+    tree.write("nodes/n.yml", "classes: [hidden]\nexports: {role: n}");
+    asks(&tree, "$[ exports:key ]")
+        .show("lb")
+        .refuses(&["cannot be exported"])
+        .never_says("hunter2");
+    asks(&tree, "$[ if exports:role == n or exports:key == x ]");
+    let run = tree.run(&["explain", "lb", "found"]).quietly().never_says("hunter2");
+    assert!(run.stdout.contains("exports:key = "), "{run:?}");
+    tree.write("classes/hidden.yml", encrypted("pillars: {key: '$[ hunter2 ]'}"));
+    tree.show("n").refuses(&["bad-query"]).never_says("hunter2");
 }

@@ -12,7 +12,7 @@ use crate::render::{Input, Namespace, seal_messages};
 use crate::report::unknown_grains;
 use crate::resolve::Document;
 use crate::secret::gpg::armor;
-use crate::value::{Map, Value};
+use crate::value::{Limits, Map, QueryGrammar, Unexpanded, Value};
 
 #[derive(Default)]
 pub(super) struct Examined {
@@ -69,6 +69,11 @@ impl<'a> Documents<'a> {
                 return self.try_secret(leaf, path, &mut examined.problems);
             }
             let text = leaf.as_str().unwrap_or_default();
+            if !self.inventory.tree().settings.queries && is_query(text) {
+                let message = format!("{} stays as typed, as queries are off", quoted(&path()));
+                let warning = Error::warning(Code::ForeignReference, message).at(leaf.origin);
+                examined.problems.push(warning.help("set `queries: true` in saltclass.yml"));
+            }
             if is_private_key(text) {
                 let message = format!("{} is a private key in plain text", quoted(&path()));
                 let hint = "encrypt it with `saltclass secret encrypt`, and replace the key if it was ever pushed";
@@ -99,6 +104,11 @@ impl<'a> Documents<'a> {
             problems.extend(failure);
         }
     }
+}
+
+fn is_query(text: &str) -> bool {
+    let parsed = || Unexpanded::parse(text, Some(QueryGrammar::SALTCLASS), &Limits::DEFAULT);
+    text.starts_with("$[") && matches!(parsed(), Ok(Some(_)))
 }
 
 /// PEM, OpenSSH, OpenPGP, PuTTY and age. A PKCS #8 key with a passphrase is not plain text.

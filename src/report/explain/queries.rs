@@ -10,6 +10,7 @@ use super::trace::{Steps, Trace};
 use super::{Explainer, Followed, Story, visit_texts};
 use crate::Inventory;
 use crate::error::{Origin, Result};
+use crate::report::hidden;
 use crate::resolve::{Answer, OWN_KEY, Subject, expand_exports, merge_exports};
 use crate::value::{Kind, Query, Value};
 
@@ -113,7 +114,7 @@ impl Explainer {
         let named: IndexSet<_> = query.export.iter().chain(query.exports()).collect();
         let exports = named.into_iter().filter_map(|typed| {
             let steps = Vec::from_iter(typed.split(':').map(str::to_owned));
-            let value = Some(lookup::get(&expanded, &steps)?.clone());
+            let value = Some(hidden(lookup::get(&expanded, &steps)?));
             let path = [&place[..], &steps].concat();
             let (history, items) = explainer.history(&path);
             let story = Story { path: path[1..].to_vec(), value, history, items };

@@ -1,0 +1,4 @@
+classes:
+  - role.lb
+  - site.zrh
+  - env.prod
