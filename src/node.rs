@@ -1,7 +1,7 @@
 //! A request for a node, and the answer.
 
 use crate::error::Error;
-use crate::resolve::{Context, OWN_KEY};
+use crate::resolve::Context;
 use crate::value::{Map, Value};
 
 /// How to resolve nodes. The default uses the tree's stored grains, opens every secret and runs
@@ -67,8 +67,8 @@ pub struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(pillar: Value, warnings: Vec<Error>) -> Self {
-        Node { own: pillar.child(OWN_KEY).cloned().unwrap_or_default(), pillar, warnings }
+    pub(crate) fn new(pillar: Value, own: Value, warnings: Vec<Error>) -> Self {
+        Node { pillar, own, warnings }
     }
 
     fn names(&self, key: &str) -> impl Iterator<Item = &str> {
@@ -80,7 +80,7 @@ impl Node {
         self.own.child("nodename").and_then(Value::as_str).unwrap_or_default()
     }
 
-    /// The pillar as Salt gets it: a map that starts with `__saltclass__`.
+    /// The pillar as Salt gets it: a map that has `__saltclass__`, unless it comes from SLS files alone.
     pub fn pillar(&self) -> &Value {
         &self.pillar
     }

@@ -85,7 +85,7 @@ fn top_data(environment: &str, states: Value) -> Value {
 /// Salt passes no grains, so one that is missing may well exist, unless they are from its cache.
 fn request(id: &str, inventory: &Inventory, options: &Options) -> Result<Request> {
     let (tree, mut request) = (inventory.tree(), options.request());
-    inventory.basis().record(|basis| tree.node(id, basis))?;
+    inventory.basis().record(|basis| tree.require_id(id, basis))?;
     let cached = tree.grains_cached_by_salt(id)?;
     request.context.needs_grains = cached.is_none();
     request.context.grains = cached;

@@ -15,9 +15,9 @@ use crate::tree::Basis;
 use crate::value::{Key, Map, Scheme, Value};
 use crate::{Builder, Inventory, Request};
 
-/// The options of Salt's that [`with_salt_options`] reads. `renderer` is not among them, as Salt's
-/// saltclass never obeyed it, nor is `gpg_decrypt_must_succeed`, which Salt 3006 defaults to false.
-pub const SALT_OPTIONS: [&str; 12] = [
+/// The options of Salt's that [`with_salt_options`] reads. `gpg_decrypt_must_succeed` is not among
+/// them, as Salt 3006 defaults it to false.
+pub const SALT_OPTIONS: [&str; 26] = [
     // These four only say where keys and grains are.
     "cachedir",
     "cluster_pki_dir",
@@ -31,6 +31,21 @@ pub const SALT_OPTIONS: [&str; 12] = [
     "aws_kms",
     "nacl.config",
     "pillar_merge_lists",
+    // The rest count only for SLS files.
+    "renderer",
+    "state_top",
+    "nodegroups",
+    "env_order",
+    "pillarenv_from_saltenv",
+    "pillar_includes_override_sls",
+    "pillar_source_merging_strategy",
+    "ext_pillar_first",
+    "decrypt_pillar",
+    "jinja_env",
+    "jinja_sls_env",
+    "jinja_trim_blocks",
+    "jinja_lstrip_blocks",
+    "allow_undefined",
 ];
 
 /// Takes from Salt's configuration the settings that nothing else gives.
@@ -47,7 +62,14 @@ pub fn with_salt_options(mut builder: Builder, options: &Map) -> Builder {
     if let Some(key) = below("pki_dir", "master/nacl").filter(|file| file.exists()) {
         settings.insert("nacl.config", Map::from_iter([("sk_file", text(key))]).into());
     }
-    let given = SALT_OPTIONS[4..].iter().filter_map(|name| Some((name, known_keys(option(name)?))));
+    let given = SALT_OPTIONS[4..].iter().filter_map(|name| {
+        Some(match (*name, option(name)?) {
+            // Salt's saltclass never obeyed it.
+            ("renderer", stack) => ("sls_renderer", stack.clone()),
+            ("aws_kms" | "nacl.config", section) => (*name, known_keys(section)),
+            (name, value) => (name, value.clone()),
+        })
+    });
     let mut settings = Value::from(settings);
     settings.overlay(&Map::from_iter(given).into(), false);
     for (name, value) in

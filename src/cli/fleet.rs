@@ -31,7 +31,7 @@ pub(super) fn select(
         ids.retain(|id| id == glob || pattern.matches(id));
         if ids.is_empty() {
             // A rule makes it a node, although it is not in the fleet yet.
-            inventory.tree().node(glob, &mut Basis::default())?;
+            inventory.tree().require_id(glob, &mut Basis::default())?;
             ids.extend((!is_glob(glob)).then(|| glob.to_owned()));
         }
     }

@@ -10,7 +10,7 @@ use super::salt_config::SaltConfig;
 use super::{Failure, Outcome, embed};
 use crate::error::{Code, Error, LineMap, Result, quoted};
 use crate::inventory::LiveTree;
-use crate::tree::{Repository, is_tree};
+use crate::tree::{Repository, is_class_tree, is_tree};
 use crate::value::{Limits, Map, Value, View};
 use crate::{Inventory, Request, json, yaml};
 
@@ -19,7 +19,7 @@ pub(super) const DEFAULT_TREE: &str = "/srv/saltclass";
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub(super) struct Options {
-    /// The tree [default: $SALTCLASS_PATH, the nearest folder upward with nodes/ or classes/, /srv/saltclass]
+    /// The tree [default: $SALTCLASS_PATH, the nearest folder upward with nodes/, classes/ or top.sls, /srv/saltclass]
     #[arg(long, global = true, value_name = "DIR")]
     path: Option<PathBuf>,
     /// Read the tree as a git revision has it, without a checkout
@@ -46,6 +46,9 @@ pub(super) struct Options {
     /// Take the tree, key settings and cached grains from the master configured in this folder
     #[arg(long, global = true, value_name = "DIR", value_parser = SaltConfig::read)]
     pub salt_config: Option<SaltConfig>,
+    /// A folder with SLS pillars, as the layer beneath the classes; may be repeated
+    #[arg(long, global = true, value_name = "DIR")]
+    pillar_roots: Vec<String>,
     /// Treat warnings as errors
     #[arg(long, global = true)]
     strict: bool,
@@ -77,11 +80,10 @@ impl Options {
 
     fn found_path(&self) -> Option<PathBuf> {
         let nearest = || {
-            std::env::current_dir()
-                .ok()?
-                .ancestors()
-                .find(|folder| is_tree(folder))
-                .map(Path::to_owned)
+            let here = std::env::current_dir().ok()?;
+            let find = |is_one: fn(&Path) -> bool| here.ancestors().find(|it| is_one(it));
+            let of_roots = || self.pillar_roots.first().map(Path::new);
+            find(is_class_tree).or_else(of_roots).or_else(|| find(is_tree)).map(Path::to_owned)
         };
         let at_revision = || self.rev.as_ref().and_then(|_| folder_without_checkout());
         self.given_path().or_else(nearest).or_else(at_revision)
@@ -118,15 +120,25 @@ impl Options {
 
     /// A builder for the tree at `path`, with the settings that these options give.
     pub(super) fn builder(&self, path: &Path) -> Result<crate::Builder> {
+        let roots = self.pillar_roots.iter().map(|root| self.rebased(root, path));
         let settings = [
             ("grains", self.grains.as_deref().map(Value::from)),
             ("gpg_keydir", self.gpg_keydir.as_deref().map(Value::from)),
+            ("pillar_roots", Some(roots.collect()).filter(|it: &Value| !it.is_empty())),
             ("strict", self.strict.then_some(true.into())),
         ];
         let mut builder = Inventory::builder(path);
         if let Some(config) = &self.salt_config {
             builder = embed::with_salt_options(builder, &config.options);
             builder.location.salt_cache = config.cachedir();
+            // A master's own pillar is the layer only where the path names it.
+            if let Some(roots) = config.pillar_roots(&self.path()).filter(|_| !is_class_tree(path))
+            {
+                let rebase = &mut |root: &Value| self.rebased(&root.to_step(), path);
+                builder.location.fallbacks.insert("pillar_roots", roots.map_leaves(rebase));
+                let pillarenv = config.options.get("pillarenv").cloned().unwrap_or_default();
+                builder.location.fallbacks.insert("pillarenv", pillarenv);
+            }
         }
         if let Some(name) = &self.rev {
             let repository = Repository::around(path)?;
@@ -138,6 +150,14 @@ impl Options {
         }
         let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
         Ok(given.fold(builder, |builder, (name, value)| builder.setting(name, value)))
+    }
+
+    /// A pillar root inside the tree lies at the same place in `version`, as either side of a diff.
+    fn rebased(&self, root: &str, version: &Path) -> Value {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let root = real(root.as_ref());
+        let inside = root.strip_prefix(real(&self.path())).map(|inside| real(version).join(inside));
+        Value::from(&*inside.unwrap_or(root).to_string_lossy())
     }
 
     pub(super) fn request(&self) -> Request {

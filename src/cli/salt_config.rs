@@ -48,6 +48,21 @@ impl SaltConfig {
         Some(path.unwrap_or(super::options::DEFAULT_TREE).into())
     }
 
+    /// The master's `pillar_roots`, if one of them is `tree` or lies in it. Salt passes over a root that
+    /// does not exist.
+    pub(super) fn pillar_roots(&self, tree: &Path) -> Option<Value> {
+        let real = |root: &Value| Path::new(root.as_str()?).canonicalize().ok();
+        let existing = |roots: &Value| {
+            Ok::<Value, ()>(
+                roots.children().iter().filter(|it| real(it).is_some()).cloned().collect(),
+            )
+        };
+        let all = self.options.get("pillar_roots")?.map_children(existing).ok()?;
+        let tree = tree.canonicalize().ok()?;
+        let mut roots = all.children().iter().flat_map(Value::children).filter_map(real);
+        roots.any(|root| root.starts_with(&tree)).then_some(all.clone())
+    }
+
     /// The master's cache, which holds the minions' grains.
     pub(super) fn cachedir(&self) -> Option<PathBuf> {
         Some(super::embed::salt_folder(&self.options, "cachedir", "/var/cache/salt/master"))

@@ -76,6 +76,8 @@ codes! {
     PlaintextKey = "plaintext-key",
     GrainChosenSecret = "grain-chosen-secret",
     MissingState = "missing-state",
+    SharedAnchor = "shared-anchor",
+    IgnoredTopEntry = "ignored-top-entry",
     Revision = "revision",
     UnknownPillarenv = "unknown-pillarenv",
     TreeChanging = "tree-changing",

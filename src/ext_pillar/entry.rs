@@ -86,11 +86,3 @@ fn take_optional(value: &Value) -> Result<(Value, bool)> {
     };
     Ok((Value::from(map.filtered(|name| name != OPTIONAL)).at(value.origin), is_optional))
 }
-
-impl Map {
-    /// The entries whose names pass.
-    pub(super) fn filtered(&self, keep: impl Fn(&str) -> bool) -> Map {
-        let kept = self.entries().filter(|(key, _)| keep(&key.0.to_step()));
-        Map::from_entries(kept.map(|(key, value)| (key.clone(), value.clone())))
-    }
-}

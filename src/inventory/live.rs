@@ -27,6 +27,8 @@ struct Deployed {
     refs: Memo<(), Arc<Refs>>,
     /// By their folder or their commit's id.
     versions: Recent<PathBuf, Inventory>,
+    /// The tree itself, held to one environment of its `pillar_roots`.
+    sls_environments: Recent<String, Inventory>,
 }
 
 /// The values that were used last.
@@ -109,7 +111,13 @@ impl LiveTree {
         let deployed = self.deployed(path, attempt)?;
         let (itself, tree) = (&deployed.inventory, deployed.inventory.tree());
         let Some(name) = name else { return Ok((itself.clone(), None)) };
-        if let Some(version) = tree.settings.version(name, &tree.root)? {
+        let listed = tree.settings.version(name, &tree.root);
+        if let Some(roots) = tree.pillar_roots.as_ref().filter(|_| !matches!(listed, Ok(Some(_)))) {
+            // For SLS files it is also the name of one environment of `pillar_roots`.
+            roots.require_environment(name)?;
+            return Ok((deployed.sls_environment(name, attempt)?, None));
+        }
+        if let Some(version) = listed? {
             let inventory = deployed.version(&version, attempt);
             return Ok((inventory.map_err(|error| within(name, error))?, None));
         }
@@ -135,7 +143,12 @@ impl LiveTree {
             });
             let inventory =
                 inventory.or_else(|error| attempt.fails_to_open(path).and(Err(error)))?;
-            Ok(Arc::new(Deployed { inventory, refs: Memo::default(), versions: Recent::new() }))
+            Ok(Arc::new(Deployed {
+                inventory,
+                refs: Memo::default(),
+                versions: Recent::new(),
+                sls_environments: Recent::new(),
+            }))
         };
         let deployed =
             self.deployed.get(path.to_owned(), |it| it.inventory.tree().is_current(), open)?;
@@ -145,6 +158,13 @@ impl LiveTree {
 }
 
 impl Deployed {
+    fn sls_environment(&self, name: &str, attempt: &Attempt) -> Result<Inventory> {
+        let open = || Builder::clone(&self.inventory.builder).setting("pillarenv", name).open();
+        let inventory =
+            self.sls_environments.get(name.into(), |it| it.tree().is_current(), open)?;
+        attempt.uses(inventory.tree()).map(|()| inventory)
+    }
+
     fn version(&self, version: &Version, attempt: &Attempt) -> Result<Inventory> {
         let root = &self.inventory.tree().root;
         let (key, commit) = match version {

@@ -149,6 +149,7 @@ impl Candidate {
         }
         let secrets_in = match file.first_line() {
             _ if is_node_or_class(&name) => Some(SecretsIn::Pillars),
+            _ if name.extension().is_some_and(|it| it == "sls") => Some(SecretsIn::Everything),
             line => line.starts_with("#!").then_some(SecretsIn::Everything),
         };
         let (stages, _) = inventory.resolver.cache.renderers.secret_stages(file.first_line());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::error::{Code, Error, FileId, Result};
 use crate::render::{Input, Inputs, Loaded, Reads, Rendered, SecretsIn};
-use crate::resolve::NodeInputs;
+use crate::resolve::{NodeInputs, SlsInputs};
 use crate::tree::Basis;
 use crate::value::Value;
 use crate::{Inventory, Request};
@@ -19,15 +19,24 @@ pub(super) fn sealed(
     request: &Request,
 ) -> Result<Rendered> {
     let (renderers, basis) = (&inventory.resolver.cache.renderers, &mut Basis::default());
-    let template = match renderers.load(path, secrets_in, basis)? {
+    let sls = inventory.tree().sls_file_at(path).filter(|_| secrets_in == SecretsIn::Everything);
+    let is_sls = sls.is_some();
+    let loaded = match sls {
+        Some(file) => renderers.load_sls(Arc::new(file), basis),
+        None => renderers.load(path, secrets_in, basis),
+    };
+    let template = match loaded? {
         Loaded::Finished(rendered) => return Ok(rendered),
         Loaded::Template(template) => template,
     };
     let inputs =
         NodeInputs::new(inventory.tree().clone(), id.unwrap_or_default(), &request.context);
     let mut reads = Reads::default();
-    let rendered =
-        renderers.render(&template, &(Arc::new(inputs) as Arc<dyn Inputs>), &mut reads, basis);
+    let inputs: Arc<dyn Inputs> = match Arc::new(inputs) {
+        inputs if is_sls => Arc::new(SlsInputs::new(inputs)),
+        inputs => inputs,
+    };
+    let rendered = renderers.render(&template, &inputs, &mut reads, basis);
     if id.is_none() && reads.inputs().any(|input| *input == Input::NodeId) {
         return Err(Error::new(
             Code::UnknownNode,

@@ -27,6 +27,10 @@ pub(crate) enum Input {
     GrainTexts(Option<Key>),
     /// The name of a grain that a template of the pillar so far has read.
     GrainBehindPillar,
+    /// One of the `defaults` that an SLS file is included with.
+    Default(SmolStr),
+    /// Something inside Salt, and nothing outside it.
+    HasSalt,
 }
 
 /// One node's side of a render.
@@ -67,7 +71,7 @@ pub trait Salt: Send + Sync {
 pub(crate) struct Reads {
     /// In the order first read, each once.
     pub values: Vec<(Input, Option<Value>)>,
-    /// `__salt__` was used, so another render may give another result.
+    /// A real Salt was asked, so another render may give another result.
     pub called_salt: bool,
     /// An input could not be read, so `values` does not tell all that the result depends on.
     pub failed: bool,

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use crate::error::{Code, Error, FileId, LineMap, Result};
 use crate::secret::Secrets;
 use crate::secret::gpg::armor;
-use crate::tree::{Basis, SETTINGS_FILE, Settings, Source, Tree};
+use crate::tree::{Basis, SETTINGS_FILE, Settings, SlsFile, Source, Tree};
 use crate::value::{Kind, Scheme, Value};
 use crate::{json, yaml};
 pub use custom::{BoxError, Content, Renderer};
@@ -39,6 +39,8 @@ pub(crate) struct Renderers {
     secrets: Arc<Secrets>,
     custom: CustomStages,
     default_stack: Stack,
+    /// It may name a stage that we lack, which matters only to an SLS file that needs it.
+    sls_stack: Result<Stack>,
     jinja: jinja::Engine,
 }
 
@@ -81,6 +83,8 @@ struct Job {
     path: PathBuf,
     file: FileId,
     secrets_in: SecretsIn,
+    /// Set if it is read by Salt's rules for SLS files.
+    sls: Option<Arc<SlsFile>>,
     stages: std::vec::IntoIter<(String, Stage)>,
     warnings: Vec<Error>,
     /// `None` while all that the text holds may be opened.
@@ -111,10 +115,11 @@ impl Job {
     ) -> Result<Value> {
         let (limits, queries) = (&settings.limits(), settings.query_grammar());
         let Some(StandIn { text: stand_in, spans }) = self.stand_in.take() else { return loaded };
-        let syntax = if self.secrets_in == SecretsIn::Pillars {
-            Syntax::Class(queries)
-        } else {
-            Syntax::Data
+        let syntax = match (&self.sls, self.secrets_in) {
+            (Some(file), _) if file.is_top() => Syntax::Top,
+            (Some(_), _) => Syntax::Sls,
+            (None, SecretsIn::Pillars) => Syntax::Class(queries),
+            (None, SecretsIn::Everything) => Syntax::Data,
         };
         let (data, texts) = grains::check(&stand_in, &spans, text, loaded, syntax, lines, limits)?;
         self.grain_texts = texts;
@@ -137,7 +142,13 @@ impl Renderers {
             .map_err(|error| {
                 error.context("the setting `renderer`").at(FileId::new(SETTINGS_FILE))
             })?;
+        let sls_stack = match tree.settings.section("sls_renderer") {
+            Some(line) => stack::parse(stack::modern(&line.to_step()), &custom)
+                .map_err(|error| error.context("the default renderer for SLS files")),
+            None => stack::parse("jinja|yaml", &custom),
+        };
         Ok(Renderers {
+            sls_stack,
             jinja: jinja::Engine::new(tree.clone()),
             tree,
             secrets,
@@ -153,9 +164,27 @@ impl Renderers {
         secrets_in: SecretsIn,
         basis: &mut Basis,
     ) -> Result<Loaded> {
+        self.start(path, secrets_in, None, basis)
+    }
+
+    /// [`load`](Self::load), by Salt's rules for SLS files.
+    pub(crate) fn load_sls(&self, file: Arc<SlsFile>, basis: &mut Basis) -> Result<Loaded> {
+        self.start(&file.path, SecretsIn::Everything, Some(file.clone()), basis)
+    }
+
+    fn start(
+        &self,
+        path: &Path,
+        secrets_in: SecretsIn,
+        sls: Option<Arc<SlsFile>>,
+        basis: &mut Basis,
+    ) -> Result<Loaded> {
         let Source { file, mut text } = self.tree.read(path, basis)?;
         let mut warnings = Vec::new();
         let stack = match stack::first_line(&text) {
+            // Salt leaves the line in an SLS file, where `{%-` can pull the next one into it.
+            Some(line) if sls.is_some() => stack::parse(stack::modern(line), &self.custom)
+                .map_err(|error| error.at(file.line(1)))?,
             Some(line) => {
                 let stack =
                     stack::parse(line, &self.custom).map_err(|error| error.at(file.line(1)))?;
@@ -165,7 +194,10 @@ impl Renderers {
             }
             None => {
                 warnings.extend(stack::mistyped_first_line(&text, file));
-                self.default_stack.clone()
+                match sls {
+                    Some(_) => self.sls_stack.clone().map_err(|error| error.at(file))?,
+                    None => self.default_stack.clone(),
+                }
             }
         };
         let schemes = Vec::from_iter(stack.iter().filter_map(|(_, stage)| match stage {
@@ -180,6 +212,7 @@ impl Renderers {
             path: path.to_owned(),
             file,
             secrets_in,
+            sls,
             stages: stack.into_iter(),
             warnings,
             written: None,
@@ -190,7 +223,7 @@ impl Renderers {
         while let Some((name, stage)) = job.stages.next() {
             progress = match (stage, progress) {
                 (Stage::Jinja, Progress::Text(text, _)) if jinja::has_syntax(&text) => {
-                    let compiled = self.jinja.compile(Source { file, text }, path);
+                    let compiled = self.jinja.compile(Source { file, text }, path, job.sls.clone());
                     let compiled = compiled.map_err(|error| job.about_text(error))?;
                     return Ok(Loaded::Template(Template { compiled, job }));
                 }
@@ -253,7 +286,9 @@ impl Renderers {
         let next = match (stage, progress) {
             (Stage::Jinja, Progress::Text(mut text, lines)) => {
                 // All that Jinja does to a text without its syntax.
-                text.truncate(text.strip_suffix('\n').unwrap_or(&text).len());
+                if job.sls.is_none() {
+                    text.truncate(text.strip_suffix('\n').unwrap_or(&text).len());
+                }
                 Ok(Progress::Text(text, lines))
             }
             (Stage::Yaml, Progress::Text(text, lines)) => {
@@ -261,7 +296,13 @@ impl Renderers {
                 job.hold_grains(&text, loaded, &lines, &self.tree.settings).map(Progress::Data)
             }
             (Stage::Json, Progress::Text(text, lines)) => {
-                let loaded = json::load(&text, &lines, &limits);
+                let end = if job.sls.is_some() && text.starts_with("#!") {
+                    text.find('\n')
+                } else {
+                    None
+                };
+                let json = end.map(|end| " ".repeat(end) + &text[end..]);
+                let loaded = json::load(json.as_ref().unwrap_or(&text), &lines, &limits);
                 job.hold_grains(&text, loaded, &lines, &self.tree.settings).map(Progress::Data)
             }
             (Stage::Jinja | Stage::Yaml | Stage::Json, Progress::Data(_)) => {

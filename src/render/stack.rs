@@ -61,6 +61,15 @@ pub(super) fn parse(line: &str, custom: &CustomStages) -> Result<Stack> {
     if is_text == Some(true) { Err(ends_with_text()) } else { Ok(stack) }
 }
 
+/// Salt's old names for two stages, such as `yaml_jinja`.
+pub(super) fn modern(line: &str) -> &str {
+    match line.trim() {
+        "yaml_jinja" => "jinja|yaml",
+        "json_jinja" => "jinja|json",
+        _ => line,
+    }
+}
+
 fn lookup(name: &str, custom: &CustomStages) -> Result<Stage> {
     let built_in =
         || BUILT_IN.into_iter().find(|(known, _)| *known == name).map(|(_, stage)| stage);

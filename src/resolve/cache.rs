@@ -7,12 +7,13 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
+use indexmap::IndexSet;
 use smol_str::SmolStr;
 
 use super::Document;
 use crate::error::{Result, did_you_mean};
-use crate::render::{Input, Inputs, Loaded, Reads, Renderers, SecretsIn, Template};
-use crate::tree::{Basis, Memo, Tree, name_of_class_file};
+use crate::render::{Input, Inputs, Loaded, Reads, Rendered, Renderers, SecretsIn, Template};
+use crate::tree::{Basis, Environment, Memo, SlsFile, Tree, name_of_class_file};
 use crate::value::Value;
 
 /// Enough for every combination of a few grains. A template that needs more is simply rendered.
@@ -25,6 +26,40 @@ pub(crate) struct Cache {
     globs: Memo<SmolStr, Arc<[SmolStr]>>,
     class_names: Memo<(), Arc<[SmolStr]>>,
     suggestions: Memo<SmolStr, Option<String>>,
+    sls_files: Memo<SlsKey, Option<File>>,
+    /// By environment.
+    sls_names: Memo<SmolStr, Arc<SlsNames>>,
+}
+
+/// Sorted.
+pub(super) type SlsNames = IndexSet<SmolStr, foldhash::fast::RandomState>;
+
+/// A file of the SLS layer, by its environment and its name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum SlsKey {
+    Top(SmolStr),
+    IncludedTop(SmolStr, SmolStr),
+    File(SmolStr, SmolStr),
+}
+
+impl SlsKey {
+    pub(super) fn name(&self) -> Option<&str> {
+        match self {
+            SlsKey::Top(_) => None,
+            SlsKey::IncludedTop(_, name) | SlsKey::File(_, name) => Some(name),
+        }
+    }
+
+    pub(super) fn is_top(&self) -> bool {
+        !matches!(self, SlsKey::File(..))
+    }
+}
+
+/// Which rules a file is read by.
+enum Place {
+    /// A node or class, by its path.
+    Tree(PathBuf),
+    Sls(Arc<SlsFile>),
 }
 
 #[derive(Clone)]
@@ -34,7 +69,7 @@ enum File {
 }
 
 struct Templated {
-    path: PathBuf,
+    place: Place,
     template: Arc<Template>,
     variants: RwLock<VecDeque<Arc<Variant>>>,
 }
@@ -55,6 +90,8 @@ impl Cache {
             globs: Memo::default(),
             class_names: Memo::default(),
             suggestions: Memo::default(),
+            sls_files: Memo::default(),
+            sls_names: Memo::default(),
         }
     }
 
@@ -65,7 +102,7 @@ impl Cache {
         inputs: &Arc<dyn Inputs>,
         user: &mut Basis,
     ) -> Result<Arc<Document>> {
-        self.document(self.load(path, user)?, inputs, user)
+        self.document(self.load(Place::Tree(path.to_owned()), user)?, inputs, user)
     }
 
     /// `None` if there is no such class.
@@ -84,6 +121,33 @@ impl Cache {
         file.map(|file| self.document(file, inputs, user)).transpose()
     }
 
+    /// `None` if there is no such file.
+    pub(crate) fn sls(
+        &self,
+        environment: &Environment,
+        key: &SlsKey,
+        inputs: &Arc<dyn Inputs>,
+        user: &mut Basis,
+    ) -> Result<Option<Arc<Document>>> {
+        let file = self.sls_files.get_for(user, key, |basis| {
+            let mut file = match key.name() {
+                Some(name) => self.tree.sls_file(environment, name, basis)?,
+                None => self.tree.top_file(environment, basis)?,
+            };
+            file.iter_mut()
+                .filter(|_| key.is_top())
+                .for_each(|file| file.name = SmolStr::default());
+            file.map(|file| self.load(Place::Sls(file.into()), basis)).transpose()
+        })?;
+        file.map(|file| self.document(file, inputs, user)).transpose()
+    }
+
+    pub(super) fn sls_names(&self, of: &Environment, user: &mut Basis) -> Result<Arc<SlsNames>> {
+        self.sls_names.get_for(user, &of.name, |basis| {
+            Ok(Arc::new(self.tree.sls_files(of, basis)?.into_iter().map(|it| it.0).collect()))
+        })
+    }
+
     pub(super) fn glob(&self, glob: &SmolStr, user: &mut Basis) -> Result<Arc<[SmolStr]>> {
         self.globs.get_for(user, glob, |basis| Ok(self.tree.matching_classes(glob, basis)?.into()))
     }
@@ -96,6 +160,9 @@ impl Cache {
                 return Err(error);
             }
             let mut names: Vec<_> = files.iter().map(|file| name_of_class_file(file)).collect();
+            if !self.tree.has_classes {
+                names.extend(self.tree.all_sls_files(basis)?.into_iter().map(|(name, _)| name));
+            }
             names.sort();
             names.dedup();
             Ok(names.into())
@@ -116,9 +183,10 @@ impl Cache {
     /// Like `load`, but a file that another branch has too is parsed once. Its variants are not
     /// shared, as its includes may differ.
     fn load_shared(&self, path: &Path, basis: &mut Basis) -> Result<File> {
-        Ok(match self.tree.root.parse(path, basis, |basis| self.load(path, basis))? {
+        let load = |basis: &mut _| self.load(Place::Tree(path.to_owned()), basis);
+        Ok(match self.tree.root.parse(path, basis, load)? {
             File::Templated(shared) => File::Templated(Arc::new(Templated {
-                path: path.to_owned(),
+                place: Place::Tree(path.to_owned()),
                 template: shared.template.clone(),
                 variants: RwLock::default(),
             })),
@@ -126,20 +194,28 @@ impl Cache {
         })
     }
 
-    fn load(&self, path: &Path, basis: &mut Basis) -> Result<File> {
-        Ok(match self.renderers.load(path, SecretsIn::Pillars, basis)? {
-            Loaded::Finished(rendered) => File::Fixed(Arc::new(Document::new(
-                rendered,
-                path,
-                Reads::default(),
-                &self.tree.settings,
-            )?)),
+    fn load(&self, place: Place, basis: &mut Basis) -> Result<File> {
+        let loaded = match &place {
+            Place::Tree(path) => self.renderers.load(path, SecretsIn::Pillars, basis)?,
+            Place::Sls(file) => self.renderers.load_sls(file.clone(), basis)?,
+        };
+        Ok(match loaded {
+            Loaded::Finished(rendered) => {
+                File::Fixed(self.parse(rendered, &place, Reads::default())?)
+            }
             Loaded::Template(template) => File::Templated(Arc::new(Templated {
-                path: path.to_owned(),
-                template: Arc::new(template),
+                place,
+                template: template.into(),
                 variants: RwLock::default(),
             })),
         })
+    }
+
+    fn parse(&self, rendered: Rendered, place: &Place, reads: Reads) -> Result<Arc<Document>> {
+        Ok(Arc::new(match place {
+            Place::Tree(path) => Document::new(rendered, path, reads, &self.tree.settings)?,
+            Place::Sls(file) => Document::of_sls(rendered, file, reads, &self.tree)?,
+        }))
     }
 
     fn document(
@@ -158,10 +234,7 @@ impl Cache {
         }
         let (mut reads, mut basis) = (Reads::default(), Basis::default());
         let document = (self.renderers.render(&file.template, inputs, &mut reads, &mut basis))
-            .and_then(|rendered| {
-                Document::new(rendered, &file.path, reads.clone(), &self.tree.settings)
-            })
-            .map(Arc::new);
+            .and_then(|rendered| self.parse(rendered, &file.place, reads.clone()));
         if document.is_err() {
             basis.end_with_round();
         }

@@ -43,6 +43,8 @@ pub(crate) struct Document {
     /// See [`Rendered::if_unopened`].
     pub if_unopened: Option<Error>,
     pub grain_texts: GrainTexts,
+    /// Set for a file of the SLS layer.
+    pub sls: Option<Box<super::sls::Directives>>,
 }
 
 /// An item of `classes`.
@@ -68,6 +70,7 @@ impl Document {
             loose_messages: None,
             if_unopened: None,
             grain_texts: GrainTexts::default(),
+            sls: None,
         }
     }
 

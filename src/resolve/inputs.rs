@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::merge::merge;
-use super::{Document, Layers};
+use super::{Document, Layer, Layers};
 use crate::error::{Code, Error, Result};
 use crate::render::{GrainTexts, Input, Inputs, Namespace, Salt};
 use crate::tree::{SharedBasis, Tree};
@@ -58,6 +58,8 @@ pub(crate) struct NodeInputs {
     id: Value,
     context: Context,
     grains: OnceLock<Result<Option<Map>>>,
+    /// The SLS layer's pillar.
+    beneath: OnceLock<Value>,
     /// The node's file and each class loaded so far, if they have `pillars`.
     loaded: Mutex<Vec<Arc<Document>>>,
 }
@@ -71,6 +73,7 @@ impl NodeInputs {
             id: id.into(),
             context: context.clone(),
             grains: OnceLock::new(),
+            beneath: OnceLock::new(),
             loaded: Mutex::default(),
         }
     }
@@ -85,6 +88,18 @@ impl NodeInputs {
         reads.any(|it| {
             matches!(it, Input::Entry(Namespace::Grains, _) | Input::Whole(Namespace::Grains))
         }) && matches!(self.known_grains(), Ok(None))
+    }
+
+    pub(super) fn id(&self) -> &str {
+        self.id.as_str().unwrap_or_default()
+    }
+
+    /// Puts the SLS layer into the incoming pillar. `files` wrote it.
+    pub(super) fn set_beneath(&self, pillar: &Value, files: &[Layer]) {
+        _ = self.beneath.set(pillar.clone());
+        // They have no say in the merge, but may have printed grains.
+        let printers = files.iter().map(|it| &it.document).filter(|it| !it.reads.values.is_empty());
+        self.loaded().extend(printers.cloned());
     }
 
     pub(super) fn add(&self, document: &Arc<Document>) {
@@ -111,7 +126,7 @@ impl NodeInputs {
             (Some(grains), _) => Ok(Some(grains.clone())),
             (None, Some(salt)) => salt.grains().map(Some).map_err(from_salt),
             (None, None) => {
-                let id = self.id.as_str().unwrap_or_default();
+                let id = self.id();
                 if self.context.is_member {
                     self.cached_grains.record(|basis| self.tree.watch_cached_grains(id, basis));
                 }
@@ -159,10 +174,16 @@ impl NodeInputs {
 
     /// The merged value of one top-level key, or of all.
     fn pillar(&self, key: Option<&Key>) -> Option<Value> {
-        let incoming = Value::from(self.context.pillar.clone().unwrap_or_default());
+        let mut incoming = Value::from(self.context.pillar.clone().unwrap_or_default());
+        match self.beneath.get() {
+            Some(beneath) if incoming.is_empty() => incoming = beneath.clone(),
+            Some(beneath) => incoming.overlay(beneath, self.tree.settings.pillar_merge_lists),
+            None => {}
+        }
         let loaded = self.loaded();
+        let classes = loaded.iter().filter(|document| document.sls.is_none());
         let mut merged: Option<Value> = None;
-        for layer in [&incoming].into_iter().chain(loaded.iter().flat_map(|it| &it.pillars)) {
+        for layer in [&incoming].into_iter().chain(classes.flat_map(|it| &it.pillars)) {
             let map = layer.as_map()?;
             if map.replaces() {
                 merged = None;
@@ -218,6 +239,8 @@ impl Inputs for NodeInputs {
             Input::Entry(namespace, key) => (namespace, Some(key)),
             Input::Whole(namespace) => (namespace, None),
             Input::GrainTexts(key) => return Ok(self.grain_texts(key.as_ref())),
+            Input::Default(_) => return Ok(None),
+            Input::HasSalt => return Ok(self.salt().map(|_| true.into())),
             Input::GrainBehindPillar => {
                 let grain = self.loaded().iter().find_map(|it| it.reads.last_grain());
                 return Ok(grain.as_deref().map(Value::from));

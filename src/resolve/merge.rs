@@ -35,6 +35,45 @@ pub(crate) fn merge(earlier: &mut Value, later: &Value, recorder: &mut impl Reco
     }
 }
 
+/// [`Value::overlay`], which is how Salt merges SLS files, told to a recorder.
+pub(super) fn overlay(
+    earlier: &mut Value,
+    later: &Value,
+    appends_lists: bool,
+    recorder: &mut impl Recorder,
+) {
+    let before = earlier.clone();
+    earlier.overlay(later, appends_lists);
+    record_overlay(&before, later, earlier, appends_lists, recorder);
+}
+
+fn record_overlay(
+    before: &Value,
+    later: &Value,
+    after: &Value,
+    appends_lists: bool,
+    recorder: &mut impl Recorder,
+) {
+    match (&before.kind, &later.kind, &after.kind) {
+        (Kind::Map(old), Kind::Map(map), Kind::Map(new)) => {
+            recorder.value(Action::Merge, Some(before), later);
+            for (key, value) in map.entries() {
+                recorder.enter(key);
+                match old.get_key(key).zip(new.get_key(key)) {
+                    Some((old, new)) => record_overlay(old, value, new, appends_lists, recorder),
+                    None => recorder.value(Action::Set, None, value),
+                }
+                recorder.leave();
+            }
+        }
+        (Kind::List(old), Kind::List(_), Kind::List(new)) if appends_lists => {
+            let added = Value::from(new[old.len()..].to_vec()).at(later.origin);
+            recorder.value(Action::Append, Some(before), &added);
+        }
+        _ => recorder.value(Action::Override, Some(before), later),
+    }
+}
+
 /// Each state with its turn, which removing another leaves as it is.
 pub(super) struct States {
     turns: IndexMap<Key, usize, foldhash::fast::RandomState>,

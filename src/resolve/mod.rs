@@ -10,6 +10,7 @@ mod inputs;
 mod merge;
 mod order;
 mod recorder;
+mod sls;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use crate::secret::gpg::armor;
 use crate::tree::{Basis, MappedClass, NodeSource, SETTINGS_FILE, Tree, class_name};
 use crate::value::{Kind, Map, Value};
 use cache::Cache;
+pub(crate) use cache::SlsKey;
 use document::ClassEntry;
 pub(crate) use document::{Document, OWN_KEY};
 pub(crate) use exports::Answer;
@@ -33,6 +35,7 @@ use order::Loader;
 pub(crate) use order::missing_mapped_class;
 pub(crate) use order::{Layer, Layers};
 pub(crate) use recorder::{Action, Recorder};
+pub(crate) use sls::SlsInputs;
 
 pub(crate) struct Resolver {
     pub tree: Arc<Tree>,
@@ -54,6 +57,8 @@ pub(crate) struct Resolved {
     pub inputs: Arc<NodeInputs>,
     /// `__saltclass__`, then the merged pillars, with references expanded.
     pub pillar: Value,
+    /// `__saltclass__`, or what stands for it in a pillar of SLS files alone.
+    pub own: Value,
 }
 
 impl Resolver {
@@ -78,6 +83,12 @@ impl Resolver {
         let limits = self.tree.limits();
         let inputs = Arc::new(NodeInputs::new(self.tree.clone(), id, context));
         let layers = self.layers(subject, &inputs, recorder, warnings)?;
+        if let Some(sls) = layers.sls.as_ref().filter(|sls| sls.is_alone) {
+            let (pillar, own) = (sls.pillar.clone(), layers.summary_of_sls(sls));
+            recorder.merged(&pillar);
+            warnings.extend(pillar.twin_keys().map(|warning| layers.trace(warning)));
+            return Ok(Resolved { layers, inputs, pillar, own });
+        }
         if let (Subject::Class(name), [_]) = (subject, layers.loaded.as_slice()) {
             let missing = warnings.pop().unwrap_or_else(|| order::missing_class(name, None));
             return Err(missing.as_warning(false).with_chain(&[]));
@@ -92,11 +103,13 @@ impl Resolver {
             .map_err(|error| error.at(layers.loaded[0].document.file)))
         .and_then(|()| expand::expand(&merged, &merged, Some(&asker), &limits, recorder, warnings))
         .and_then(check_environment)
+        .and_then(|pillar| layers.over_sls_pillar(pillar, &self.tree, warnings))
         .map_err(|error| layers.trace(error))?;
         warnings.extend(pillar.twin_keys());
         let unplaced = warnings.split_off(first_unplaced);
         warnings.extend(unplaced.into_iter().map(|warning| layers.trace(warning)));
-        Ok(Resolved { layers, inputs, pillar })
+        let own = pillar.child(OWN_KEY).cloned().unwrap_or_default();
+        Ok(Resolved { layers, inputs, pillar, own })
     }
 
     /// The first step of [`resolve`](Self::resolve): the classes, loaded and ordered.
@@ -109,10 +122,13 @@ impl Resolver {
     ) -> Result<Layers> {
         let (Subject::Node(id) | Subject::Class(id)) = subject;
         let limits = self.tree.limits();
-        let (top, mapped) = inputs
-            .basis
-            .record(|basis| self.top_document(subject, &(inputs.clone() as _), basis))?;
-        Loader::new(&self.cache, inputs.clone(), &limits, recorder, warnings).load(id, top, &mapped)
+        self.over_sls_layer(subject, inputs, recorder, warnings, |recorder, warnings| {
+            let (top, mapped) = inputs
+                .basis
+                .record(|basis| self.top_document(subject, &(inputs.clone() as _), basis))?;
+            Loader::new(&self.cache, inputs.clone(), &limits, recorder, warnings)
+                .load(id, top, &mapped)
+        })
     }
 
     /// The subject's own file, and the classes that rules put before those that it names.

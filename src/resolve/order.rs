@@ -12,6 +12,7 @@ use super::cache::Cache;
 use super::document::{ClassEntry, Document};
 use super::inputs::NodeInputs;
 use super::recorder::Recorder;
+use super::sls::SlsLayer;
 use crate::error::{Code, Error, Origin, Result, abridge, add_warning, quoted};
 use crate::render::Inputs;
 use crate::stack::with_stack;
@@ -38,6 +39,8 @@ pub(crate) struct Layers {
     pub order: Vec<usize>,
     /// Every time that a layer names another, also one that is loaded already: from, to and where.
     pub includes: Vec<(usize, usize, Origin)>,
+    /// SLS files are in `loaded` and `includes`, but have an order of their own.
+    pub sls: Option<SlsLayer>,
 }
 
 impl Layers {

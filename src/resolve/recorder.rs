@@ -22,6 +22,9 @@ pub(crate) enum Action {
 /// Every method does nothing unless overridden, and `()` overrides none, so it compiles away.
 #[allow(unused_variables)]
 pub(crate) trait Recorder {
+    /// Whether it is worth telling of the SLS layer's merges, which takes a pass of its own.
+    const WATCHES: bool = true;
+
     /// The layer at index `from` names a class that does not exist.
     fn missing_class(&mut self, from: usize, name: &str, origin: Origin) {}
 
@@ -32,6 +35,9 @@ pub(crate) trait Recorder {
 
     /// The calls that follow are about this file's states and pillars.
     fn layer(&mut self, layer: &Layer) {}
+
+    /// The calls that follow are about an SLS file, by its index among the SLS layers.
+    fn sls_layer(&mut self, index: usize) {}
 
     /// The merge descends into `key`, until `leave`.
     fn enter(&mut self, key: &Key) {}
@@ -69,4 +75,6 @@ pub(crate) trait Recorder {
     }
 }
 
-impl Recorder for () {}
+impl Recorder for () {
+    const WATCHES: bool = false;
+}

@@ -26,8 +26,41 @@ pub(crate) struct NodeSource {
 
 impl Tree {
     /// The id of every node, sorted: those with a file, and those that a rule matches among the ids
-    /// with stored grains or an accepted key.
+    /// with stored grains or an accepted key. With an SLS layer, also every id with stored grains.
     pub(crate) fn fleet(&self, basis: &mut Basis) -> Result<Vec<String>> {
+        let mut ids = if self.has_classes || self.pillar_roots.is_none() {
+            self.ids_of_nodes(basis)?
+        } else {
+            Vec::new()
+        };
+        if self.gives_any_id_a_pillar() {
+            ids.extend(self.ids_with_grains(basis)?);
+            ids.sort();
+            ids.dedup();
+        }
+        if ids.is_empty() && !self.has_classes && self.pillar_roots.is_some() {
+            let message =
+                "a top file does not say which minions there are, and no grains are stored";
+            return Err(Error::new(Code::MissingGrain, message).help(
+                "pass --salt-config /etc/salt on a master, or --grains with what `salt-run cache.grains '*' --out=json` prints",
+            ));
+        }
+        Ok(ids)
+    }
+
+    /// Whether a minion without a node gets the SLS layer.
+    pub(crate) fn gives_any_id_a_pillar(&self) -> bool {
+        self.pillar_roots.is_some()
+            && (!self.has_classes || self.settings.unknown_node == UnknownNode::Ignore)
+    }
+
+    /// Fails unless the id has a pillar here.
+    #[cfg(feature = "cli")]
+    pub(crate) fn require_id(&self, id: &str, basis: &mut Basis) -> Result<()> {
+        if self.gives_any_id_a_pillar() { Ok(()) } else { self.node(id, basis).map(drop) }
+    }
+
+    fn ids_of_nodes(&self, basis: &mut Basis) -> Result<Vec<String>> {
         let nodes = self.nodes_for(basis)?;
         if self.patterns.is_empty() {
             return nodes.ids();

@@ -8,6 +8,7 @@ mod git;
 mod grains;
 mod nodes;
 mod patterns;
+mod pillar_roots;
 mod root;
 mod settings;
 mod source;
@@ -26,6 +27,7 @@ pub(crate) use fleet::NodeSource;
 pub(crate) use git::{Refs, Repository};
 pub(crate) use nodes::Nodes;
 pub(crate) use patterns::{MappedClass, Patterns};
+pub(crate) use pillar_roots::{Environment, PillarRoots, SlsFile, TOP_FILE};
 pub(crate) use root::Root;
 pub(crate) use settings::pillarenvs::{self, Version};
 pub(crate) use settings::{
@@ -39,6 +41,10 @@ pub(crate) struct Tree {
     pub root: Root,
     pub settings: Settings,
     pub patterns: Patterns,
+    /// Whether it has `nodes/` or `classes/`.
+    pub has_classes: bool,
+    /// `None` without an SLS layer.
+    pub pillar_roots: Option<PillarRoots>,
     location: Location,
     settings_basis: Arc<Basis>,
     checkouts: attempt::Checkouts,
@@ -69,12 +75,22 @@ pub(crate) struct Location {
     pub salt_keys: Option<PathBuf>,
 }
 
+/// Whether a folder has nodes, classes or a top file.
 pub(crate) fn is_tree(path: &Path) -> bool {
-    Root::new(Files::DISK, path).is_tree()
+    let root = Root::new(Files::DISK, path);
+    root.has_classes() || root.has_top_file()
+}
+
+pub(crate) fn is_class_tree(path: &Path) -> bool {
+    Root::new(Files::DISK, path).has_classes()
 }
 
 impl Root {
-    fn is_tree(&self) -> bool {
+    fn has_top_file(&self) -> bool {
+        self.files.stat(&self.join(TOP_FILE), &mut Basis::default()).is_ok()
+    }
+
+    fn has_classes(&self) -> bool {
         let find = |name: &str| self.files.stat(&self.join(name), &mut Basis::default());
         ["nodes", "classes"].into_iter().any(|name| find(name).is_ok_and(Stat::is_folder))
     }
@@ -88,7 +104,7 @@ impl Tree {
                 Code::NoTree,
                 format!("there is no saltclass tree at {}: {cause}", path.display()),
             )
-            .help("the path must name the folder that holds `nodes/` and `classes/`")
+            .help("the path must name the folder that holds `nodes/` and `classes/`, or `top.sls`")
         };
         let mut settings_basis = Basis::default();
         let (files, path) = match commit {
@@ -102,22 +118,22 @@ impl Tree {
             _ => no_tree(&error),
         })?;
         let root = Root::new(files, &real);
-        if !any_folder && !root.is_tree() {
+        let has_classes = root.has_classes();
+        let deployed = location.deployed.as_ref();
+        let settings = Settings::load(&root, deployed, overrides, fallbacks, &mut settings_basis)?;
+        let is_implied = !has_classes && root.has_top_file();
+        let pillar_roots = PillarRoots::read(&settings, deployed.unwrap_or(&root), is_implied)?;
+        if !any_folder && !has_classes && pillar_roots.is_none() {
             // It may be a submodule that is not at hand.
             let nodes = root.find("nodes".as_ref(), &mut Basis::default());
             nodes.err().filter(|error| error.kind() == Code::Revision).map_or(Ok(()), Err)?;
-            return Err(no_tree(&"it has neither `nodes/` nor `classes/`"));
+            return Err(no_tree(&"it has neither `nodes/` nor `classes/`, nor a `top.sls`"));
         }
-        let settings = Settings::load(
-            &root,
-            location.deployed.as_ref(),
-            overrides,
-            fallbacks,
-            &mut settings_basis,
-        )?;
         Ok(Tree {
             patterns: Patterns::new(&settings)?,
             settings,
+            has_classes,
+            pillar_roots,
             checkouts: match commit {
                 Some(_) => Default::default(),
                 None => attempt::Checkouts::around(&root),
@@ -137,10 +153,10 @@ impl Tree {
     }
 
     fn is_in_place(&self) -> bool {
-        let Location { path, any_folder, commit, .. } = &self.location;
+        let Location { path, commit, .. } = &self.location;
         commit.is_some()
             || path.canonicalize().is_ok_and(|root| root == *self.root)
-                && (*any_folder || self.root.is_tree())
+                && self.root.has_classes() == self.has_classes
     }
 
     pub(crate) fn limits(&self) -> Limits {

@@ -17,14 +17,14 @@ use crate::yaml;
 
 pub(crate) const SETTINGS_FILE: &str = "saltclass.yml";
 const VARIABLE_PREFIX: &str = "SALTCLASS_";
-const PATH_SETTINGS: [&str; 5] =
-    ["grains", "gpg_keydir", "gpg_recipients", "pass_dir", "pass_gnupghome"];
+const PATH_SETTINGS: [&str; 6] =
+    ["pillar_roots", "grains", "gpg_keydir", "gpg_recipients", "pass_dir", "pass_gnupghome"];
 
 /// Paths of data, which each pillar environment has its own version of. Keys are the deployed tree's.
 const DATA_SETTINGS: &[&str] = &["grains", "pass_dir"];
 
 /// Settings with a structure of their own, which the module that uses them reads and checks.
-const SECTIONS: [&str; 9] = [
+const SECTIONS: &[&str] = &[
     "node_patterns",
     "aws_kms",
     "nacl.config",
@@ -34,6 +34,22 @@ const SECTIONS: [&str; 9] = [
     "secret_rules",
     "silence",
     "pillarenvs",
+    "pillar_roots",
+    "sls_renderer",
+    "state_top",
+    "nodegroups",
+    "env_order",
+    "pillarenv",
+    "pillarenv_from_saltenv",
+    "pillar_includes_override_sls",
+    "pillar_source_merging_strategy",
+    "ext_pillar_first",
+    "decrypt_pillar",
+    "jinja_env",
+    "jinja_sls_env",
+    "jinja_trim_blocks",
+    "jinja_lstrip_blocks",
+    "allow_undefined",
 ];
 
 /// Recursion over data stays within a thread's stack up to this depth.
@@ -156,7 +172,7 @@ impl Settings {
                 name if SECTIONS.contains(&name) => sections.insert(key.clone(), value.clone()),
                 name if NAMES.contains(&name) => plain.insert(key.clone(), value.clone()),
                 name => {
-                    return Err(unknown(name, name, &[NAMES, &SECTIONS].concat()).at(value.origin));
+                    return Err(unknown(name, name, &[NAMES, SECTIONS].concat()).at(value.origin));
                 }
             }
         }
@@ -316,7 +332,7 @@ fn from_environment() -> Result<Map> {
         let origin = FileId::new(&variable).into();
         let name = name.replace("nacl_config", "nacl.config");
         let is_text = PATH_SETTINGS.contains(&&*name) || name == "pass_variable_prefix";
-        match nearest(&name, NAMES.iter().chain(&SECTIONS).chain(&["path"])) {
+        match nearest(&name, NAMES.iter().chain(SECTIONS).chain(&["path"])) {
             None => {}
             Some(known) if *known != name => {
                 return Err(Error::new(Code::BadSetting, "there is no such setting")

@@ -5,11 +5,14 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::root::{Entry, yaml_stem};
 use super::{Basis, Root};
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, FileId};
+
+/// Links that lead to folders with links can multiply paths without end.
+const MOST_PATHS: usize = 1000;
 
 /// The YAML files below a folder.
 #[derive(Default)]
@@ -31,14 +34,42 @@ impl Root {
         &self,
         top: &Path,
         basis: &mut Basis,
+        visit: impl FnMut(&Arc<Path>, OsString),
+    ) -> Vec<Error> {
+        self.walk_paths(top, false, basis, visit)
+    }
+
+    /// Like [`walk`](Self::walk), but reads a folder under each of its paths that is no circle.
+    pub(crate) fn walk_every_path(
+        &self,
+        top: &Path,
+        basis: &mut Basis,
+        visit: impl FnMut(&Arc<Path>, OsString),
+    ) -> Vec<Error> {
+        self.walk_paths(top, true, basis, visit)
+    }
+
+    fn walk_paths(
+        &self,
+        top: &Path,
+        repeats: bool,
+        basis: &mut Basis,
         mut visit: impl FnMut(&Arc<Path>, OsString),
     ) -> Vec<Error> {
-        let (mut problems, mut seen) = (Vec::new(), HashSet::default());
+        let (mut problems, mut seen) = (Vec::new(), HashMap::<_, Vec<PathBuf>>::default());
         let mut pending = VecDeque::from([top.to_owned()]);
         while let Some(folder) = pending.pop_front() {
             let found = self.files.stat(&self.join(&folder), &mut Basis::default());
-            if found.is_ok_and(|it| !seen.insert(it.identity)) {
-                continue;
+            if let Ok(found) = found {
+                let paths = seen.entry(found.identity).or_default();
+                if paths.iter().any(|path| !repeats || folder.starts_with(path)) {
+                    continue;
+                }
+                if paths.len() == MOST_PATHS {
+                    let message = format!("links give this folder over {MOST_PATHS} paths");
+                    return vec![Error::new(Code::Limit, message).at(FileId::of(&paths[0]))];
+                }
+                paths.push(folder.clone());
             }
             let folder: Arc<Path> = folder.into();
             let (mut below, mut broken) = (Vec::new(), Vec::new());

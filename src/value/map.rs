@@ -111,7 +111,18 @@ impl Map {
     }
 
     pub(super) fn shared_address(&self) -> Option<usize> {
-        (Arc::strong_count(&self.0) > 1).then(|| Arc::as_ptr(&self.0).addr())
+        (Arc::strong_count(&self.0) > 1).then(|| self.address())
+    }
+
+    /// The same for two clones of one map.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// The entries whose names pass.
+    pub(crate) fn filtered(&self, keep: impl Fn(&str) -> bool) -> Map {
+        let kept = self.entries().filter(|(key, _)| keep(&key.0.to_step()));
+        Map::from_entries(kept.map(|(key, value)| (key.clone(), value.clone())))
     }
 
     /// Whether the map was written with the key `^`.

@@ -108,12 +108,13 @@ impl<'input> Parser<'input> {
     /// The byte offset where the last event ends, and its style.
     pub(super) fn last_extent(&self) -> (usize, Style) {
         let Some(event) = &self.event else { return (0, Style::Other) };
+        if event.type_ != sys::YAML_SCALAR_EVENT {
+            return (event.end_mark.index as usize, Style::Other);
+        }
         // SAFETY: `type_` says which field of the union is set.
-        let style =
-            (event.type_ == sys::YAML_SCALAR_EVENT).then(|| unsafe { event.data.scalar.style });
-        let style = match style {
-            Some(sys::YAML_PLAIN_SCALAR_STYLE) => Style::Plain,
-            Some(sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE) => Style::DoubleQuoted,
+        let style = match unsafe { event.data.scalar.style } {
+            sys::YAML_PLAIN_SCALAR_STYLE => Style::Plain,
+            sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE => Style::DoubleQuoted,
             _ => Style::Other,
         };
         (event.end_mark.index as usize, style)

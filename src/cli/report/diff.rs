@@ -23,6 +23,9 @@ pub(in crate::cli) struct Args {
     /// Leave nothing out of the text: every node, list item and variant of a change
     #[arg(long)]
     all: bool,
+    /// Do not compare this path, such as __saltclass__; may be repeated
+    #[arg(long, value_name = "a:b")]
+    ignore: Vec<String>,
 }
 
 /// A side, not yet opened.
@@ -50,7 +53,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         Lists::Whole
     };
     let diff = with_progress(|progress| {
-        diff(old.as_ref(), new.as_ref(), &options.request(), lists, progress)
+        diff(old.as_ref(), new.as_ref(), &options.request(), &args.ignore, lists, progress)
     })?;
     let printed = console.print(match format {
         Format::Text => diff_text::text(&diff, args.all),

@@ -16,7 +16,7 @@ use super::{Console, Options, Outcome, embed};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};
 use crate::secret::gpg::without_links;
-use crate::tree::{SETTINGS_FILE, is_tree};
+use crate::tree::{SETTINGS_FILE, is_class_tree, is_tree};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -64,10 +64,16 @@ fn open_folder(options: &Options, root: &Path) -> Result<Inventory> {
 /// The tree that was named, else the nearest folder from `start` upward with a tree or settings,
 /// else the usual tree if there is one, else `start`.
 fn root_for(options: &Options, start: &Path) -> PathBuf {
-    let is_root = |folder: &&Path| is_tree(folder) || folder.join(SETTINGS_FILE).exists();
+    let is_root = |folder: &&Path| is_class_tree(folder) || folder.join(SETTINGS_FILE).exists();
     let nearest = || start.ancestors().find(is_root).map(Path::to_owned);
     let usual = || Some(options.path()).filter(|path| is_tree(path));
-    options.given_path().or_else(nearest).or_else(usual).unwrap_or_else(|| start.to_owned())
+    let of_sls = || start.ancestors().find(|folder| is_tree(folder)).map(Path::to_owned);
+    options
+        .given_path()
+        .or_else(nearest)
+        .or_else(usual)
+        .or_else(of_sls)
+        .unwrap_or_else(|| start.to_owned())
 }
 
 /// The name in the tree of a path that the user typed, which need not exist. It starts at the current

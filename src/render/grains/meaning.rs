@@ -66,6 +66,10 @@ impl GrainTexts {
 enum Role {
     /// The whole of a node or class file.
     Document,
+    SlsFile,
+    TopFile,
+    /// One environment of a top file.
+    Targets,
     Class,
     State,
     /// It may hold references.
@@ -90,6 +94,8 @@ pub(super) fn check(
 ) -> Result<GrainTexts> {
     let (role, queries) = match syntax {
         Syntax::Class(queries) => (Role::Document, queries),
+        Syntax::Sls => (Role::SlsFile, None),
+        Syntax::Top => (Role::TopFile, None),
         Syntax::Data => (Role::Data, None),
     };
     let mut checker = Checker { spans, queries, limits, texts: GrainTexts::default() };
@@ -153,10 +159,16 @@ impl<'a> Checker<'a> {
                     (Role::Document, Some("classes")) => Role::Class,
                     (Role::Document, Some("states")) => Role::State,
                     (Role::Document, Some("pillars" | "environment" | "exports")) => Role::Pillar,
-                    (Role::Document, _) => Role::Data,
+                    (Role::SlsFile | Role::TopFile, Some("include")) | (Role::Targets, _) => {
+                        Role::Class
+                    }
+                    (Role::TopFile, _) => Role::Targets,
+                    (Role::Document | Role::SlsFile | Role::Class, _) => Role::Data,
                     _ => role,
                 };
-                self.child(key, inner(index, true), Role::Data, role == Role::Pillar)?;
+                // An included name with options is a key.
+                let key_role = if role == Role::Class { role } else { Role::Data };
+                self.child(key, inner(index, true), key_role, role == Role::Pillar)?;
                 self.child(child, inner(index, false), child_role, false)
             }),
             (Kind::Str(text), Some(span)) => {

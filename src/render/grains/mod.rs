@@ -33,6 +33,10 @@ pub(super) struct StandIn {
 pub(super) enum Syntax {
     /// A node or class, in which `${…}`, `^` and globs have a meaning, and `$[ … ]` may have.
     Class(Option<QueryGrammar>),
+    /// Its `include` takes names and globs.
+    Sls,
+    /// So does each of its targets.
+    Top,
     Data,
 }
 

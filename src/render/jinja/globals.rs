@@ -46,6 +46,9 @@ impl Object for Context {
 }
 
 fn global(name: &str) -> Result<Jinja> {
+    if let Some(value) = super::sls::global(name)? {
+        return Ok(value);
+    }
     let function = |name, function| Ok(Jinja::from_object(Obj::Function(name, function)));
     match name {
         "minion_id" => to_jinja(&run::read(Input::NodeId)?.unwrap_or_default()),

@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use minijinja::value::{Kwargs, Rest};
 use minijinja::{AutoEscape, Environment, ErrorKind, State, Value as Jinja};
 
-use super::library::{Unit, not_found};
+use super::library::{Unit, joined, not_found};
 use super::python::{self, Args, Dict, Module, Obj, Py, SeqKind, Undefined, error, view};
 use super::run::{self, Run};
-use super::{filters, rewrite, salt, taint};
+use super::{filters, rewrite, salt, sls, taint};
 use crate::error::{Code, Error, Result, quoted};
 use crate::render::grains;
 use crate::stack::with_stack;
@@ -22,10 +22,13 @@ const HOOKS: &[(&str, Hook)] = &[
     ("print", |_, value, _| {
         let text = match view(value) {
             Py::Str(_) => value.clone(),
-            _ => taint::follow(value, &Args::of("print", &[]), |value, _| python::to_text(value))?,
+            _ => {
+                taint::follow(value, &Args::of("print", &[]), |value, _| python::to_output(value))?
+            }
         };
         run::grow(text.as_str().map_or(0, str::len)).map(|()| taint::printed(text))
     }),
+    ("imported", |_, _, _| sls::imported_variables()),
     ("captured", |_, output, _| taint::captured(output.clone())),
     ("grow", |_, bytes, _| run::grow(bytes.as_usize().unwrap_or(0)).map(|()| "".into())),
     ("op", |_, left, args| {
@@ -228,7 +231,11 @@ fn locate(state: &mut State<'_, '_>, names: &Jinja, is_optional: bool) -> Result
             return Ok(unit.name.as_str().into());
         }
     }
-    if is_optional { Ok(().into()) } else { Err(Run::with(|run| not_found(&names, &run.folder))) }
+    if is_optional {
+        Ok(().into())
+    } else {
+        Err(Run::with(|run| not_found(&names, run.sls.is_none().then_some(&run.folder))))
+    }
 }
 
 /// A name with `..` in it starts at the folder of the file that writes it, and stays inside the tree.
@@ -241,18 +248,13 @@ fn from_importer(name: &str, importer: &str) -> Result<Option<String>> {
         let hint = "write the `..` in the file";
         return Err(grains::refusal(&grain, "may have put `..` into the name of a file", hint));
     }
-    let importer = Run::with(|run| run.origin(importer, 0, None).file.name());
-    let mut steps = Vec::from_iter(importer.split('/'));
-    steps.pop();
-    for step in name.split('/') {
-        match step {
-            "" | "." => {}
-            ".." if steps.pop().is_some() => {}
-            ".." => return Err(error(format!("{} leads out of the tree", quoted(name)))),
-            _ => steps.push(step),
-        }
+    if run::is_sls() {
+        return Ok(None);
     }
-    Ok(Some(steps.join("/")))
+    let importer = Run::with(|run| run.origin(importer, 0, None).file.name());
+    let folder = importer.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let outside = || error(format!("{} leads out of the tree", quoted(name)));
+    joined(folder, name).ok_or_else(outside).map(Some)
 }
 
 fn find(run: &mut Run, name: &str, from_root: Option<String>) -> Result<Option<Arc<Unit>>> {
@@ -263,11 +265,11 @@ fn find(run: &mut Run, name: &str, from_root: Option<String>) -> Result<Option<A
         return run.spend(16).map(|()| known);
     }
     run.spend(STEPS + name.len())?;
-    let found = run.library.find(
-        &key.1,
-        if key.0 { Path::new("") } else { &run.folder },
-        &mut run.basis,
-    )?;
+    let found = match (&run.sls, &key) {
+        (Some(_), _) => sls::find(run, name)?,
+        (None, (true, path)) => run.library.find(path, Path::new(""), &mut run.basis)?,
+        (None, (false, _)) => run.library.find(name, &run.folder, &mut run.basis)?,
+    };
     if let Some(unit) = found.as_ref().filter(|unit| run.unit(&unit.name).is_none()) {
         run.units.push(unit.clone());
     }

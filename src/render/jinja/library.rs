@@ -4,9 +4,9 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::rewrite::{Rewritten, rewrite};
+use super::rewrite::{Flavor, Rewritten, rewrite_as};
 use crate::error::{Code, Error, LineMap, Origin, Result, quoted};
-use crate::tree::{Basis, Memo, Source, Tree};
+use crate::tree::{Basis, Environment, Memo, Source, Tree};
 use crate::value::Limits;
 
 /// One version of one file. Its name is never reused, so what minijinja caches cannot go stale.
@@ -19,11 +19,17 @@ pub(super) struct Unit {
 }
 
 impl Unit {
-    pub(super) fn new(source: Source, limits: &Limits) -> Result<Arc<Unit>> {
+    /// `first_line` is the line of the file at which the text starts.
+    pub(super) fn new(
+        source: Source,
+        first_line: u32,
+        flavor: Flavor,
+        limits: &Limits,
+    ) -> Result<Arc<Unit>> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         Ok(Arc::new(Unit {
             name: SERIAL.fetch_add(1, Relaxed).to_string(),
-            code: rewrite(&source.text, source.file, limits)?,
+            code: rewrite_as(&source.text, source.file.line(first_line), flavor, limits)?,
             source: Arc::new(source),
             was_rendered: AtomicBool::new(false),
             lines: OnceLock::new(),
@@ -51,11 +57,18 @@ pub(super) struct Library {
     /// The bytes of code that the environment has compiled.
     pub code_kept: AtomicUsize,
     units: Memo<PathBuf, Option<Arc<Unit>>>,
+    /// By the roots, the path below them, and the options of the SLS file that imports it.
+    sls_units: Memo<(Arc<[PathBuf]>, String, Flavor), Option<Arc<Unit>>>,
 }
 
 impl Library {
     pub(super) fn new(tree: Arc<Tree>) -> Self {
-        Library { tree, code_kept: AtomicUsize::new(0), units: Memo::default() }
+        Library {
+            tree,
+            code_kept: AtomicUsize::new(0),
+            units: Memo::default(),
+            sls_units: Memo::default(),
+        }
     }
 
     /// Looks in `folder`, then in each one above it.
@@ -66,15 +79,12 @@ impl Library {
         basis: &mut Basis,
     ) -> Result<Option<Arc<Unit>>> {
         let steps = Path::new(name).components();
-        if steps.clone().any(|step| step == Component::ParentDir) {
-            return Ok(None);
-        }
         let relative: PathBuf = steps.filter(|step| matches!(step, Component::Normal(_))).collect();
         for path in folder.ancestors().map(|folder| folder.join(&relative)) {
             let found = self.units.get_for(basis, &*path, |basis| {
                 let exists = self.tree.root.find(&path, basis)?.is_some_and(|it| !it.is_folder());
-                let read = || Unit::new(self.tree.read(&path, basis)?, &self.tree.limits());
-                exists.then(read).transpose()
+                let parse = |basis: &mut Basis| self.read(&path, Flavor::default(), basis);
+                exists.then(|| self.tree.root.parse(&path, basis, parse)).transpose()
             })?;
             if found.is_some() {
                 return Ok(found);
@@ -82,15 +92,52 @@ impl Library {
         }
         Ok(None)
     }
+
+    /// Looks below the roots of a pillar environment.
+    pub(super) fn find_in(
+        &self,
+        environment: &Environment,
+        relative: &str,
+        flavor: Flavor,
+        basis: &mut Basis,
+    ) -> Result<Option<Arc<Unit>>> {
+        let key = (environment.roots.clone(), relative.to_owned(), flavor);
+        self.sls_units.get_for(basis, &key, |basis| {
+            let path = self.tree.file_in(environment, relative, basis)?;
+            path.map(|path| self.read(&path, flavor, basis)).transpose()
+        })
+    }
+
+    fn read(&self, path: &Path, flavor: Flavor, basis: &mut Basis) -> Result<Arc<Unit>> {
+        Unit::new(self.tree.read(path, basis)?, 1, flavor, &self.tree.limits())
+    }
 }
 
-pub(super) fn not_found(names: &[String], folder: &Path) -> Error {
-    let hint = if names.iter().any(|name| name.split('/').any(|step| step == "..")) {
-        "leave out `..`: the folders above the file are searched anyway".to_owned()
-    } else {
-        let folders = folder.ancestors().filter(|folder| !folder.as_os_str().is_empty());
-        let folders: String = folders.map(|folder| format!("{}/, ", folder.display())).collect();
-        format!("it was looked for in {folders}the tree's root")
+/// `name` as seen from `folder`, without `.` and `..`. `None` if it leads above the folder's start.
+pub(super) fn joined(folder: &str, name: &str) -> Option<String> {
+    let mut steps = Vec::new();
+    for step in folder.split('/').chain(name.split('/')) {
+        match step {
+            "" | "." => {}
+            ".." => _ = steps.pop()?,
+            _ => steps.push(step),
+        }
+    }
+    Some(steps.join("/"))
+}
+
+/// `folder` is `None` for an SLS file.
+pub(super) fn not_found(names: &[String], folder: Option<&Path>) -> Error {
+    let hint = match folder {
+        None => "a name starts at a pillar root, or with `./` at the file's folder".to_owned(),
+        _ if names.iter().any(|name| name.split('/').any(|step| step == "..")) => {
+            "a name with `..` starts at the folder of the file that writes it".to_owned()
+        }
+        Some(folder) => {
+            let folders = folder.ancestors().filter(|folder| !folder.as_os_str().is_empty());
+            let folders: String = folders.map(|it| format!("{}/, ", it.display())).collect();
+            format!("it was looked for in {folders}the tree's root")
+        }
     };
     let names: Vec<_> = names.iter().take(5).map(|name| quoted(name)).collect();
     Error::new(Code::Template, format!("there is no file {} to include", names.join(" or ")))

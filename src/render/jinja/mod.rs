@@ -13,6 +13,7 @@ mod python;
 pub(crate) mod rewrite;
 mod run;
 mod salt;
+mod sls;
 mod taint;
 
 use std::path::Path;
@@ -23,7 +24,7 @@ use minijinja::{Environment, OutputSpanKind};
 
 use super::{Inputs, Reads, StandIn};
 use crate::error::{Error, LineMap, Result};
-use crate::tree::{Basis, Source, Tree};
+use crate::tree::{Basis, SlsFile, Source, Tree};
 use library::{Library, Unit};
 use run::Run;
 
@@ -39,6 +40,7 @@ pub(super) struct Compiled {
     unit: Arc<Unit>,
     /// Where the search for includes starts.
     folder: Arc<Path>,
+    sls: Option<Arc<sls::Setup>>,
 }
 
 pub(super) struct Output {
@@ -63,9 +65,19 @@ impl Engine {
     }
 
     /// `path` is the file's, relative to the tree.
-    pub(super) fn compile(&self, source: Source, path: &Path) -> Result<Compiled> {
-        let unit = Unit::new(source, &self.library.tree.limits())?;
-        Ok(Compiled { unit, folder: path.parent().unwrap_or(path).into() })
+    pub(super) fn compile(
+        &self,
+        mut source: Source,
+        path: &Path,
+        sls: Option<Arc<SlsFile>>,
+    ) -> Result<Compiled> {
+        let tree = &self.library.tree;
+        let sls = sls.map(|file| sls::Setup::new(file, &mut source, &tree.settings)).transpose()?;
+        let (flavor, lost_line) =
+            sls.as_ref().map(|(it, lost)| (it.flavor, *lost)).unwrap_or_default();
+        let unit = Unit::new(source, 1 + u32::from(lost_line), flavor, &tree.limits())?;
+        let sls = sls.map(|(setup, _)| Arc::new(setup));
+        Ok(Compiled { unit, folder: path.parent().unwrap_or(path).into(), sls })
     }
 
     pub(super) fn render(
@@ -88,9 +100,13 @@ impl Engine {
         *reads = std::mem::take(&mut run.reads);
         basis.include(&run.basis);
         let file = unit.source.file;
-        let (printed, spans) = rendered.map_err(|error| hooks::explain(&error, &run).at(file))?;
+        let (mut printed, spans) =
+            rendered.map_err(|error| hooks::explain(&error, &run).at(file))?;
         if let Some(failure) = run.failure {
             return Err(failure.at(file));
+        }
+        if template.sls.as_ref().is_some_and(|setup| setup.ends_with_newline) {
+            printed.push('\n');
         }
         let filled = (!run.taint.spans.is_empty()).then(|| run.taint.spans.fill(&printed));
         let filled = filled.filter(|filled| !filled.is_plain());

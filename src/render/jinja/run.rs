@@ -14,6 +14,7 @@ use minijinja::Value as Jinja;
 use super::Compiled;
 use super::library::{Library, Unit};
 use super::python::{Undefined, release};
+use super::sls::Scope;
 use super::taint::Taint;
 use crate::error::{Error, Origin, Result};
 use crate::render::{Input, Inputs, Reads, Salt};
@@ -57,6 +58,9 @@ pub(super) struct Run {
     /// The middle operand of a chain of comparisons.
     pub kept: Jinja,
     pub taint: Taint,
+    /// `None` for a node or class.
+    pub sls: Option<Scope>,
+    has_sought_salt: bool,
 }
 
 impl Run {
@@ -81,6 +85,8 @@ impl Run {
             modules: HashMap::default(),
             patterns: HashMap::default(),
             kept: Jinja::UNDEFINED,
+            sls: template.sls.clone().map(Scope::new),
+            has_sought_salt: false,
         }
     }
 
@@ -156,13 +162,20 @@ pub(super) fn read(input: Input) -> Result<Option<Value>> {
     value
 }
 
-/// `None` outside Salt. The render is not cached then either, as the next may be inside.
+/// `None` outside Salt. The render is then cached only for requests that are outside it too.
 pub(super) fn salt() -> Option<Arc<dyn Salt>> {
     Run::with(|run| {
-        run.reads.called_salt = true;
+        run.reads.called_salt |= run.is_inside_salt();
+        if !std::mem::replace(&mut run.has_sought_salt, true) {
+            run.reads.values.push((Input::HasSalt, run.is_inside_salt().then(|| true.into())));
+        }
         // A function with side effects must not run a second time.
         run.inputs.salt().filter(|_| !run.taint.is_rehearsing).cloned()
     })
+}
+
+pub(super) fn is_sls() -> bool {
+    Run::with(|run| run.sls.is_some())
 }
 
 pub(super) fn limits() -> Limits {

@@ -96,6 +96,10 @@ fn dispatch(args: &Args<'_>) -> Result<Jinja> {
     let named = named.collect::<Result<Map>>()?;
     run::spend(STEPS_PER_CALL)?;
     let value = match salt {
+        // Salt gives SLS files a shell under this name.
+        Some(salt) if name == "cmd.run" && run::is_sls() => {
+            salt.call("cmd.shell", &plain, &named).map_err(|cause| failed(name, &cause))?
+        }
         Some(salt) => salt.call(name, &plain, &named).map_err(|cause| failed(name, &cause))?,
         None => stub(name, plain.first())?,
     };

@@ -75,7 +75,10 @@ impl Survey<'_> {
                     let fragments =
                         fragments.get_or_insert_with(|| fragments_in(tree, &files, ids));
                     if !fragments.iter().any(|fragment| file.ends_with(fragment)) {
-                        self.class_alone(checker, &name, file);
+                        let cache = &checker.inventory.resolver.cache;
+                        let load =
+                            |it: &_| cache.uncached(file, it, &mut Basis::default()).map(drop);
+                        self.class_alone(checker, &name, file, load);
                         unused.push((name, FileId::of(file)));
                     }
                 }
@@ -123,13 +126,17 @@ impl Survey<'_> {
     }
 
     /// Reports only what would be wrong for any node.
-    fn class_alone(&mut self, checker: &Checker<'_>, name: &SmolStr, file: &Path) {
+    pub(super) fn class_alone(
+        &mut self,
+        checker: &Checker<'_>,
+        name: &SmolStr,
+        file: &Path,
+        load: impl FnOnce(&Arc<dyn Inputs>) -> Result<()>,
+    ) {
         let resolver = &checker.inventory.resolver;
         let inputs = NodeInputs::new(resolver.tree.clone(), name, checker.context);
         let nobody = Arc::new(Nobody { inputs, was_asked: AtomicBool::new(false) });
-        if let Err(error) =
-            resolver.cache.uncached(file, &(nobody.clone() as _), &mut Basis::default())
-        {
+        if let Err(error) = load(&(nobody.clone() as _)) {
             self.classes.vertex(Role::Class, name);
             let is_in_text = matches!(
                 error.kind(),

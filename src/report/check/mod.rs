@@ -9,6 +9,7 @@ mod fleet;
 mod misplaced;
 mod policy;
 mod references;
+mod sls;
 mod source;
 mod states;
 mod visit;
@@ -127,6 +128,7 @@ pub(crate) fn check(
         survey.warn_of_globs_as_names(ids);
         survey.remaining_classes(&checker, ids);
     }
+    survey.remaining_sls_files(&checker);
 
     let mut report = Report {
         ids: ids.unwrap_or_default(),

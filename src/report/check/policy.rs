@@ -33,9 +33,11 @@ const OWN: [Code; 11] = [
 ];
 
 /// The resolver's other warnings.
-const WARNINGS: [Code; 8] = [
+const WARNINGS: [Code; 10] = [
     Code::MissingGrain,
     Code::UnseenPillar,
+    Code::SharedAnchor,
+    Code::IgnoredTopEntry,
     Code::TwinKeys,
     Code::EmptyGlob,
     Code::ClassCycle,

@@ -7,7 +7,6 @@ use foldhash::HashMap;
 
 use crate::error::{Code, Error, quoted};
 use crate::node::Node;
-use crate::resolve::OWN_KEY;
 use crate::tree::is_glob;
 use crate::value::Value;
 
@@ -22,10 +21,10 @@ impl<'a> StateRoots<'a> {
         StateRoots { roots, exists: RwLock::default() }
     }
 
-    pub(super) fn check(&self, pillar: &Value, problems: &mut Vec<Error>) {
-        let states = pillar.child(OWN_KEY).and_then(|own| own.child("states"));
+    pub(super) fn check(&self, own: &Value, problems: &mut Vec<Error>) {
+        let states = own.child("states");
         let Some(states) = states.filter(|_| !self.roots.is_empty()) else { return };
-        let environment = Node::new(pillar.clone(), Vec::new()).environment();
+        let environment = Node::new(Value::default(), own.clone(), Vec::new()).environment();
         for state in states.children() {
             let name = state.as_str().unwrap_or_default();
             if !self.exists(&environment, name) {

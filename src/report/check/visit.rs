@@ -113,7 +113,7 @@ impl Checker<'_> {
             Ok(resolved) => {
                 let lost = watcher.overridden.iter().filter_map(|it| it.warning(&resolved.pillar));
                 visit.problems.extend(lost);
-                self.states.check(&resolved.pillar, &mut visit.problems);
+                self.states.check(&resolved.own, &mut visit.problems);
                 // Without a node, an entry's name may be built from an id that no minion has.
                 if self.seeks_entries && matches!(subject, Subject::Node(_)) {
                     visit.problems.extend(self.inventory.secrets.store.lacks(&resolved.pillar));

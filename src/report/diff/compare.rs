@@ -7,8 +7,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use foldhash::HashMap;
 
 use crate::error::{FileId, Origin};
+use crate::report::explain::lookup::steps;
 use crate::report::hidden;
-use crate::value::{Key, Value};
+use crate::value::{Key, Map, Value};
 
 /// One path of one node. It is the first on its way down that is not a map on both sides.
 pub(crate) struct Difference {
@@ -38,10 +39,28 @@ pub(crate) struct Source {
     pub is_old: bool,
 }
 
-pub(super) fn differences(old: &Value, new: &Value) -> Vec<Difference> {
+/// `ignored` has the paths, as typed, that do not count.
+pub(super) fn differences(old: &Value, new: &Value, ignored: &[String]) -> Vec<Difference> {
+    let [old, new] = [old, new].map(|pillar| {
+        ignored.iter().fold(pillar.clone(), |rest, path| without(&rest, &steps(pillar, path)))
+    });
     let mut found = Vec::new();
-    compare(old, new, &mut Vec::new(), &mut found);
+    compare(&old, &new, &mut Vec::new(), &mut found);
     found
+}
+
+/// A map on the way that is empty afterwards goes too, as the other side may not have it at all.
+fn without(value: &Value, path: &[String]) -> Value {
+    let (Some(map), [step, rest @ ..]) = (value.as_map(), path) else { return value.clone() };
+    let kept = map.entries().filter_map(|(key, child)| {
+        if key.0.to_step() != *step {
+            return Some((key.clone(), child.clone()));
+        }
+        let child = without(child, rest);
+        let is_gone = rest.is_empty() || child.as_map().is_some_and(Map::is_empty);
+        (!is_gone).then(|| (key.clone(), child))
+    });
+    Value::from(Map::from_entries(kept)).at(value.origin)
 }
 
 fn compare<'a>(

@@ -87,6 +87,7 @@ pub(crate) fn diff(
     old: Option<&Side>,
     new: Option<&Side>,
     request: &Request,
+    ignored: &[String],
     lists: Lists,
     progress: OnProgress<'_>,
 ) -> Result<Diff> {
@@ -114,7 +115,7 @@ pub(crate) fn diff(
         };
         // A store that serves both sides is today's, and need not have what only the old tree names.
         let seeks_old = old_store.is_some() && (old_store != new_store || after.is_err());
-        Ok(Fate::of(resolve(old, &old_ids, id, seeks_old, grains)?, after, lists))
+        Ok(Fate::of(resolve(old, &old_ids, id, seeks_old, grains)?, after, ignored, lists))
     };
 
     let fate_and_grains = |id: &str| {
@@ -194,7 +195,7 @@ impl Side {
     /// Git keeps no empty folder, so a side without `nodes/` simply has none.
     fn node_ids(&self) -> Result<Vec<String>> {
         let tree = self.inventory.tree();
-        if !tree.nodes()?.exist && tree.patterns.is_empty() {
+        if !tree.nodes()?.exist && tree.patterns.is_empty() && tree.pillar_roots.is_none() {
             return Ok(Vec::new());
         }
         self.inventory.node_ids().map_err(|error| self.within(error))
@@ -231,14 +232,14 @@ impl Side {
 
 impl Fate {
     /// Of a node that the new tree has.
-    fn of(old: Option<Result<Node>>, new: Result<Node>, lists: Lists) -> Fate {
+    fn of(old: Option<Result<Node>>, new: Result<Node>, ignored: &[String], lists: Lists) -> Fate {
         match (old, new) {
             (None, new) => Fate::Added(new.err()),
             (Some(Err(_)), Ok(_)) => Fate::Fixed,
             (Some(Ok(_)), Err(error)) => Fate::Failed(error),
             (Some(Err(_)), Err(error)) => Fate::StillFailing(error),
             (Some(Ok(old)), Ok(new)) => {
-                let found = differences(old.pillar(), new.pillar());
+                let found = differences(old.pillar(), new.pillar(), ignored);
                 Fate::Compared(found.into_iter().map(|it| Alike::new(it, lists)).collect())
             }
         }

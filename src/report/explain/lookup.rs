@@ -37,7 +37,7 @@ pub(crate) fn require<'a>(pillar: &'a Value, typed: &str) -> Result<&'a Value> {
 }
 
 /// Splits a path at its colons, except at those within a key such as `fe80::1`.
-pub(super) fn steps(pillar: &Value, typed: &str) -> Steps {
+pub(crate) fn steps(pillar: &Value, typed: &str) -> Steps {
     let parts: Vec<&str> = typed.split(':').collect();
     let (mut steps, mut here, mut rest) = (Vec::new(), pillar, parts.as_slice());
     while let Some((count, found)) =

@@ -14,7 +14,7 @@ use crate::resolve::{Action, Context, Layer, OWN_KEY, Resolved, Subject};
 use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
 use lookup::{Reach, reach};
 pub(crate) use queries::{Exporter, Queried};
-use trace::{Steps, Trace, Write};
+use trace::{Steps, Trace, Write, Writer};
 
 /// One resolved node, ready for questions.
 pub(crate) struct Explainer {
@@ -175,21 +175,62 @@ impl Explainer {
         let reaches =
             |write: &&Write| path.starts_with(&write.path) && !(is_own && write.path.is_empty());
         for write in self.trace.writes.iter().filter(reaches) {
-            let Some(entry) = self.entry(write, path, history.last()) else { continue };
+            let entry =
+                self.entry(write, path, history.last()).and_then(|entry| match history.last() {
+                    Some(last) => self.over_sls_layer(entry, last, path),
+                    None => Some(entry),
+                });
+            let Some(entry) = entry else { continue };
             if entry.deed != Deed::Merge(Action::Append) {
                 items.clear();
             }
             let added = entry.value.as_ref().and_then(Value::as_list).unwrap_or_default();
-            let layer = self.resolved.layers.order[write.position];
+            let layer = self.layer_of(write);
             items.extend(added.iter().map(|item| Entry::new(entry.deed, layer, item)));
             history.push(entry);
         }
         (history, items)
     }
 
+    fn layer_of(&self, write: &Write) -> usize {
+        let layers = &self.resolved.layers;
+        match write.writer {
+            Writer::Class(position) => layers.order[position],
+            Writer::Sls(index) => index + layers.sls.as_ref().map_or(0, |sls| sls.offset),
+        }
+    }
+
+    /// The classes merge among themselves first. This tells what the first of them to write a path
+    /// did to the SLS layer's value, which is all that `last` has.
+    fn over_sls_layer(&self, entry: Entry, last: &Entry, path: &[String]) -> Option<Entry> {
+        let is_sls =
+            |entry: &Entry| entry.layer.is_some_and(|it| self.layer(it).document.sls.is_some());
+        if is_sls(&entry) || !is_sls(last) || last.value.is_none() {
+            return Some(entry);
+        }
+        let action = match (entry.value.as_ref().map(|it| &it.kind), &last.value.as_ref()?.kind) {
+            (None, _) => {
+                return lookup::get(&self.resolved.pillar, path).is_none().then_some(entry);
+            }
+            (Some(Kind::Map(_)), Kind::Map(_)) => Action::Merge,
+            (Some(Kind::List(_)), Kind::List(_))
+                if self.resolved.inputs.tree.settings.pillar_merge_lists =>
+            {
+                Action::Append
+            }
+            _ => Action::Override,
+        };
+        let is_reference = entry.value.as_ref().is_some_and(Value::has_references);
+        Some(Entry {
+            deed: Deed::Merge(action),
+            above: entry.above.filter(|_| is_reference),
+            ..entry
+        })
+    }
+
     /// What a write at or above `path` means for it, if anything.
     fn entry(&self, write: &Write, path: &[String], last: Option<&Entry>) -> Option<Entry> {
-        let layer = self.resolved.layers.order[write.position];
+        let layer = self.layer_of(write);
         let existed = last.is_some_and(|last| last.value.is_some());
         let mut rest = path[write.path.len()..].to_vec();
         let action = match write.action {

@@ -12,7 +12,7 @@ use crate::value::Value;
 impl Explainer {
     /// The node's `states` or `classes`.
     pub(crate) fn own_names(&self, list: &str) -> impl Iterator<Item = &str> {
-        let names = self.resolved.pillar.child(OWN_KEY).and_then(|own| own.child(list));
+        let names = self.resolved.own.child(list);
         names.into_iter().flat_map(Value::children).filter_map(Value::as_str)
     }
 

@@ -20,6 +20,7 @@ pub(super) struct Trace {
     /// The pillar before its references are expanded.
     pub merged: Value,
     layers_begun: usize,
+    sls_layer: usize,
     has_environment: bool,
     path: Steps,
     /// By the reference's address. Paths start at the root, so it has one route wherever it stands.
@@ -32,13 +33,20 @@ pub(super) struct Trace {
 
 /// A value that was merged.
 pub(super) struct Write {
-    /// The layer's place in the merge order.
-    pub position: usize,
+    pub writer: Writer,
     pub path: Steps,
     pub action: Action,
     pub value: Value,
     /// How many items the list had before.
     pub earlier_items: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Writer {
+    /// A node or class, by its place in the merge order.
+    Class(usize),
+    /// By its index among the SLS layers.
+    Sls(usize),
 }
 
 pub(super) struct Route {
@@ -69,8 +77,11 @@ impl Trace {
     }
 
     fn write(&mut self, path: Steps, action: Action, value: &Value, earlier_items: usize) {
-        let position = self.layers_begun - 1;
-        self.writes.push(Write { position, path, action, value: value.clone(), earlier_items });
+        let writer = match self.layers_begun {
+            0 => Writer::Sls(self.sls_layer),
+            count => Writer::Class(count - 1),
+        };
+        self.writes.push(Write { writer, path, action, value: value.clone(), earlier_items });
     }
 }
 
@@ -81,6 +92,10 @@ impl Recorder for Trace {
 
     fn layer(&mut self, _: &Layer) {
         self.layers_begun += 1;
+    }
+
+    fn sls_layer(&mut self, index: usize) {
+        self.sls_layer = index;
     }
 
     fn enter(&mut self, key: &Key) {

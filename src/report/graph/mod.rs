@@ -94,7 +94,8 @@ impl ClassGraph {
         let loaded = load(inventory, Subject::Node(id), context, warnings)?;
         let mut graph = ClassGraph::default();
         let vertices = graph.add(&loaded, true);
-        for (place, layer) in loaded.layers.order.iter().enumerate() {
+        let beneath = loaded.layers.sls.iter().flat_map(|sls| &sls.order);
+        for (place, layer) in beneath.chain(&loaded.layers.order).enumerate() {
             graph.graph[vertices[*layer]].order = Some(place + 1);
         }
         for (from, to, _) in &loaded.layers.includes {
@@ -122,7 +123,9 @@ impl ClassGraph {
         let mut seen = HashSet::default();
         for (_, (loaded, more)) in for_each_node(&ids, progress, work) {
             warnings.extend(more.into_iter().filter(|warning| seen.insert(warning.identity())));
-            for vertex in graph.add(&loaded?, with_nodes).into_iter().skip(with_nodes.into()) {
+            // A top file may name an SLS file that another has included already.
+            let vertices = graph.add(&loaded?, with_nodes).into_iter().skip(with_nodes.into());
+            for vertex in HashSet::from_iter(vertices) {
                 *graph.graph[vertex].nodes.get_or_insert(0) += 1;
             }
         }

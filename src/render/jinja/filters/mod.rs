@@ -23,7 +23,7 @@ mod yaml;
 use minijinja::Value as Jinja;
 
 use super::python::{Args, error};
-use super::run::{fits, spend, spend_on_bytes};
+use super::run::{fits, is_sls, spend, spend_on_bytes};
 use super::taint;
 use crate::error::{Result, did_you_mean, quoted};
 
@@ -75,7 +75,7 @@ pub(super) fn apply(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let bytes = |value: &Jinja| value.as_str().map_or(0, str::len);
     spend(2)?;
     let replaced = SLS_FILTERS.iter().find(|(name, _)| *name == args.callee);
-    let filter = match replaced.filter(|_| false) {
+    let filter = match replaced.filter(|_| is_sls()) {
         Some((_, filter)) => *filter,
         None => filter(args.callee)?,
     };

@@ -140,7 +140,7 @@ pub(in crate::render::jinja) fn length(value: &Jinja) -> Result<usize> {
         Py::Seq(seq) if seq.kind != SeqKind::Generator => Ok(seq.len()),
         Py::Dict(dict) => dict.len(),
         Py::Other(Obj::View(dict, _)) => length(dict),
-        Py::Undefined(_) => Ok(0),
+        Py::Undefined(undefined) => undefined.allow_use().map(|()| 0),
         _ => Err(wrong(value, "a string, list or dict")),
     }
 }
@@ -169,7 +169,7 @@ pub(in crate::render::jinja) fn items(value: &Jinja) -> Result<Vec<Jinja>> {
         Py::Bytes(bytes) => {
             spend(bytes.len()).map(|()| bytes.iter().map(|byte| int((*byte).into())).collect())
         }
-        Py::Undefined(_) => Ok(Vec::new()),
+        Py::Undefined(undefined) => undefined.allow_use().map(|()| Vec::new()),
         _ => Err(wrong(value, "a list, dict or string to go through")),
     }
 }

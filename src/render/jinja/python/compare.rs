@@ -33,7 +33,7 @@ impl Key {
     fn within(value: &Jinja, depth: usize) -> Result<Key> {
         Ok(match view(value) {
             Py::Str(text) => spend_on_bytes(text.len()).map(|()| Key::Str(text.into()))?,
-            Py::Undefined(_) => Key::Undefined,
+            Py::Undefined(undefined) => undefined.allow_use().map(|()| Key::Undefined)?,
             Py::None => Key::None,
             Py::Bool(flag) => Key::Int(flag.into()),
             Py::Int(number) => Key::Int(number),
@@ -88,7 +88,10 @@ fn equal_within(left: &Jinja, right: &Jinja, depth: usize) -> Result<bool> {
             spend_on_bytes(left.len().min(right.len())).map(|()| left == right)?
         }
         (Py::Secret, _) | (_, Py::Secret) => return Err(secret("compare a secret")),
-        (Py::None, Py::None) | (Py::Undefined(_), Py::Undefined(_)) => true,
+        (Py::None, Py::None) => true,
+        (Py::Undefined(undefined), other) | (other, Py::Undefined(undefined)) => {
+            undefined.allow_use().map(|()| matches!(other, Py::Undefined(_)))?
+        }
         (Py::Bytes(left), Py::Bytes(right)) => {
             spend_on_bytes(left.len()).map(|()| left == right)?
         }

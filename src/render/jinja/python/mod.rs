@@ -34,7 +34,7 @@ pub(super) use containers::{
 pub(super) use format::percent;
 pub(super) use methods::{MUTATORS, call_method};
 pub(super) use number::{parse_float, parse_int, truncate};
-pub(super) use print::{escape, keep_markup, repr, to_string, to_text};
+pub(super) use print::{escape, keep_markup, repr, to_output, to_string, to_text};
 pub(super) use strings::{is_space, join, lines, replace};
 pub(super) use undefined::Undefined;
 
@@ -124,7 +124,7 @@ impl Object for Obj {
 
     fn is_true(self: &Arc<Self>) -> bool {
         match &**self {
-            Obj::Undefined(_) => false,
+            Obj::Undefined(undefined) => undefined.allow_use().map_err(run::fail).is_err(),
             Obj::Seq(seq) => seq.kind == SeqKind::Generator || seq.len() > 0,
             Obj::Dict(dict) => dict.has_entries().map_err(run::fail).unwrap_or(false),
             Obj::View(dict, _) => dict.is_true(),

@@ -4,20 +4,34 @@ use minijinja::Value as Jinja;
 
 use super::{Obj, Part, Py, SeqKind, items, secret, text, view, wrong};
 use crate::error::Result;
-use crate::render::jinja::run::{descend, fits, spend, spend_on_bytes, spend_on_characters};
+use crate::render::jinja::run::{
+    descend, fits, is_sls, spend, spend_on_bytes, spend_on_characters,
+};
 use crate::value::{python_float, write_python_bytes, write_python_string};
+use crate::yaml::write_quoted;
 
 /// `str(value)`, except that markup stays markup.
 pub(in crate::render::jinja) fn to_text(value: &Jinja) -> Result<Jinja> {
     match view(value) {
         Py::Str(_) => Ok(value.clone()),
         Py::Undefined(undefined) => {
+            undefined.allow_use()?;
             undefined.note_printed();
             spend(4).map(|()| "".into())
         }
         Py::Other(Obj::Module(module)) => Ok(module.text.clone()),
         _ => repr(value).map(Jinja::from),
     }
+}
+
+/// What `{{ value }}` prints. In an SLS file, Salt quotes a dict's strings of several lines as YAML
+/// does, so that they are read back as they were.
+pub(in crate::render::jinja) fn to_output(value: &Jinja) -> Result<Jinja> {
+    if !matches!(view(value), Py::Seq(_) | Py::Dict(_)) || !is_sls() {
+        return to_text(value);
+    }
+    let mut out = String::new();
+    write_repr(&mut out, value, true, 0).map(|()| out.into())
 }
 
 pub(in crate::render::jinja) fn to_string(value: &Jinja) -> Result<String> {
@@ -45,15 +59,15 @@ pub(in crate::render::jinja) fn escape(value: &Jinja) -> Result<Jinja> {
 
 pub(in crate::render::jinja) fn repr(value: &Jinja) -> Result<String> {
     let mut out = String::new();
-    write_repr(&mut out, value, 0).map(|()| out)
+    write_repr(&mut out, value, false, 0).map(|()| out)
 }
 
-fn write_repr(out: &mut String, value: &Jinja, depth: usize) -> Result<()> {
+fn write_repr(out: &mut String, value: &Jinja, is_for_yaml: bool, depth: usize) -> Result<()> {
     let write_items = |out: &mut String, opening: &str, closing: &str| {
         out.push_str(opening);
         for (index, item) in items(value)?.iter().enumerate() {
             out.push_str(if index > 0 { ", " } else { "" });
-            descend(depth, |depth| write_repr(out, item, depth))?;
+            descend(depth, |depth| write_repr(out, item, is_for_yaml, depth))?;
         }
         out.push_str(closing);
         fits(out.len())
@@ -91,9 +105,12 @@ fn write_repr(out: &mut String, value: &Jinja, depth: usize) -> Result<()> {
             out.push('{');
             for (index, (key, value)) in dict.entries()?.iter().enumerate() {
                 out.push_str(if index > 0 { ", " } else { "" });
-                descend(depth, |depth| write_repr(out, key, depth))?;
+                descend(depth, |depth| write_repr(out, key, false, depth))?;
                 out.push_str(": ");
-                descend(depth, |depth| write_repr(out, value, depth))?;
+                match value.as_str().filter(|it| is_for_yaml && it.contains(['\n', '\r', '\t'])) {
+                    Some(text) => spend_on_characters(text).map(|()| write_quoted(out, text))?,
+                    None => descend(depth, |depth| write_repr(out, value, is_for_yaml, depth))?,
+                }
             }
             out.push('}');
         }

@@ -62,6 +62,12 @@ impl Undefined {
         Undefined { name: key.into(), kind: Kind::UnseenPillar }.note_printed();
     }
 
+    /// In an SLS file, to print, test, compare or go through an undefined value is an error.
+    pub(super) fn allow_use(&self) -> crate::Result<()> {
+        let is_strict = Run::with(|run| run.sls.as_ref().is_some_and(|it| it.setup.is_strict));
+        if is_strict && !matches!(self.kind, Kind::Silent) { Err(self.error()) } else { Ok(()) }
+    }
+
     pub(super) fn note_printed(&self) {
         if !matches!(self.kind, Kind::Silent) {
             Run::with(|run| {

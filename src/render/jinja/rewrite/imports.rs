@@ -88,10 +88,14 @@ impl Rewriter<'_> {
             self.tag(format_args!("import _sc_file as _sc_module"));
             return self.tag(format_args!("set _sc_module = _sc_module|module({line},_sc_file)"));
         }
+        let variables = match self.is_sls {
+            true => format!("{{% set tplfile, tpldir, tpldot = 0|imported({line}) %}}"),
+            false => String::new(),
+        };
         // Nothing but the globals reaches into a macro that is alone in its scope.
         self.emit(format_args!(
             "{{% if not _sc_file|loaded({line}) %}}{{% with %}}{{% macro _sc_load(_sc_file) %}}\
-             {{% import _sc_file as _sc_module %}}\
+             {variables}{{% import _sc_file as _sc_module %}}\
              {{% set _sc_value = _sc_module|module({line},_sc_file)|remember({line},_sc_file) %}}\
              {{% endmacro %}}{{% set _sc_value = _sc_load|call({line},\"\",_sc_file) %}}{{% endwith %}}{{% endif %}}\
              {{% set _sc_module = _sc_file|loaded({line}) %}}"

@@ -16,8 +16,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use minijinja::machinery::{Token, tokenize};
+use minijinja::syntax::SyntaxConfig;
 
-use crate::error::{Code, Error, FileId, Result};
+use crate::error::{Code, Error, FileId, Origin, Result};
 use crate::value::Limits;
 
 /// Starts the names of the variables that the rewritten text uses for itself.
@@ -69,11 +70,33 @@ impl Body {
     }
 }
 
-/// Checks a template's syntax and rewrites it. This touches no file and no state.
+/// The options that change how a text is read. A node or class has none of them.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Flavor {
+    pub is_sls: bool,
+    pub trim_blocks: bool,
+    pub lstrip_blocks: bool,
+    pub keep_trailing_newline: bool,
+}
+
+/// [`rewrite_as`] for the whole of a node or class.
+#[cfg(any(test, fuzzing))]
 pub(crate) fn rewrite(source: &str, file: FileId, limits: &Limits) -> Result<Rewritten> {
+    rewrite_as(source, file.line(1), Flavor::default(), limits)
+}
+
+/// Checks the syntax of a template that starts at `start`, and rewrites it. This touches no file and no
+/// state.
+pub(crate) fn rewrite_as(
+    source: &str,
+    start: Origin,
+    flavor: Flavor,
+    limits: &Limits,
+) -> Result<Rewritten> {
     let mut rewriter = Rewriter {
-        tokens: lex(source, file, limits)?,
-        file,
+        tokens: lex(source, start, flavor, limits)?,
+        file: start.file,
+        is_sls: flavor.is_sls,
         limits: *limits,
         out: String::with_capacity(source.len() * 2),
         out_line: 1,
@@ -120,9 +143,20 @@ struct Lexeme<'a> {
     line: u32,
 }
 
-fn lex<'a>(source: &'a str, file: FileId, limits: &Limits) -> Result<Vec<Lexeme<'a>>> {
-    let (mut tokens, mut line, mut counted) = (Vec::<Lexeme<'_>>::new(), 1, 0);
-    for token in tokenize(source, false, Default::default()) {
+fn lex<'a>(
+    source: &'a str,
+    Origin { file, mut line }: Origin,
+    flavor: Flavor,
+    limits: &Limits,
+) -> Result<Vec<Lexeme<'a>>> {
+    let (mut tokens, mut counted) = (Vec::<Lexeme<'_>>::new(), 0);
+    let syntax = SyntaxConfig::builder()
+        .trim_blocks(flavor.trim_blocks)
+        .lstrip_blocks(flavor.lstrip_blocks)
+        .keep_trailing_newline(flavor.keep_trailing_newline)
+        .build()
+        .expect("the delimiters are the usual ones");
+    for token in tokenize(source, false, syntax) {
         let (token, span) = token.map_err(|error| {
             let cause = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
             // What is never closed is noticed at the end of the file, far from the mistake.
@@ -180,6 +214,7 @@ struct Rewriter<'a> {
     tokens: Vec<Lexeme<'a>>,
     at: usize,
     file: FileId,
+    is_sls: bool,
     limits: Limits,
     out: String,
     out_line: u32,

@@ -1,0 +1,90 @@
+//! The checks on the SLS files that no minion has loaded.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+use glob::Pattern;
+use regex::Regex;
+
+use super::source::{self, included_names, regex};
+use super::{Checker, Survey};
+use crate::error::{Code, Error, FileId, quoted};
+use crate::render::Inputs;
+use crate::resolve::SlsKey;
+use crate::tree::{Basis, pattern};
+
+/// A list's item, as top files and `include` write names.
+static ITEM: LazyLock<Regex> = LazyLock::new(|| regex(r#"[-\[,]\s*['"]?([\w.*?/-]+)"#));
+static PRINTED: LazyLock<Regex> = LazyLock::new(|| regex(r"\{\{.*?\}\}"));
+static INCLUDE_BLOCK: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?m)^include:.*\n?(?:(?:[ \t#{-].*)?\n?)*"));
+
+impl Survey<'_> {
+    /// The minions at hand need not be all there are, so a file counts as used if any other names it.
+    pub(super) fn remaining_sls_files(&mut self, checker: &Checker<'_>) {
+        let (tree, basis) = (self.tree, &mut Basis::default());
+        let Some(roots) = &tree.pillar_roots else { return };
+        let files = match tree.all_sls_files(basis) {
+            Ok(files) => files,
+            Err(error) => return self.add(error, None),
+        };
+        let tops = roots.environments.iter().filter_map(|it| tree.top_file(it, basis).ok()?);
+        let tops: Vec<PathBuf> = tops.map(|top| top.path).collect();
+        let (mut patterns, mut imported) = (HashSet::<Pattern>::default(), HashSet::default());
+        let mut included_tops = HashSet::default();
+        let mut scan = |path: &Path, is_top: bool| {
+            let text = source::read(tree, path);
+            imported.extend(included_names(&text).map(str::to_owned));
+            let text = PRINTED.replace_all(&text, "*");
+            let includes = INCLUDE_BLOCK.find(&text).map_or("", |found| found.as_str());
+            let names = ITEM.captures_iter(if is_top { &text } else { includes });
+            patterns.extend(names.map(|found| {
+                // A relative name may end any other.
+                let start = if found[1].starts_with('.') { "*" } else { "" };
+                pattern(&format!("{start}{}", found[1].trim_start_matches('.').replace('/', ".")))
+            }));
+            Vec::from_iter(ITEM.captures_iter(includes).map(|found| found[1].to_owned()))
+        };
+        tops.iter().for_each(|top| included_tops.extend(scan(top, true)));
+        let files = Vec::from_iter(files.iter().filter_map(|(shown, path)| {
+            let (environment, name) = tree.sls_named(shown)?;
+            let is_top = included_tops.contains(name);
+            scan(path, is_top);
+            (!is_top).then_some((shown, path, environment, name))
+        }));
+        for (shown, path, environment, name) in files {
+            let is_imported = imported.iter().any(|fragment| path.ends_with(fragment));
+            if is_imported || self.class_in.contains_key(&FileId::of(path)) {
+                continue;
+            }
+            let file = FileId::of(path);
+            let winner = tree.sls_file(environment, name, basis).ok().flatten().map(|it| it.path);
+            let warning = match winner {
+                Some(winner) if winner == *path => {
+                    let key = SlsKey::File(environment.name.clone(), name.into());
+                    let load = |inputs: &std::sync::Arc<dyn Inputs>| {
+                        let cache = &checker.inventory.resolver.cache;
+                        cache.sls(environment, &key, inputs, &mut Basis::default()).map(drop)
+                    };
+                    self.class_alone(checker, shown, path, load);
+                    if patterns.iter().any(|pattern| pattern.matches(name)) {
+                        continue;
+                    }
+                    let message = format!("no top file or `include` names {}", quoted(name));
+                    Error::warning(Code::UnusedClass, message)
+                }
+                Some(winner) => {
+                    let (name, winner) = (quoted(name), winner.display());
+                    let message = format!("this file is never read, as {name} is {winner}");
+                    Error::warning(Code::ShadowedClass, message)
+                        .help("merge the two files, or rename one")
+                }
+                None => Error::warning(Code::UnusedClass, "no SLS name leads to this file").help(
+                    "Salt reads each dot of a name as a folder; take the dots out of the path",
+                ),
+            };
+            self.add(warning.at(file), None);
+        }
+    }
+}

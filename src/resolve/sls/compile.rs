@@ -1,0 +1,395 @@
+//! From the top files to one pillar, in the steps and the order of Salt's `Pillar`.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+use super::directives::{Directives, Include};
+use super::inputs::SlsInputs;
+use super::merge::{Data, Merger};
+use super::{SlsLayer, top};
+use crate::error::{Code, Error, FileId, Origin, Result, add_warning, did_you_mean, quoted};
+use crate::render::Inputs;
+use crate::resolve::cache::{Cache, SlsKey, SlsNames};
+use crate::resolve::{Document, Layer, Layers, NodeInputs, Recorder, merge};
+use crate::stack::with_stack;
+use crate::target::Glob;
+use crate::tree::{Environment, PillarRoots, Tree, is_glob};
+use crate::value::{Limits, Map, Summary, Value};
+
+type Defaults = Option<(Map, Arc<Document>)>;
+type Names = SmallVec<[SmolStr; 2]>;
+
+pub(super) struct Compiler<'a, R> {
+    tree: &'a Tree,
+    roots: &'a PillarRoots,
+    cache: &'a Cache,
+    /// For a file that is given no `defaults`.
+    inputs: Arc<SlsInputs>,
+    recorder: &'a mut R,
+    merger: Merger<'a>,
+    limits: Limits,
+    layers: Layers,
+    /// The top files, by their layers.
+    tops: Vec<usize>,
+    /// What the environment at hand has rendered: each file's layer and own data.
+    rendered: HashMap<SmolStr, (usize, Data)>,
+    /// Of all files merged so far.
+    size: Summary,
+}
+
+/// A file's data with its includes, and the layers that it is made of.
+#[derive(Clone)]
+struct State {
+    data: Data,
+    /// In merge order, each with the key that it is put under. Kept only for a recorder.
+    parts: Vec<(usize, Option<(SmolStr, Origin)>)>,
+}
+
+impl<'a, R: Recorder> Compiler<'a, R> {
+    pub(super) fn new(
+        tree: &'a Tree,
+        roots: &'a PillarRoots,
+        cache: &'a Cache,
+        node: &Arc<NodeInputs>,
+        recorder: &'a mut R,
+        warnings: &'a mut Vec<Error>,
+    ) -> Self {
+        let document = Arc::new(Document::empty(FileId::default()));
+        let loaded = vec![Layer { name: node.id().into(), document, included_by: None }];
+        Compiler {
+            tree,
+            roots,
+            cache,
+            inputs: Arc::new(SlsInputs::new(node.clone())),
+            recorder,
+            merger: Merger::new(tree, warnings),
+            limits: tree.limits(),
+            layers: Layers { loaded, ..Layers::default() },
+            tops: Vec::new(),
+            rendered: HashMap::with_capacity_and_hasher(64, Default::default()),
+            size: Summary::default(),
+        }
+    }
+
+    /// The pillar that the top files give the minion.
+    pub(super) fn of_minion(mut self) -> Result<Layers> {
+        let (roots, inputs) = (self.roots, self.inputs.clone());
+        let pillarenv = roots.pillarenv.as_deref();
+        self.load_tops(pillarenv)?;
+        let documents = Vec::from_iter(self.tops.iter().map(|it| (*it, self.document(*it))));
+        let tops =
+            documents.iter().filter_map(|(layer, it)| Some((*layer, directives(it).top.as_ref()?)));
+        let chosen = top::choose(tops, pillarenv, &*inputs, self.merger.warnings);
+        let mut chosen = chosen.map_err(|error| self.layers.trace(error))?;
+        let rank = |name: &SmolStr| roots.env_order.iter().position(|listed| listed == name);
+        chosen.sort_by_key(|(name, _)| rank(name).unwrap_or(usize::MAX));
+
+        let mut pillar = State::empty();
+        for (name, names) in chosen {
+            self.rendered.clear();
+            for top::Chosen { name: typed, origin, from } in names {
+                let environment = roots.environment(&name).ok_or_else(|| {
+                    let message = format!("`pillar_roots` has no environment {}", quoted(&name));
+                    self.layers.trace(Error::new(Code::MissingClass, message).at(origin))
+                })?;
+                // A plain name gives itself whether or not it is listed.
+                let mut files = match is_glob(&typed) {
+                    true => self.matching(environment, &typed, origin)?,
+                    false => Names::new(),
+                };
+                files.extend(files.is_empty().then_some(typed));
+                for file in &files {
+                    if let Some(state) = self.render(environment, file, &None, (from, origin), 0)? {
+                        pillar = self.merge(pillar, state)?;
+                    }
+                }
+            }
+        }
+        self.finish(&pillar)
+    }
+
+    /// One file with its includes.
+    pub(super) fn of_file(mut self, environment: &Environment, name: &str) -> Result<Layers> {
+        let state = self.render(environment, &name.into(), &None, (0, Origin::default()), 0)?;
+        self.finish(&state.unwrap_or_else(State::empty))
+    }
+
+    fn finish(mut self, state: &State) -> Result<Layers> {
+        self.record(state);
+        let pillar = self.merger.finish(&state.data).map_err(|error| self.layers.trace(error))?;
+        let has_shared_maps = matches!(state.data, Data::Dict(..));
+        let order = std::mem::replace(&mut self.layers.order, vec![0]);
+        let sls = SlsLayer { pillar, is_alone: true, order, offset: 0, has_shared_maps };
+        Ok(Layers { sls: Some(sls), ..self.layers })
+    }
+
+    fn document(&self, layer: usize) -> Arc<Document> {
+        self.layers.loaded[layer].document.clone()
+    }
+
+    fn load_tops(&mut self, pillarenv: Option<&str>) -> Result<()> {
+        let roots = self.roots;
+        for environment in &roots.environments {
+            if pillarenv.is_some_and(|only| only != environment.name) {
+                continue;
+            }
+            let key = SlsKey::Top(environment.name.clone());
+            let Some(top) = self.load(environment, &key, &None, (0, Origin::default()))? else {
+                continue;
+            };
+            self.tops.push(top);
+            let (document, mut done) = (self.document(top), Vec::new());
+            for Include { name, origin, .. } in directives(&document).includes.iter().flatten() {
+                if done.contains(&name) {
+                    continue;
+                }
+                done.push(name);
+                let key = SlsKey::IncludedTop(environment.name.clone(), name.clone());
+                match self.load(environment, &key, &None, (top, *origin))? {
+                    Some(included) => self.tops.push(included),
+                    None => add_warning(self.merger.warnings, || {
+                        let message = format!("there is no top file {} to include", quoted(name));
+                        Error::warning(Code::MissingClass, message).at(*origin)
+                    }),
+                }
+            }
+        }
+        // Salt would give every minion an empty pillar.
+        if self.tops.is_empty() {
+            let place = pillarenv.map_or("no pillar root".into(), |name| {
+                format!("no root of the environment {}", quoted(name))
+            });
+            return Err(Error::new(Code::NoTree, format!("{place} has a {}", roots.top_file)));
+        }
+        self.layers.order.extend(&self.tops);
+        Ok(())
+    }
+
+    /// Adds a file's layer. `None` if there is no such file.
+    fn load(
+        &mut self,
+        environment: &Environment,
+        key: &SlsKey,
+        defaults: &Defaults,
+        (from, origin): (usize, Origin),
+    ) -> Result<Option<usize>> {
+        let inputs: Arc<dyn Inputs> = match defaults {
+            None => self.inputs.clone(),
+            Some(_) => {
+                Arc::new(SlsInputs { node: self.inputs.node.clone(), defaults: defaults.clone() })
+            }
+        };
+        let name =
+            self.tree.sls_layer_name(environment, key.name().unwrap_or(&self.roots.top_file));
+        let load = |basis: &mut _| self.cache.sls(environment, key, &inputs, basis);
+        let document = self.inputs.node.basis.record(load).map_err(|error| {
+            error.at(origin).with_chain(&[self.layers.chain(from), vec![&name]].concat())
+        });
+        let document = match document {
+            Ok(Some(document)) => document,
+            Ok(None) => return Ok(None),
+            Err(error) if key.is_top() || !self.recorder.forgives_class(&name, &error) => {
+                return Err(error);
+            }
+            Err(error) => Arc::new(Document::empty(error.origin().file)),
+        };
+        let index = self.layers.loaded.len();
+        self.layers.loaded.push(Layer { name, document, included_by: Some((from, origin)) });
+        self.layers.includes.push((from, index, origin));
+        for warning in &self.layers.loaded[index].document.warnings {
+            add_warning(self.merger.warnings, || {
+                warning.clone().with_chain(&self.layers.chain(index))
+            });
+        }
+        Ok(Some(index))
+    }
+
+    fn names(&self, environment: &Environment) -> Result<Arc<SlsNames>> {
+        self.inputs.node.basis.record(|basis| self.cache.sls_names(environment, basis))
+    }
+
+    /// The names of an environment's files that a pattern matches.
+    fn matching(&self, environment: &Environment, pattern: &str, origin: Origin) -> Result<Names> {
+        let all = self.names(environment).map_err(|error| error.at(origin))?;
+        if !is_glob(pattern) {
+            return Ok(all.get(pattern).cloned().into_iter().collect());
+        }
+        let glob = Glob::new(pattern);
+        Ok(all.iter().filter(|name| glob.matches(name)).cloned().collect())
+    }
+
+    /// One file with its includes. `None` if it is missing, and may be.
+    fn render(
+        &mut self,
+        environment: &Environment,
+        name: &SmolStr,
+        defaults: &Defaults,
+        (from, origin): (usize, Origin),
+        depth: usize,
+    ) -> Result<Option<State>> {
+        (self.limits.check_chain("the chain of includes", depth))
+            .map_err(|error| error.at(origin).with_chain(&self.layers.chain(from)))?;
+        let key = SlsKey::File(environment.name.clone(), name.clone());
+        let Some(layer) = self.load(environment, &key, defaults, (from, origin))? else {
+            return self.missing(environment, name, (from, origin)).map(|()| None);
+        };
+        let document = self.document(layer);
+        let Some((pillars, directives)) = document.pillars.as_ref().zip(document.sls.as_ref())
+        else {
+            self.layers.order.push(layer);
+            return Ok(None);
+        };
+        let data = Data::new(pillars, directives.has_shared_maps);
+        self.rendered.insert(name.clone(), (layer, data.clone()));
+        let own = self.own_state(layer, data)?;
+        let mut included = Vec::new();
+        let mut defaults = defaults.clone();
+        for include in directives.includes.iter().flatten() {
+            // They stay in force for the entries after this one, as in Salt.
+            if let Some(values) = &include.defaults {
+                defaults = Some((values.clone(), document.clone()));
+            }
+            let names = self.included_names(environment, directives, include)?;
+            for (index, name) in names.iter().enumerate() {
+                // Merging a file's own data straight after all of it changes nothing.
+                let is_repeat = index > 0 && names[index - 1] == *name;
+                if is_repeat && !self.roots.includes_override && !self.has_shared_maps(name) {
+                    continue;
+                }
+                let place = (layer, include.origin);
+                let state = match self.rendered.get(name).cloned() {
+                    // Salt remembers a file without what it includes.
+                    Some((known, data)) => {
+                        self.layers
+                            .includes
+                            .extend((!is_repeat).then_some((layer, known, place.1)));
+                        Some(self.own_state(known, data)?)
+                    }
+                    None => {
+                        with_stack(|| self.render(environment, name, &defaults, place, depth + 1))?
+                    }
+                };
+                included.extend(state.filter(|it| !it.data.is_empty()).map(|it| it.under(include)));
+            }
+        }
+        self.layers.order.push(layer);
+        included.insert(if self.roots.includes_override { 0 } else { included.len() }, own);
+        let mut states = included.into_iter();
+        let first = states.next();
+        first
+            .map(|first| states.try_fold(first, |state, later| self.merge(state, later)))
+            .transpose()
+    }
+
+    fn has_shared_maps(&self, name: &SmolStr) -> bool {
+        self.rendered.get(name).is_some_and(|(_, data)| matches!(data, Data::Dict(..)))
+    }
+
+    /// Counted before it is merged, since includes can bring one file any number of times.
+    fn own_state(&mut self, layer: usize, data: Data) -> Result<State> {
+        let document = &self.layers.loaded[layer].document;
+        document.pillars.iter().for_each(|pillars| self.size.add_child(pillars.summary()));
+        (self.limits.check_size(Summary { depth: 0, ..self.size }))
+            .map_err(|error| error.at(document.file).with_chain(&self.layers.chain(layer)))?;
+        Ok(State { data, parts: Vec::from_iter(R::WATCHES.then_some((layer, None))) })
+    }
+
+    /// Salt tries the name without its leading dots, and then as a relative one. So it finds a name
+    /// without dots twice.
+    fn included_names(
+        &self,
+        environment: &Environment,
+        includer: &Directives,
+        Include { name, origin, .. }: &Include,
+    ) -> Result<Names> {
+        let absolute = name.trim_start_matches('.').replace('/', ".");
+        let mut names = self.matching(environment, &absolute, *origin)?;
+        let file = &includer.file;
+        let name = match name.strip_prefix('.') {
+            None => name.clone(),
+            Some(rest) if file.relative.ends_with("/init.sls") => {
+                format!("{}.{rest}", file.name).into()
+            }
+            Some(rest) => match file.name.rsplit_once('.') {
+                Some((parent, _)) => format!("{parent}.{rest}").into(),
+                None => rest.into(),
+            },
+        };
+        names.extend(self.matching(environment, &name, *origin)?);
+        names.extend(names.is_empty().then_some(name));
+        Ok(names)
+    }
+
+    fn missing(
+        &mut self,
+        environment: &Environment,
+        name: &SmolStr,
+        (from, origin): (usize, Origin),
+    ) -> Result<()> {
+        let tops = self.tops.iter().map(|layer| directives(&self.layers.loaded[*layer].document));
+        let mut entries = tops.filter_map(|it| it.top.as_ref()).flat_map(|top| &top.entries);
+        let is_allowed = entries.any(|entry| {
+            entry.ignores_missing
+                && entry.environment == environment.name
+                && entry.names.iter().any(|(listed, _)| listed == name)
+        });
+        if is_allowed || environment.roots.is_empty() {
+            return Ok(());
+        }
+        let known = self.names(environment)?;
+        let path = name.replace('.', "/");
+        let hint = did_you_mean(name, known.iter())
+            .unwrap_or_else(|| format!("it would be {path}.sls or {path}/init.sls"));
+        let message =
+            format!("there is no SLS file {} in {}", quoted(name), quoted(&environment.name));
+        let error = Error::new(Code::MissingClass, message).at(origin).with_hint(hint);
+        let error = error.with_chain(&self.layers.chain(from));
+        let name = self.tree.sls_layer_name(environment, name);
+        if self.recorder.forgives_class(&name, &error) { Ok(()) } else { Err(error) }
+    }
+
+    fn merge(&mut self, earlier: State, later: State) -> Result<State> {
+        let data = self.merger.merge(earlier.data, &later.data);
+        let mut parts = earlier.parts;
+        parts.extend(later.parts);
+        Ok(State { data: data.map_err(|error| self.layers.trace(error))?, parts })
+    }
+
+    /// Salt merges each file's includes apart, and only then with the rest. A recorder wants one
+    /// history, so it is shown the files one after the other.
+    fn record(&mut self, pillar: &State) {
+        let mut merged = Value::from(Map::default());
+        for (layer, key) in &pillar.parts {
+            let data = self.layers.loaded[*layer].document.pillars.clone().unwrap_or_default();
+            let data = key.iter().fold(data, |data, (key, origin)| {
+                key.rsplit(':')
+                    .fold(data, |it, step| Map::from_entries([(step, it.at(*origin))]).into())
+            });
+            self.recorder.sls_layer(*layer);
+            let appends_lists = self.tree.settings.pillar_merge_lists;
+            merge::overlay(&mut merged, &data, appends_lists, self.recorder);
+        }
+    }
+}
+
+impl State {
+    fn empty() -> State {
+        State { data: Data::Plain(Map::default().into()), parts: Vec::new() }
+    }
+
+    fn under(mut self, include: &Include) -> State {
+        let Some(key) = &include.key else { return self };
+        for (_, inner) in &mut self.parts {
+            let path = inner.as_ref().map_or(key.clone(), |(it, _)| format!("{key}:{it}").into());
+            *inner = Some((path, include.origin));
+        }
+        State { data: self.data.under(key, include.origin), parts: self.parts }
+    }
+}
+
+fn directives(document: &Document) -> &Directives {
+    document.sls.as_ref().expect("a top file that loaded has directives")
+}

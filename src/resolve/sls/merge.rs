@@ -1,0 +1,235 @@
+//! How Salt merges SLS files: maps key by key, and all else replaces.
+//!
+//! Where a YAML anchor puts one map in two places, Salt has one Python dict, and a later file that
+//! changes one place changes both. Data with such maps is therefore held as objects with an identity.
+//! All other data stays a shared [`Value`].
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+
+use crate::error::{Code, Error, Origin, Result, add_warning};
+use crate::stack::with_stack;
+use crate::tree::Tree;
+use crate::value::{Key, Limits, Map, Value};
+
+#[derive(Clone)]
+pub(super) enum Data {
+    Plain(Value),
+    Dict(Rc<Dict>, Origin),
+    /// A list that may hold such a dict. The list itself is never changed in place.
+    List(Vec<Data>, Origin),
+}
+
+#[derive(Default)]
+pub(super) struct Dict {
+    entries: RefCell<IndexMap<Key, Data>>,
+    is_shared: std::cell::Cell<bool>,
+}
+
+pub(super) fn has_shared_maps(data: &Value) -> bool {
+    let (mut seen, mut pending) = (HashSet::default(), vec![data]);
+    while let Some(value) = pending.pop() {
+        if value.as_map().is_some_and(|map| !seen.insert(map.address())) {
+            return true;
+        }
+        pending.extend(value.children().iter().filter(|child| child.summary().depth > 0));
+    }
+    false
+}
+
+impl Data {
+    pub(super) fn new(value: &Value, has_shared_maps: bool) -> Data {
+        fn convert(value: &Value, done: &mut HashMap<usize, Rc<Dict>>) -> Data {
+            if let Some(items) = value.as_list().filter(|_| value.summary().depth > 1) {
+                return Data::List(
+                    items.iter().map(|it| convert(it, done)).collect(),
+                    value.origin,
+                );
+            }
+            let Some(map) = value.as_map() else { return Data::Plain(value.clone()) };
+            if let Some(dict) = done.get(&map.address()) {
+                dict.is_shared.set(true);
+                return Data::Dict(dict.clone(), value.origin);
+            }
+            let entries = map.entries().map(|(key, value)| (key.clone(), convert(value, done)));
+            let dict =
+                Rc::new(Dict { entries: RefCell::new(entries.collect()), ..Dict::default() });
+            done.insert(map.address(), dict.clone());
+            Data::Dict(dict, value.origin)
+        }
+        match has_shared_maps {
+            true => convert(value, &mut HashMap::default()),
+            false => Data::Plain(value.clone()),
+        }
+    }
+
+    /// `{a: {b: self}}` for the key `a:b`.
+    pub(super) fn under(self, key: &str, origin: Origin) -> Data {
+        key.rsplit(':').fold(self, |inner, step| {
+            let inner = match inner {
+                Data::Plain(value) => {
+                    return Data::Plain(Map::from_entries([(step, value.at(origin))]).into());
+                }
+                Data::Dict(dict, _) => Data::Dict(dict, origin),
+                list => list,
+            };
+            let entries = IndexMap::from([(step.into(), inner)]).into();
+            Data::Dict(Rc::new(Dict { entries, ..Dict::default() }), origin)
+        })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        match self {
+            Data::Plain(value) => value.is_empty(),
+            Data::Dict(dict, _) => dict.entries.borrow().is_empty(),
+            Data::List(items, _) => items.is_empty(),
+        }
+    }
+
+    /// As Python's `deepcopy`, which keeps one dict in two places one dict.
+    fn copy(self, done: &mut HashMap<*const Dict, Rc<Dict>>) -> Data {
+        let (dict, origin) = match self {
+            Data::Plain(_) => return self,
+            Data::List(items, origin) => {
+                let items = items.into_iter().map(|item| with_stack(|| item.copy(done)));
+                return Data::List(items.collect(), origin);
+            }
+            Data::Dict(dict, origin) => (dict, origin),
+        };
+        if let Some(copy) = done.get(&Rc::as_ptr(&dict)) {
+            return Data::Dict(copy.clone(), origin);
+        }
+        let copy = Rc::new(Dict { is_shared: dict.is_shared.clone(), ..Dict::default() });
+        done.insert(Rc::as_ptr(&dict), copy.clone());
+        let entries = dict.entries.borrow().clone().into_iter();
+        let entries = entries.map(|(key, data)| (key, with_stack(|| data.copy(done)))).collect();
+        copy.entries.replace(entries);
+        Data::Dict(copy, origin)
+    }
+
+    /// The items, if it is a list.
+    fn items(&self) -> Option<(Vec<Data>, Origin)> {
+        match self {
+            Data::List(items, origin) => Some((items.clone(), *origin)),
+            Data::Plain(value) => {
+                Some((value.as_list()?.iter().cloned().map(Data::Plain).collect(), value.origin))
+            }
+            Data::Dict(..) => None,
+        }
+    }
+
+    /// As a dict, if it is a map.
+    fn dict(&self) -> Option<(Rc<Dict>, Origin)> {
+        match self {
+            Data::Dict(dict, origin) => Some((dict.clone(), *origin)),
+            Data::List(..) => None,
+            Data::Plain(value) => {
+                let entries = value.as_map()?.entries();
+                let entries = entries.map(|(key, value)| (key.clone(), Data::Plain(value.clone())));
+                let entries = RefCell::new(entries.collect());
+                Some((Rc::new(Dict { entries, ..Dict::default() }), value.origin))
+            }
+        }
+    }
+}
+
+pub(super) struct Merger<'a> {
+    appends_lists: bool,
+    limits: Limits,
+    pub warnings: &'a mut Vec<Error>,
+}
+
+impl<'a> Merger<'a> {
+    pub(super) fn new(tree: &Tree, warnings: &'a mut Vec<Error>) -> Self {
+        Merger { appends_lists: tree.settings.pillar_merge_lists, limits: tree.limits(), warnings }
+    }
+
+    pub(super) fn merge(&mut self, earlier: Data, later: &Data) -> Result<Data> {
+        // The original stays alive, so that no copy is given the address of one of its dicts.
+        let original = matches!(earlier, Data::Dict(..)).then(|| earlier.clone());
+        let mut merged = earlier.copy(&mut HashMap::default());
+        drop(original);
+        self.update(&mut merged, later, 0).map(|()| merged)
+    }
+
+    fn update(&mut self, earlier: &mut Data, later: &Data, depth: usize) -> Result<()> {
+        if let (Data::Plain(earlier), Data::Plain(later)) = (&mut *earlier, later) {
+            earlier.overlay(later, self.appends_lists);
+            return Ok(());
+        }
+        if self.appends_lists
+            && let (Some((old, origin)), Some((more, _))) = (earlier.items(), later.items())
+        {
+            // Salt copies the old items, so they no longer change with their other places.
+            let old = old.iter().map(|item| self.finish(item)).collect::<Result<Vec<_>>>()?;
+            let held: HashSet<Key> = old.iter().cloned().map(Key).collect();
+            let mut items = Vec::from_iter(old.into_iter().map(Data::Plain));
+            for item in more {
+                items.extend((!held.contains(&Key(self.finish(&item)?))).then_some(item));
+            }
+            *earlier = Data::List(items, origin);
+            return Ok(());
+        }
+        let (Some((dict, first)), Some((more, origin))) = (earlier.dict(), later.dict()) else {
+            *earlier = later.clone();
+            return Ok(());
+        };
+        self.limits.check_depth(depth).map_err(|error| error.at(origin))?;
+        let more = more.entries.borrow().clone();
+        if dict.is_shared.get() && origin.file != first.file && !more.is_empty() {
+            add_warning(self.warnings, || {
+                let message = format!(
+                    "this also changes other keys, because the map at {first} is one map in several places"
+                );
+                let hint = "as in Salt; to give each place a copy, write `{<<: *anchor}` there";
+                Error::warning(Code::SharedAnchor, message).at(origin).help(hint)
+            });
+        }
+        for (key, value) in more {
+            let old = dict.entries.borrow().get(&key).cloned();
+            let new = match old {
+                Some(mut old) => {
+                    with_stack(|| self.update(&mut old, &value, depth + 1)).map(|()| old)?
+                }
+                None => value,
+            };
+            dict.entries.borrow_mut().insert(key, new);
+        }
+        *earlier = Data::Dict(dict, first);
+        Ok(())
+    }
+
+    pub(super) fn finish(&self, data: &Data) -> Result<Value> {
+        let value = self.value(data, &mut HashMap::default(), 0)?;
+        self.limits.check_size(value.summary()).map(|()| value)
+    }
+
+    fn value(
+        &self,
+        data: &Data,
+        done: &mut HashMap<*const Dict, Value>,
+        depth: usize,
+    ) -> Result<Value> {
+        let (dict, origin) = match data {
+            Data::Plain(value) => return Ok(value.clone()),
+            Data::List(items, origin) => {
+                let items = items.iter().map(|it| with_stack(|| self.value(it, done, depth + 1)));
+                return Ok(items.collect::<Result<Value>>()?.at(*origin));
+            }
+            Data::Dict(dict, origin) => (dict, *origin),
+        };
+        if let Some(value) = done.get(&Rc::as_ptr(dict)) {
+            return Ok(value.clone().at(origin));
+        }
+        self.limits.check_depth(depth).map_err(|error| error.at(origin))?;
+        let mut map = Map::default();
+        for (key, child) in dict.entries.borrow().iter() {
+            map.push(key.clone(), with_stack(|| self.value(child, done, depth + 1))?);
+        }
+        done.insert(Rc::as_ptr(dict), map.clone().into());
+        Ok(Value::from(map).at(origin))
+    }
+}

@@ -1,0 +1,105 @@
+//! The SLS layer: an ordinary `top.sls` pillar, compiled by Salt's own rules.
+//!
+//! The point is to predict what a master does, so its quirks are kept. `top` chooses the files,
+//! `compile` follows their includes, and `merge` puts them together. Files are rendered and cached as
+//! classes are, and become layers of the node, so every report sees them.
+
+mod compile;
+mod directives;
+mod inputs;
+mod merge;
+mod top;
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::{Layer, Layers, NodeInputs, Recorder, Resolver, Subject};
+use crate::error::{Code, Error, Result};
+use crate::tree::Tree;
+use crate::value::{Map, Value};
+use compile::Compiler;
+pub(crate) use directives::Directives;
+pub(crate) use inputs::SlsInputs;
+use merge::{Data, Merger};
+
+/// The SLS part of a node's layers.
+pub(crate) struct SlsLayer {
+    pub pillar: Value,
+    /// Whether no node or class lies over it.
+    pub is_alone: bool,
+    /// The indices of its layers, in merge order.
+    pub order: Vec<usize>,
+    /// Its layers are loaded last. This is added to an index that a recorder was told.
+    pub offset: usize,
+    has_shared_maps: bool,
+}
+
+impl Resolver {
+    /// The layers that `classes` gives, with the SLS layer beneath them if the tree has one.
+    pub(super) fn over_sls_layer<R: Recorder>(
+        &self,
+        subject: Subject<'_>,
+        inputs: &Arc<NodeInputs>,
+        recorder: &mut R,
+        warnings: &mut Vec<Error>,
+        classes: impl FnOnce(&mut R, &mut Vec<Error>) -> Result<Layers>,
+    ) -> Result<Layers> {
+        let Some(roots) = &self.tree.pillar_roots else { return classes(recorder, warnings) };
+        let compiler = Compiler::new(&self.tree, roots, &self.cache, inputs, recorder, warnings);
+        let mut sls = match subject {
+            Subject::Node(_) => compiler.of_minion()?,
+            Subject::Class(name) => match self.tree.sls_named(name) {
+                Some((environment, name)) => return compiler.of_file(environment, name),
+                None => return classes(recorder, warnings),
+            },
+        };
+        let Some(layer) = sls.sls.take_if(|_| self.tree.has_classes) else { return Ok(sls) };
+        inputs.set_beneath(&layer.pillar, &sls.loaded);
+        let mut layers = match classes(recorder, warnings) {
+            // A master gives its own pillar to a minion that has no node.
+            Err(error) if error.kind() == Code::UnknownNode => {
+                return Ok(Layers { sls: Some(layer), ..sls });
+            }
+            layers => layers?,
+        };
+        let offset = layers.loaded.len() - 1;
+        let moved = |index: usize| if index == 0 { 0 } else { index + offset };
+        layers.loaded.extend(sls.loaded.into_iter().skip(1).map(|layer| Layer {
+            included_by: layer.included_by.map(|(from, origin)| (moved(from), origin)),
+            ..layer
+        }));
+        let includes = sls.includes.into_iter();
+        layers.includes.extend(includes.map(|(from, to, origin)| (moved(from), moved(to), origin)));
+        let order = layer.order.iter().copied().map(moved).collect();
+        layers.sls = Some(SlsLayer { is_alone: false, order, offset, ..layer });
+        Ok(layers)
+    }
+}
+
+impl Layers {
+    /// The classes' pillar over the SLS layer's, as Salt merges an ext_pillar's.
+    pub(super) fn over_sls_pillar(
+        &self,
+        classes: Value,
+        tree: &Tree,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Value> {
+        let Some(sls) = &self.sls else { return Ok(classes) };
+        let mut merger = Merger::new(tree, warnings);
+        let beneath = Data::new(&sls.pillar, sls.has_shared_maps);
+        let merged = merger.merge(beneath, &Data::Plain(classes))?;
+        merger.finish(&merged)
+    }
+
+    /// What `__saltclass__` would hold for a minion that has SLS files alone. They stand as its classes.
+    pub(super) fn summary_of_sls(&self, sls: &SlsLayer) -> Value {
+        let mut seen = HashSet::default();
+        let files = sls.order.iter().map(|index| &self.loaded[*index]);
+        let files = files.filter(|it| it.document.pillars.is_some() && seen.insert(&it.name));
+        let names =
+            files.filter_map(|it| Some(Value::from(it.name.as_str()).at(it.included_by?.1)));
+        let id = Value::from(self.loaded[0].name.as_str());
+        Map::from_entries([("classes", names.collect()), ("nodename", id)]).into()
+    }
+}

@@ -1,0 +1,298 @@
+//! Salt's `pillar_roots`: which file an SLS name means, and the options that shape such a pillar.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::{Basis, Settings, Tree, deserialize};
+use crate::error::{Code, Error, FileId, Origin, Result, quoted};
+use crate::value::{Map, Value};
+
+pub(crate) const TOP_FILE: &str = "top.sls";
+
+/// The SLS layer's settings.
+pub(crate) struct PillarRoots {
+    /// `base` first, even if it has no roots.
+    pub environments: Vec<Environment>,
+    /// Below a root.
+    pub top_file: String,
+    pub includes_override: bool,
+    pub env_order: Vec<String>,
+    /// The environment for a request that names none.
+    pub pillarenv: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Environment {
+    pub name: SmolStr,
+    /// Relative to the tree, if they lie in it.
+    pub roots: Arc<[PathBuf]>,
+}
+
+/// An SLS or top file, as Salt tells it to a template.
+pub(crate) struct SlsFile {
+    /// Relative to the tree, if it lies in it.
+    pub path: PathBuf,
+    /// The path below its root.
+    pub relative: String,
+    /// As it was asked for. Empty for a top file.
+    pub name: SmolStr,
+    pub environment: Environment,
+}
+
+impl PillarRoots {
+    /// `None` if the tree has no SLS layer. Salt's other options are then not even checked.
+    /// `root` is the folder that the settings come from. Roots in it are read from any version of it.
+    pub(super) fn read(settings: &Settings, root: &Path, is_implied: bool) -> Result<Option<Self>> {
+        let own_folder = Value::from(&*root.to_string_lossy());
+        let Some(roots) = settings.section("pillar_roots").or(is_implied.then_some(&own_folder))
+        else {
+            return Ok(None);
+        };
+        refuse_unsupported(settings)?;
+        let listed = roots.as_map().cloned();
+        let listed = listed.unwrap_or_else(|| Map::from_iter([("base", roots.clone())]));
+        let mut environments = vec![Environment { name: "base".into(), roots: [].into() }];
+        for (name, folders) in listed.iter() {
+            let environment = Environment::read(&name.to_step(), folders, root)?;
+            match &*environment.name {
+                "base" => environments[0] = environment,
+                _ => environments.push(environment),
+            }
+        }
+        let top_file: Option<String> = option(settings, "state_top")?;
+        let top_file = top_file.as_deref().map_or(TOP_FILE, |it| it.trim_start_matches("salt://"));
+        Ok(Some(PillarRoots {
+            environments,
+            top_file: top_file.trim_start_matches('/').to_owned(),
+            includes_override: option(settings, "pillar_includes_override_sls")?,
+            env_order: option(settings, "env_order")?,
+            pillarenv: option(settings, "pillarenv")?,
+        }))
+    }
+
+    /// Salt would give an empty pillar for any other name.
+    #[cfg(feature = "cli")]
+    pub(crate) fn require_environment(&self, name: &str) -> Result<()> {
+        self.environment(name).map(drop).ok_or_else(|| {
+            let name = quoted(&name.escape_debug().to_string());
+            let message =
+                format!("the pillarenv {name} is in neither `pillar_roots` nor `pillarenvs`");
+            Error::new(Code::UnknownPillarenv, message)
+        })
+    }
+
+    pub(crate) fn environment(&self, name: &str) -> Option<&Environment> {
+        self.environments.iter().find(|environment| environment.name == name)
+    }
+}
+
+impl Settings {
+    pub(crate) fn nodegroups(&self) -> Map {
+        self.section("nodegroups").and_then(Value::as_map).cloned().unwrap_or_default()
+    }
+}
+
+fn option<T: Default + serde::de::DeserializeOwned>(settings: &Settings, name: &str) -> Result<T> {
+    let value = settings.section(name).map(deserialize).transpose();
+    Ok(value.map_err(|error| error.context(quoted(name)))?.unwrap_or_default())
+}
+
+/// With any of these, Salt's pillar is not what the files alone say.
+fn refuse_unsupported(settings: &Settings) -> Result<()> {
+    let options: [(&str, &[Value], &str); 4] = [
+        (
+            "pillar_source_merging_strategy",
+            &["smart".into(), "recurse".into()],
+            "only `smart` and `recurse` are built",
+        ),
+        ("ext_pillar_first", &[], "the SLS layer always comes first here"),
+        ("pillarenv_from_saltenv", &[], "name the `pillarenv` in each request"),
+        ("decrypt_pillar", &[], "use the plugin `gpg`, and set this to `[]` in saltclass.yml"),
+    ];
+    for (name, supported, hint) in options {
+        let is_set = |value: &&Value| !value.is_empty() && **value != false.into();
+        if let Some(value) = settings.section(name).filter(is_set)
+            && !supported.contains(value)
+        {
+            let message = format!("this value of {} is not supported for SLS files", quoted(name));
+            return Err(Error::new(Code::BadSetting, message).at(value.origin).help(hint));
+        }
+    }
+    Ok(())
+}
+
+impl Environment {
+    fn read(name: &str, folders: &Value, tree: &Path) -> Result<Environment> {
+        let bad = |message: &str, origin: Origin| Error::new(Code::BadSetting, message).at(origin);
+        if name == "__env__" {
+            return Err(bad("`__env__` is not supported in `pillar_roots`", folders.origin)
+                .help("name each environment, or use `pillarenvs`"));
+        }
+        let root = |folder: &Value| {
+            let path = Path::new(folder.as_str().ok_or_else(|| {
+                bad(
+                    "`pillar_roots` must list folders, or map environments to such lists",
+                    folder.origin,
+                )
+            })?);
+            let path = path.strip_prefix(tree).unwrap_or(path);
+            Ok(path.components().filter(|step| *step != Component::CurDir).collect())
+        };
+        let folders = folders.as_list().unwrap_or(std::slice::from_ref(folders));
+        Ok(Environment {
+            name: name.into(),
+            roots: folders.iter().map(root).collect::<Result<_>>()?,
+        })
+    }
+}
+
+impl Tree {
+    /// The file at this path below the first root that has it.
+    pub(crate) fn file_in(
+        &self,
+        environment: &Environment,
+        relative: &str,
+        basis: &mut Basis,
+    ) -> Result<Option<PathBuf>> {
+        let steps = Path::new(relative).components();
+        if steps.clone().any(|step| !matches!(step, Component::Normal(_) | Component::CurDir)) {
+            return Ok(None);
+        }
+        let relative = PathBuf::from_iter(steps.filter(|step| *step != Component::CurDir));
+        for root in environment.roots.iter() {
+            let path = root.join(&relative);
+            if self.root.find(&path, basis)?.is_some_and(|found| !found.is_folder()) {
+                return Ok(Some(path));
+            }
+            if self.root.find(root, basis)?.is_none() {
+                let message = format!("the pillar root {} is gone", self.root.join(root).display());
+                return Err(Error::new(Code::NoTree, message)
+                    .help("restore it, or take it out of `pillar_roots`"));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `a/b.sls`, or else `a/b/init.sls`, for the name `a.b`.
+    pub(crate) fn sls_file(
+        &self,
+        environment: &Environment,
+        name: &str,
+        basis: &mut Basis,
+    ) -> Result<Option<SlsFile>> {
+        for ending in [".sls", "/init.sls"] {
+            let relative = name.replace('.', "/") + ending;
+            if let Some(path) = self.file_in(environment, &relative, basis)? {
+                let (name, environment) = (name.into(), environment.clone());
+                return Ok(Some(SlsFile { path, relative, name, environment }));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn top_file(&self, of: &Environment, basis: &mut Basis) -> Result<Option<SlsFile>> {
+        let relative = self.pillar_roots.as_ref().map_or(TOP_FILE, |it| &it.top_file).to_owned();
+        let path = self.file_in(of, &relative, basis)?;
+        Ok(path.map(|path| SlsFile { path, relative, name: "".into(), environment: of.clone() }))
+    }
+
+    /// Every SLS file of an environment with its name, sorted by that.
+    pub(crate) fn sls_files(
+        &self,
+        environment: &Environment,
+        basis: &mut Basis,
+    ) -> Result<Vec<(SmolStr, PathBuf)>> {
+        let mut files = Vec::new();
+        for root in environment.roots.iter() {
+            let problems = self.root.walk_every_path(root, basis, |folder, name| {
+                let path = folder.join(name);
+                let name = sls_name(&path.strip_prefix(root).unwrap_or(&path).to_string_lossy());
+                files.extend(name.map(|name| (name, path)));
+            });
+            problems.into_iter().find(|problem| !problem.is_warning()).map_or(Ok(()), Err)?;
+        }
+        files.sort();
+        Ok(files)
+    }
+
+    /// What Salt would make of a file that is asked for by its path. `None` unless it lies below a
+    /// pillar root or ends in `.sls`.
+    pub(crate) fn sls_file_at(&self, path: &Path) -> Option<SlsFile> {
+        let full = self.root.join(path);
+        let below = |root: &Path| Some(full.strip_prefix(self.root.join(root)).ok()?.to_str()?);
+        let environments = self.pillar_roots.iter().flat_map(|layer| &layer.environments);
+        let listed = environments.into_iter().find_map(|environment| {
+            Some((environment.roots.iter().find_map(|root| below(root))?, environment.clone()))
+        });
+        let nearest = || {
+            let has_top = |folder: &&Path| {
+                self.root
+                    .find(&folder.join(TOP_FILE), &mut Basis::default())
+                    .is_ok_and(|it| it.is_some())
+            };
+            let in_tree = || full.starts_with(&self.root).then_some(&*self.root);
+            let root = full.ancestors().skip(1).find(has_top).or_else(in_tree).or(full.parent())?;
+            let roots = [root.strip_prefix(&self.root).unwrap_or(root).to_owned()].into();
+            Some((below(root)?, Environment { name: "base".into(), roots }))
+        };
+        let (relative, environment) = match path.extension().is_some_and(|it| it == "sls") {
+            true => listed.or_else(nearest)?,
+            false => listed.filter(|_| !self.holds_node_or_class(path))?,
+        };
+        let name = match relative {
+            TOP_FILE => SmolStr::default(),
+            _ => sls_name(relative).unwrap_or_else(|| relative.replace('/', ".").into()),
+        };
+        Some(SlsFile { path: path.to_owned(), relative: relative.to_owned(), name, environment })
+    }
+
+    /// What reports call a file. Beside classes, or outside `base`, that says its environment.
+    pub(crate) fn sls_layer_name(&self, environment: &Environment, name: &str) -> SmolStr {
+        match self.has_classes || environment.name != "base" {
+            true => smol_str::format_smolstr!("{}:{name}", environment.name),
+            false => name.into(),
+        }
+    }
+
+    /// The reverse of [`sls_layer_name`](Self::sls_layer_name).
+    pub(crate) fn sls_named<'a>(&self, name: &'a str) -> Option<(&Environment, &'a str)> {
+        let roots = self.pillar_roots.as_ref()?;
+        let prefixed = name.split_once(':').and_then(|it| Some((roots.environment(it.0)?, it.1)));
+        prefixed.or((!self.has_classes).then_some((&roots.environments[0], name)))
+    }
+
+    /// Every SLS file that is no top file, under the name that reports give it.
+    pub(crate) fn all_sls_files(&self, basis: &mut Basis) -> Result<Vec<(SmolStr, PathBuf)>> {
+        let mut all = Vec::new();
+        for (roots, environment) in self.pillar_roots.iter().flat_map(|roots| {
+            roots.environments.iter().map(move |environment| (roots, environment))
+        }) {
+            let top = sls_name(&roots.top_file);
+            let files = self.sls_files(environment, basis)?.into_iter();
+            let files = files.filter(|(name, _)| Some(name) != top.as_ref());
+            all.extend(files.map(|(name, path)| (self.sls_layer_name(environment, &name), path)));
+        }
+        Ok(all)
+    }
+
+    fn holds_node_or_class(&self, path: &Path) -> bool {
+        self.has_classes && (path.starts_with("nodes") || path.starts_with("classes"))
+    }
+}
+
+impl SlsFile {
+    pub(crate) fn id(&self) -> FileId {
+        FileId::of(&self.path)
+    }
+
+    pub(crate) fn is_top(&self) -> bool {
+        self.name.is_empty()
+    }
+}
+
+fn sls_name(relative: &str) -> Option<SmolStr> {
+    let stem = relative.strip_suffix("/init.sls").or_else(|| relative.strip_suffix(".sls"))?;
+    Some(stem.replace('/', ".").into())
+}

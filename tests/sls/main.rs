@@ -1,0 +1,8 @@
+//! The SLS layer: against real Salt, and in the commands.
+
+mod commands;
+#[path = "../common/mod.rs"]
+mod common;
+mod generated;
+mod rules;
+mod support;

@@ -1,0 +1,30 @@
+//! One tree for each of Salt's rules and quirks. Salt itself gives the answers.
+
+use crate::support::{Case, assert_same_as_salt, sls_tree};
+
+fn cases() -> Vec<Case> {
+    let case = |text: &str| {
+        let mut parts = text.split("=== ");
+        let name = parts.next().unwrap().trim().to_owned();
+        let (options, files): (Vec<_>, Vec<_>) =
+            parts.map(|part| part.split_once('\n').unwrap()).partition(|it| it.0 == "options");
+        let options = serde_json::from_str(options.first().map_or("{}", |it| it.1)).unwrap();
+        Case { name, tree: sls_tree(&files), options }
+    };
+    include_str!("rules.txt").split("### ").skip(1).map(case).collect()
+}
+
+/// The cases in which Salt fails.
+const FAILING: usize = 8;
+
+#[test]
+fn salt_3006_agrees() {
+    let cases = cases();
+    assert_eq!(assert_same_as_salt(&cases, 3006), cases.len() - FAILING);
+}
+
+#[test]
+fn salt_3008_agrees() {
+    let cases = cases();
+    assert_eq!(assert_same_as_salt(&cases, 3008), cases.len() - FAILING);
+}
