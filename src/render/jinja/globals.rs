@@ -11,7 +11,7 @@ use super::run::{self, Run};
 use crate::error::Result;
 use crate::render::{Input, Namespace};
 
-pub(super) const NAMES: [&str; 14] = [
+pub(super) const NAMES: [&str; 17] = [
     "minion_id",
     "grains",
     "pillar",
@@ -26,7 +26,13 @@ pub(super) const NAMES: [&str; 14] = [
     "namespace",
     "cycler",
     "joiner",
+    "odict",
+    "ifelse",
+    "raise",
 ];
+
+/// Of `raise`, in bytes.
+const LONGEST_MESSAGE: usize = 2000;
 
 pub(super) fn context() -> Jinja {
     Jinja::from_object(Context)
@@ -72,6 +78,17 @@ fn global(name: &str) -> Result<Jinja> {
             python::container(Obj::Joiner(Cursor::new(vec!["".into(), separator.or(", ")])))
         }),
         "lipsum" => function("lipsum", |_| Err(python::unsupported("`lipsum`, which is random,"))),
+        "odict" => function("odict", |args| {
+            python::container(Obj::Dict(Dict::from_arguments(args)?.ordered(true)))
+        }),
+        "ifelse" => function("ifelse", super::salt::matching::if_else),
+        "raise" => function("raise", |args| {
+            let message = python::to_string(args.bind(["msg"], 1)?[0].value())?;
+            Err(error(&message[..message.floor_char_boundary(LONGEST_MESSAGE)]))
+        }),
+        "show_full_context" => function("show_full_context", |_| {
+            Err(python::unsupported("`show_full_context`").help("print `grains` or `opts`"))
+        }),
         "_sc_nothing" => Ok(Undefined::silent()),
         _ => Ok(Undefined::variable(name)),
     }

@@ -1,12 +1,12 @@
 //! `__salt__`: Salt's own functions inside Salt, and outside it a few of them and the `salt_stubs`.
 
 mod data;
-mod matching;
+pub(super) mod matching;
 pub(super) mod network;
 
 use minijinja::Value as Jinja;
 
-use super::convert::{from_jinja, to_jinja};
+use super::convert::{STEPS_PER_CALL, exchange, to_jinja};
 use super::globals::tracked;
 use super::python::{self, Args, Obj, Py, SeqKind, Undefined, error, view};
 use super::run::{self, Run};
@@ -37,8 +37,6 @@ const CONFIG_GET: [&str; 8] = [
     "omit_master",
     "omit_grains",
 ];
-/// A call into Python, compared with an instruction.
-const STEPS_PER_CALL: usize = 200;
 
 /// `salt.cmd`, `salt.cmd.run` or `salt['cmd.run']`. `parent` is empty for `salt` itself.
 pub(super) fn member(parent: &str, name: &str) -> Result<Jinja> {
@@ -91,20 +89,14 @@ fn dispatch(args: &Args<'_>) -> Result<Jinja> {
         return function(args);
     }
     // Also for a stub, so that what fails inside Salt fails outside.
-    let plain = args.plain.iter().map(|value| from_jinja(value, 0)).collect::<Result<Vec<_>>>()?;
-    let named = args.named.iter().map(|(name, value)| Ok((name, from_jinja(value, 0)?)));
-    let named = named.collect::<Result<Map>>()?;
-    run::spend(STEPS_PER_CALL)?;
-    let value = match salt {
+    exchange(args, |plain, named| match salt {
         // Salt gives SLS files a shell under this name.
         Some(salt) if name == "cmd.run" && run::is_sls() => {
-            salt.call("cmd.shell", &plain, &named).map_err(|cause| failed(name, &cause))?
+            salt.call("cmd.shell", plain, named).map_err(|cause| failed(name, &cause))
         }
-        Some(salt) => salt.call(name, &plain, &named).map_err(|cause| failed(name, &cause))?,
-        None => stub(name, plain.first())?,
-    };
-    run::limits().check_size(value.summary())?;
-    to_jinja(&value)
+        Some(salt) => salt.call(name, plain, named).map_err(|cause| failed(name, &cause)),
+        None => stub(name, plain.first()),
+    })
 }
 
 /// The key of a look-up that gave its default, although the template's `pillar` has that key.
@@ -366,7 +358,7 @@ fn deep_copy(value: &Jinja, depth: usize) -> Result<Jinja> {
                 .entries()?
                 .into_iter()
                 .map(|(key, value)| Ok((key, deep_copy(&value, depth)?)));
-            python::dict(entries.collect::<Result<Vec<_>>>()?)
+            dict.with_entries(entries.collect::<Result<Vec<_>>>()?)
         }
         _ => Ok(value.clone()),
     })

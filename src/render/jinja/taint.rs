@@ -22,14 +22,16 @@ use crate::render::{Input, Namespace};
 use crate::value::{Key, Value};
 
 /// Filters that, given a list or dict, give values that they were handed and make no text.
-const PICKING_FILTERS: [&str; 21] = [
+const PICKING_FILTERS: [&str; 26] = [
     "attr",
     "batch",
     "count",
     "d",
     "default",
     "dictsort",
+    "filter_by_networks",
     "first",
+    "from_entries",
     "groupby",
     "items",
     "last",
@@ -41,8 +43,11 @@ const PICKING_FILTERS: [&str; 21] = [
     "reverse",
     "select",
     "selectattr",
+    "sequence",
     "slice",
     "sort",
+    "sorted_ignorecase",
+    "to_entries",
     "traverse",
 ];
 /// The options that Salt takes from a minion's request.
@@ -430,7 +435,9 @@ fn copy(value: &Jinja, collapses: bool, depth: usize) -> Result<Jinja> {
     };
     match view(value) {
         Py::Seq(seq) => python::sequence(seq.kind, copies()?),
-        Py::Dict(_) => python::dict(copies()?.chunks(2).map(|it| (it[0].clone(), it[1].clone()))),
+        Py::Dict(dict) => {
+            dict.with_entries(copies()?.chunks(2).map(|it| (it[0].clone(), it[1].clone())))
+        }
         Py::Other(Obj::View(dict, part)) => {
             python::container(Obj::View(copy(dict, collapses, depth)?, *part))
         }

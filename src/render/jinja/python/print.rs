@@ -98,6 +98,9 @@ fn write_repr(out: &mut String, value: &Jinja, is_for_yaml: bool, depth: usize) 
         Py::Seq(seq) if seq.is_tuple() => {
             write_items(out, "(", if seq.len() == 1 { ",)" } else { ")" })?
         }
+        Py::Other(_) if super::Dict::is_a_set(value) => {
+            return Err(super::unsupported("printing a set").help("add `|list` or `|sort`"));
+        }
         Py::Other(Obj::View(_, Part::Keys)) => write_items(out, "dict_keys([", "])")?,
         Py::Other(Obj::View(_, Part::Values)) => write_items(out, "dict_values([", "])")?,
         Py::Other(Obj::View(_, Part::Items)) => write_items(out, "dict_items([", "])")?,
