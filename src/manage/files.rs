@@ -11,7 +11,7 @@ use tempfile::TempPath;
 use crate::Inventory;
 use crate::error::{Code, Error, FileId, Result};
 use crate::secret::gpg::search::{self, Found, TEMPORARY_PREFIX};
-use crate::tree::{Basis, Tree, read_bytes};
+use crate::tree::{Basis, Root, Tree, read_bytes};
 
 pub(super) struct TextFile {
     /// Relative to the tree, if it is in the tree.
@@ -41,16 +41,16 @@ impl TextFile {
         let (id, path) = (FileId::of(name), tree.root.join(name));
         let bytes =
             read_bytes(&path, &tree.limits(), &mut Basis::default()).map_err(|it| it.at(id))?;
-        Ok((!bytes.contains(&0)).then(|| TextFile::new(tree, name, bytes)))
+        Ok((!bytes.contains(&0)).then(|| TextFile::new(&tree.root, name, bytes)))
     }
 
     /// For a file that a search found, and that is passed over if it is too large.
     pub(super) fn read_found(tree: &Tree, name: &Path) -> Result<Option<TextFile>> {
-        Ok(search::text_of(tree, name)?.map(|bytes| TextFile::new(tree, name, bytes)))
+        Ok(search::text_of(tree, name)?.map(|bytes| TextFile::new(&tree.root, name, bytes)))
     }
 
-    fn new(tree: &Tree, name: &Path, bytes: Vec<u8>) -> TextFile {
-        let real = tree.root.real_path(name).unwrap_or_else(|| tree.root.join(name));
+    pub(super) fn new(root: &Root, name: &Path, bytes: Vec<u8>) -> TextFile {
+        let real = root.files.without_links(&root.join(name));
         TextFile { name: name.into(), id: FileId::of(name), real, bytes }
     }
 
@@ -66,10 +66,22 @@ impl TextFile {
 
     /// Writes the new content beside the file, with the file's mode and, where allowed, its owner.
     pub(super) fn prepare(&self, content: &[u8]) -> Result<Replacement<'_>> {
+        self.prepare_for(None, content)
+    }
+
+    /// The same, for a file that is to be at `target` if that is given. Its folder is made.
+    pub(super) fn prepare_for(
+        &self,
+        target: Option<PathBuf>,
+        content: &[u8],
+    ) -> Result<Replacement<'_>> {
+        let target = target.unwrap_or_else(|| self.real.clone());
         let write = || {
+            fs::create_dir_all(folder_of(&target))?;
             let old = self.real.metadata()?;
-            let mut new =
-                tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(self.folder())?;
+            let mut new = tempfile::Builder::new()
+                .prefix(TEMPORARY_PREFIX)
+                .tempfile_in(folder_of(&target))?;
             new.write_all(content)?;
             // Only root can give a file away, and only a member can give it to a group.
             fchown(&new, Some(old.uid()), Some(old.gid()))
@@ -77,13 +89,9 @@ impl TextFile {
                 .ok();
             new.as_file().set_permissions(old.permissions())?;
             new.as_file().sync_all()?;
-            Ok(Replacement { file: self, new: new.into_temp_path() })
+            Ok(Replacement { file: self, new: new.into_temp_path(), target: target.clone() })
         };
         write().map_err(|error| self.unwritable(error))
-    }
-
-    fn folder(&self) -> &Path {
-        self.real.parent().unwrap_or(&self.real)
     }
 
     fn check_unchanged(&self) -> Result<()> {
@@ -94,18 +102,23 @@ impl TextFile {
     }
 }
 
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
 /// Dropping it leaves the file as it was.
 pub(super) struct Replacement<'a> {
     file: &'a TextFile,
     new: TempPath,
+    target: PathBuf,
 }
 
 /// Moves the new files into place, unless something else has changed one of the old.
 pub(super) fn replace(all: Vec<Replacement<'_>>) -> Result<()> {
     all.iter().try_for_each(|it| it.file.check_unchanged())?;
-    let folders: HashSet<&Path> = all.iter().map(|it| it.file.folder()).collect();
-    for Replacement { file, new } in all {
-        new.persist(&file.real).map_err(|error| file.unwritable(error.error))?;
+    let folders: HashSet<PathBuf> = all.iter().map(|it| folder_of(&it.target).to_owned()).collect();
+    for Replacement { file, new, target } in all {
+        new.persist(target).map_err(|error| file.unwritable(error.error))?;
     }
     for folder in folders {
         // Some file systems cannot sync a folder, and the files are in place either way.

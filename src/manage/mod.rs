@@ -1,4 +1,4 @@
-//! The work of the secret commands.
+//! The work of the secret commands, and of `rename`.
 //!
 //! They change files as saved, byte by byte, and never through YAML or Jinja: a parser would lose
 //! comments, and would not see the branches of a template that no node takes.
@@ -12,6 +12,7 @@ mod merge;
 mod messages;
 mod readers;
 mod rekey;
+mod rename;
 mod render;
 mod resume;
 
@@ -19,4 +20,5 @@ pub(crate) use edit::{Edit, Saved};
 pub(crate) use list::{Listed, list, pillar_paths};
 pub(crate) use messages::{block_scalar, known_keys, no_recipients};
 pub(crate) use rekey::{Rekey, Scope};
+pub(crate) use rename::{Changes, NameEdit, Rename};
 pub(crate) use render::render_file;

@@ -8,7 +8,7 @@ pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod graph;
 mod node_set;
-mod unknown_grains;
+pub(crate) mod unknown_grains;
 
 use crate::parallel::map_in_order;
 use crate::secret::gpg::armor;

@@ -29,7 +29,7 @@ impl UnknownGrains {
 }
 
 /// The names of those that one file read.
-pub(super) fn read_by(document: &Document) -> impl Iterator<Item = String> {
+pub(crate) fn read_by(document: &Document) -> impl Iterator<Item = String> {
     document.reads.values.iter().filter_map(|read| match read {
         (Input::Entry(Namespace::Grains, key), None) => Some(key.0.to_step().into_owned()),
         (Input::Whole(Namespace::Grains), all) => {

@@ -10,11 +10,12 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::Basis;
 use super::git::{Commit, Stored};
+use super::unsaved::{Changed, Unsaved};
 use crate::error::{Code, Error, Result};
 use crate::value::Limits;
 
@@ -23,6 +24,7 @@ use crate::value::Limits;
 pub(crate) struct Files {
     commit: Option<Arc<Commit>>,
     with_untracked: bool,
+    unsaved: Option<Arc<Unsaved>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +47,7 @@ pub(crate) struct Stat {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Identity {
     DeviceAndInode(u64, u64),
-    /// The address of an entry in a commit's listing.
+    /// The address of an entry in a commit's listing, or among unsaved changes.
     Stored(usize),
 }
 
@@ -73,10 +75,19 @@ impl From<fs::FileType> for FileKind {
 }
 
 impl Files {
-    pub(crate) const DISK: Files = Files { commit: None, with_untracked: false };
+    pub(crate) const DISK: Files = Files { commit: None, with_untracked: false, unsaved: None };
 
     pub(super) fn at(commit: Commit) -> Files {
-        Files { commit: Some(Arc::new(commit)), with_untracked: false }
+        Files { commit: Some(Arc::new(commit)), ..Files::DISK }
+    }
+
+    /// The disk, as it would be after some changes.
+    pub(super) fn with_unsaved(unsaved: Option<Arc<Unsaved>>) -> Files {
+        Files { unsaved, ..Files::DISK }
+    }
+
+    fn changed(&self, path: &Path) -> io::Result<Option<Changed<'_>>> {
+        self.unsaved.as_ref().map_or(Ok(None), |unsaved| unsaved.find(path))
     }
 
     /// At a commit, also gives the working tree's files that git does not track. Grains and pass
@@ -98,6 +109,9 @@ impl Files {
 
     /// Follows links.
     pub(crate) fn stat(&self, path: &Path, basis: &mut Basis) -> io::Result<Stat> {
+        if let Some(changed) = self.changed(path)? {
+            return Ok(changed.stat);
+        }
         Ok(match self.place(path, basis)? {
             Place::Stored(stored) => stored.stat(),
             Place::Disk(path) => {
@@ -130,6 +144,11 @@ impl Files {
     /// The content of a regular file within the size limit. The error does not name the file.
     pub(crate) fn read(&self, path: &Path, limits: &Limits, basis: &mut Basis) -> Result<Vec<u8>> {
         let unreadable = |error| self.unreadable(path, &error);
+        if let Some(Changed { content, .. }) = self.changed(path).map_err(unreadable)? {
+            let content = content.ok_or_else(not_a_file)?;
+            limits.check_file_bytes("the file", content.len() as u64)?;
+            return Ok(content.to_vec());
+        }
         let on_disk = match self.place(path, basis).map_err(unreadable)? {
             Place::Stored(stored) => return stored.read(limits, basis),
             Place::Disk(path) => path,
@@ -170,6 +189,12 @@ impl Files {
         path: &Path,
         basis: &mut Basis,
     ) -> io::Result<Vec<(OsString, FileKind)>> {
+        if let Some(unsaved) = &self.unsaved {
+            let is_new = unsaved.find(path)?.is_some();
+            let mut entries = if is_new { Vec::new() } else { Files::DISK.list(path, basis)? };
+            unsaved.amend(path, &mut entries);
+            return Ok(entries);
+        }
         let path = match self.place(path, basis)? {
             Place::Stored(stored) => return stored.list(self.with_untracked, basis),
             Place::Disk(path) => path,
@@ -190,10 +215,25 @@ impl Files {
 
     /// The path without links.
     pub(crate) fn real_path(&self, path: &Path) -> io::Result<PathBuf> {
+        if let Some(changed) = self.changed(path)? {
+            return Ok(changed.path);
+        }
         match self.place(path, &mut Basis::default())? {
             Place::Stored(stored) => Ok(stored.path),
             Place::Disk(path) => path.canonicalize(),
         }
+    }
+
+    /// Like [`real_path`](Self::real_path), for a path that need not exist to its end.
+    pub(crate) fn without_links(&self, path: &Path) -> PathBuf {
+        let real = |above: &Path| {
+            let mut real = self.real_path(above).ok()?;
+            for step in path.strip_prefix(above).ok()?.components() {
+                if step == Component::ParentDir { _ = real.pop() } else { real.push(step) }
+            }
+            Some(real)
+        };
+        path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
     }
 
     /// Words a failure to reach `path`, without naming it.

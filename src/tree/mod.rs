@@ -12,6 +12,7 @@ mod pillar_roots;
 mod root;
 mod settings;
 mod source;
+mod unsaved;
 mod walk;
 mod watch;
 
@@ -34,6 +35,7 @@ pub(crate) use settings::{
     SETTINGS_FILE, Settings, Timeout, deserialize, one_or_many, read_settings, resolve_path,
 };
 pub(crate) use source::Source;
+pub(crate) use unsaved::Unsaved;
 pub(crate) use watch::{Basis, Memo, SharedBasis, expire};
 
 pub(crate) struct Tree {
@@ -73,6 +75,8 @@ pub(crate) struct Location {
     pub is_inside_salt: bool,
     /// The folder of a master's accepted keys.
     pub salt_keys: Option<PathBuf>,
+    /// Changes to read as if they were on disk.
+    pub unsaved: Option<Arc<Unsaved>>,
 }
 
 /// Whether a folder has nodes, classes or a top file.
@@ -111,7 +115,7 @@ impl Tree {
             Some((repository, id)) => {
                 (repository.files(id, &mut settings_basis)?, &repository.tree)
             }
-            None => (Files::DISK, path),
+            None => (Files::with_unsaved(location.unsaved.clone()), path),
         };
         let real = files.real_path(path).map_err(|error| match files.unreadable(path, &error) {
             refusal if refusal.kind() == Code::Revision => refusal,

@@ -13,6 +13,7 @@ mod list;
 mod nacl;
 mod pass;
 mod rekey;
+mod rename;
 mod render;
 mod stray_lines;
 mod support;

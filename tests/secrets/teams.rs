@@ -353,3 +353,24 @@ fn mistakes_in_the_rules_are_located() {
     let unused = "warning empty-glob saltclass.yml:2: no file falls under this rule";
     assert_eq!(fleet.findings(&[]).last().unwrap(), unused);
 }
+
+#[test]
+fn rules_hold_on_the_sls_layer_also_outside_the_trees_folder() {
+    let fleet = Fleet::new();
+    let sls = crate::common::gpg::block(&fleet.message(&["master", "db/ada", "db/bob"]), 2);
+    let pillar = Tree::new(&[
+        ("top.sls", "base: {'*': [db]}"),
+        ("db/init.sls", &format!("#!yaml|gpg\nroot: {sls}")),
+    ]);
+    let root = pillar.path().display();
+    let rule =
+        format!("  - {{files: '{root}/db', recipients: [keys/master.asc, keys/db/ada.asc]}}");
+    let settings = RULES.replace("gpg_rec", &format!("{rule}\npillar_roots: ['{root}']\ngpg_rec"));
+    fleet.tree.write("saltclass.yml", settings);
+    let [finding] = &fleet.findings(&[])[..] else { panic!("{:?}", fleet.findings(&[])) };
+    assert!(finding.contains("db/init.sls:3: the message is encrypted to bob"), "{finding}");
+    fleet.run("ada", &["secret", "rekey"]).warns(&["db/init.sls:3  root\n"]);
+    assert_eq!(fleet.readers_of(&pillar.read("db/init.sls")), ["master ada"]);
+    let mut show = fleet.command("master", &["show", "node", "n", "-o", "json"]);
+    assert_eq!(run(&mut show).json()["root"], "hunter2");
+}

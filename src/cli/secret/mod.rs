@@ -15,7 +15,6 @@ use super::report::text::counted;
 use super::{Console, Options, Outcome, embed};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};
-use crate::secret::gpg::without_links;
 use crate::tree::{SETTINGS_FILE, is_class_tree, is_tree};
 
 #[derive(Subcommand)]
@@ -87,7 +86,8 @@ fn name_in_tree(inventory: &Inventory, typed: &Path) -> PathBuf {
     let path = if is_here { here } else { there };
     // A link may be what puts the file into the tree, so links are kept where they can be.
     let has_dots = path.components().any(|step| step == std::path::Component::ParentDir);
-    let path = if has_dots || !path.starts_with(root) { without_links(root, &path) } else { path };
+    let path =
+        if has_dots || !path.starts_with(root) { root.files.without_links(&path) } else { path };
     path.strip_prefix(root).unwrap_or(&path).to_owned()
 }
 

@@ -8,6 +8,7 @@ mod documents;
 mod fleet;
 mod misplaced;
 mod policy;
+mod recipients;
 mod references;
 mod sls;
 mod source;
@@ -115,6 +116,7 @@ pub(crate) fn check(
     let policy = Policy::new(&tree.settings, wishes.is_strict, &mut problems);
     problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.warnings()).cloned());
     problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.misnamed()));
+    problems.extend(recipients::problems(inventory));
     let ids = inventory.node_ids().map_err(|error| problems.push(error));
 
     let mut survey = Survey::new(tree);

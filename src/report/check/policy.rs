@@ -7,7 +7,7 @@ use crate::tree::{Settings, pattern};
 use crate::value::Value;
 
 /// The resolver only warns of these, as Salt carries on. But each means that data is lost.
-const ERRORS_IN_CHECK: [Code; 7] = [
+const ERRORS_IN_CHECK: [Code; 8] = [
     Code::UnknownExport,
     Code::MissingClass,
     Code::MistypedKey,
@@ -15,10 +15,11 @@ const ERRORS_IN_CHECK: [Code; 7] = [
     Code::MistypedFirstLine,
     Code::PgpWithoutStage,
     Code::DanglingReference,
+    Code::WrongRecipients,
 ];
 
 /// These fail no node even with `strict`. Only `check` looks for most of them.
-const OWN: [Code; 11] = [
+const OWN: [Code; 13] = [
     Code::UnknownExport,
     Code::SkippedMember,
     Code::MisplacedClasses,
@@ -30,6 +31,8 @@ const OWN: [Code; 11] = [
     Code::PlaintextKey,
     Code::GrainChosenSecret,
     Code::MissingState,
+    Code::WrongRecipients,
+    Code::ExpiringKey,
 ];
 
 /// The resolver's other warnings.

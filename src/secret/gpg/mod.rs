@@ -31,7 +31,7 @@ pub(crate) use key_info::{KeyInfo, KnownKeys, Mismatch};
 pub(crate) use keyring::Keyring;
 pub(crate) use native::recipients;
 #[cfg(feature = "cli")]
-pub(crate) use rules::{Rule, Rules, without_links};
+pub(crate) use rules::{Rule, Rules};
 
 const SALT_KEYDIR: &str = "/etc/salt/gpgkeys";
 

@@ -2,7 +2,7 @@
 //!
 //! A rule's keys are read when a file needs them, so that one team's expired key stops no other team.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use glob::{MatchOptions, Pattern};
@@ -91,18 +91,6 @@ impl PathGlob {
     }
 }
 
-/// The path without links, as far as it exists.
-pub(crate) fn without_links(root: &Root, path: &Path) -> PathBuf {
-    let real = |above: &Path| {
-        let mut real = root.real_path(above)?;
-        for step in path.strip_prefix(above).ok()?.components() {
-            if step == Component::ParentDir { _ = real.pop() } else { real.push(step) }
-        }
-        Some(real)
-    };
-    path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
-}
-
 impl Rules {
     pub(crate) fn new(tree: &Tree) -> Result<Rules> {
         let Tree { root, settings, .. } = tree;
@@ -144,7 +132,7 @@ impl Rules {
         if !self.are_set() {
             return self.fallback.as_ref();
         }
-        let file = without_links(&self.root, &self.root.join(name));
+        let file = self.root.files.without_links(&self.root.join(name));
         let is_covered = |rule: &&Rule| rule.files.iter().any(|glob| glob.covers(&file));
         self.rules.iter().find(is_covered).or(self.fallback.as_ref())
     }
@@ -169,7 +157,7 @@ impl Rule {
         }
         let glob = |path: &PathBuf| {
             let glob = PathGlob::new(&resolve_path(root, path), root)?;
-            Ok(PathGlob { start: without_links(root, &glob.start), ..glob })
+            Ok(PathGlob { start: root.files.without_links(&glob.start), ..glob })
         };
         Ok(Rule {
             origin: value.origin,

@@ -25,9 +25,10 @@ pub(crate) struct Found {
     pub problems: Vec<Error>,
 }
 
-/// The files at or below `starts`, which are relative to the tree. With none, the whole tree's.
+/// The files at or below `starts`, which are relative to the tree. With none, the whole tree's,
+/// which takes in pillar roots outside its folder.
 pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) -> Found {
-    let Tree { root, settings, .. } = &*secrets.tree;
+    let Tree { root, settings, pillar_roots, .. } = &*secrets.tree;
     let excluded = Vec::from_iter(excluded.iter().map(|it| pattern(it.trim_end_matches('/'))));
     let foreign = [keydir(settings), secrets.store.folder.clone()];
     let foreign = foreign.iter().chain(&settings.pass_gnupghome);
@@ -35,6 +36,9 @@ pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) 
     let mut pending = VecDeque::from_iter(starts.iter().cloned());
     if starts.is_empty() {
         pending.push_back(PathBuf::new());
+        let environments = pillar_roots.iter().flat_map(|layer| &layer.environments);
+        let folders = environments.flat_map(|environment| environment.roots.iter());
+        pending.extend(folders.filter(|it| it.is_absolute() || it.starts_with("..")).cloned());
     }
     // A link upward would take in the neighbours.
     let tops = Vec::from_iter(pending.iter().filter_map(|start| root.real_path(start)));

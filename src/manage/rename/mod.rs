@@ -1,0 +1,99 @@
+//! Renaming a class or an SLS file.
+//!
+//! The edits are made in memory, and every node is resolved with them and without. Only if nothing
+//! differs is anything written.
+
+mod edits;
+mod journal;
+mod naming;
+mod proof;
+mod scalars;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::error::{Code, Error, FileId, Result};
+use crate::secret::gpg::{Rules, blocks};
+use crate::tree::{Tree, Unsaved};
+use crate::{Builder, Inventory, Request};
+pub(crate) use edits::NameEdit;
+pub(crate) use journal::Changes;
+use naming::Move;
+use proof::Usage;
+
+/// What a rename would do.
+pub(crate) struct Rename {
+    pub changes: Changes,
+    pub edits: Vec<NameEdit>,
+    /// How many nodes were compared.
+    pub nodes: usize,
+    /// Why it must not be done.
+    pub obstacles: Vec<Error>,
+    pub warnings: Vec<Error>,
+}
+
+impl Rename {
+    /// `builder` opens the tree, and `before` is what it gave.
+    pub(crate) fn plan(
+        builder: &Builder,
+        before: &Inventory,
+        request: &Request,
+        [old, new]: [&str; 2],
+    ) -> Result<Rename> {
+        let tree = before.tree();
+        let moved = Move::new(tree, old, new)?;
+        let ids = before.node_ids()?;
+        if ids.is_empty() {
+            return Err(Error::new(Code::Rename, "no node is known, so nothing can be compared")
+                .help("name the minions and their grains with --grains or --salt-config"));
+        }
+        let mut plan = Rename {
+            changes: Changes { old: old.into(), new: new.into(), files: Vec::new() },
+            edits: Vec::new(),
+            nodes: ids.len(),
+            obstacles: Vec::new(),
+            warnings: Vec::new(),
+        };
+        let usage = Usage::of(before, request, &ids, &moved, &mut plan.obstacles);
+        if !plan.obstacles.is_empty() {
+            return Ok(plan);
+        }
+        let patterns = edits::propose(tree, &moved, &usage, &mut plan)?;
+        let mut builder = builder.clone();
+        builder.location.unsaved = Some(Arc::new(plan.unsaved(tree)));
+        let after = builder.open()?;
+        plan.obstacles.extend(moved.check_patterns(tree, after.tree(), &patterns)?);
+        // A pattern that loses the class explains all that the nodes would then lose.
+        if plan.obstacles.is_empty() {
+            plan.obstacles = proof::differences([before, &after], request, &ids, &moved)?;
+        }
+        plan.warnings.extend(plan.changed_rule(tree, &moved));
+        Ok(plan)
+    }
+
+    fn unsaved(&self, tree: &Tree) -> Unsaved {
+        let real = |name| tree.root.files.without_links(&tree.root.join(name));
+        let mut files = BTreeMap::new();
+        for change in &self.changes.files {
+            files.insert(real(&change.name), None);
+            let target = change.moves_to.as_ref().unwrap_or(&change.name);
+            files.insert(real(target), Some(change.after.clone().into_bytes()));
+        }
+        Unsaved(files)
+    }
+
+    /// The next rekey would give the file's secrets to another team.
+    fn changed_rule(&self, tree: &Tree, moved: &Move) -> Option<Error> {
+        let rules = Rules::new(tree).ok()?;
+        let [old, new] = [&moved.from, &moved.to].map(|file| rules.for_file(file));
+        let has_messages = !blocks::scan(self.changes.files.first()?.after.as_bytes()).is_empty();
+        let keys = |rule: Option<&crate::secret::gpg::Rule>| Some(rule?.recipients().ok()?.ids());
+        (has_messages && keys(old) != keys(new)).then(|| {
+            let [old, new] = [old, new].map(|rule| rule.map_or("no rule".into(), |it| it.title()));
+            let message = format!("its secrets move from {old} to {new}, which has other keys");
+            Error::warning(Code::WrongRecipients, message)
+                .at(FileId::of(&moved.from))
+                .help("change `secret_rules` to cover the new path, or run `secret rekey`")
+        })
+    }
+}

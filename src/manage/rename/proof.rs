@@ -1,0 +1,166 @@
+//! What the resolver says of a rename: where the name is used, and what would change for whom.
+//!
+//! Secrets stay sealed and are compared as ciphertext. No plugin runs.
+
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+
+use super::naming::{Move, Role};
+use crate::error::{Code, Error, FileId, Origin, Result, quoted};
+use crate::parallel::map_in_order;
+use crate::report::unknown_grains;
+use crate::resolve::{Resolved, Subject};
+use crate::tree::SETTINGS_FILE;
+use crate::value::Value;
+use crate::{Inventory, Request};
+
+const MOST_PROBLEMS: usize = 50;
+
+/// What the nodes tell of the tree as it is.
+#[derive(Default)]
+pub(super) struct Usage {
+    /// The lines that lead to the old name.
+    pub lines: HashSet<Origin>,
+    /// Node files and top files.
+    pub roles: HashMap<FileId, Role>,
+    /// For each file, a grain that it read and some node lacks here.
+    pub unknown_grains: HashMap<FileId, String>,
+}
+
+fn resolve(inventory: &Inventory, request: &Request, id: &str) -> Result<Resolved> {
+    inventory.resolver.resolve(Subject::Node(id), &request.context, &mut (), &mut Vec::new())
+}
+
+/// One problem for each place, which names its first node.
+#[derive(Default)]
+struct Problems(IndexMap<(Code, Origin), (Error, usize)>);
+
+impl Problems {
+    fn add(&mut self, id: &str, verb: &str, problem: Error) {
+        let first = || (problem.clone().context(format_args!("{} {verb}", quoted(id))), 0);
+        self.0.entry((problem.kind(), problem.origin())).or_insert_with(first).1 += 1;
+    }
+
+    fn into_list(self) -> impl Iterator<Item = Error> {
+        self.0.into_values().take(MOST_PROBLEMS).map(|(problem, nodes)| match nodes {
+            1 => problem,
+            _ => problem.context(format_args!("on {nodes} nodes")),
+        })
+    }
+}
+
+impl Usage {
+    /// A node that fails is an obstacle, as nothing can be shown of it.
+    pub(super) fn of(
+        inventory: &Inventory,
+        request: &Request,
+        ids: &[String],
+        moved: &Move,
+        obstacles: &mut Vec<Error>,
+    ) -> Usage {
+        let (mut usage, mut problems) = (Usage::default(), Problems::default());
+        let old = FileId::of(&moved.from);
+        let each = |id| (id, resolve(inventory, request, String::as_str(id)).map(|it| it.layers));
+        for (id, layers) in map_in_order(ids.iter().collect(), each) {
+            let Ok(layers) = layers.map_err(|error| problems.add(id, "fails as it is", error))
+            else {
+                continue;
+            };
+            let includes = layers.includes.iter();
+            let to_old = includes.filter(|(_, to, _)| layers.loaded[*to].document.file == old);
+            usage.lines.extend(to_old.map(|it| it.2).filter(|origin| origin.is_known()));
+            for (index, layer) in layers.loaded.iter().enumerate() {
+                let document = &layer.document;
+                let role = match &document.sls {
+                    Some(sls) => sls.file.is_top().then_some(Role::Top),
+                    None => (index == 0 && *document.file.name() != *SETTINGS_FILE)
+                        .then_some(Role::NodeOrClass),
+                };
+                let role = role.filter(|_| Origin::from(document.file).is_known());
+                usage.roles.extend(role.map(|role| (document.file, role)));
+                if let Some(grain) = unknown_grains::read_by(document).next() {
+                    usage.unknown_grains.entry(document.file).or_insert(grain);
+                }
+            }
+        }
+        obstacles.extend(problems.into_list());
+        usage
+    }
+}
+
+pub(super) fn differences(
+    [before, after]: [&Inventory; 2],
+    request: &Request,
+    ids: &[String],
+    moved: &Move,
+) -> Result<Vec<Error>> {
+    if after.node_ids()? != ids {
+        return Ok(vec![Error::new(Code::Rename, "the tree would have other nodes")]);
+    }
+    let own_key = crate::resolve::OWN_KEY;
+    let compare = |id: &String| -> Result<()> {
+        let (old, new) = (resolve(before, request, id)?, resolve(after, request, id)?);
+        same_files(&old, &new, moved)?;
+        let mut path = Vec::new();
+        let Some(origin) = first_difference(&old.pillar, &new.pillar, &mut path, own_key) else {
+            return Ok(());
+        };
+        let place = if path.is_empty() { "the pillar".into() } else { quoted(&path.join(":")) };
+        Err(Error::new(Code::Rename, format!("{place} differs, in value or in order"))
+            .at(origin)
+            .help("it depends on the name, or on where the name sorts among a pattern's matches"))
+    };
+    let mut problems = Problems::default();
+    for (id, outcome) in map_in_order(ids.iter().collect(), |id| (id, compare(id))) {
+        outcome.unwrap_or_else(|problem| problems.add(id, "would change", problem));
+    }
+    Ok(problems.into_list().collect())
+}
+
+/// A file that adds nothing today is still lost to the node.
+fn same_files(old: &Resolved, new: &Resolved, moved: &Move) -> Result<()> {
+    let [from, to] = [&moved.from, &moved.to].map(|file| FileId::of(file));
+    let as_before = |file| if file == to { from } else { file };
+    for (one, other, verb) in [(old, new, "loses"), (new, old, "gains")] {
+        let files = other.layers.loaded.iter().map(|layer| as_before(layer.document.file));
+        let files = HashSet::from_iter(files);
+        let lacking =
+            one.layers.loaded.iter().find(|it| !files.contains(&as_before(it.document.file)));
+        if let Some(layer) = lacking {
+            let Origin { file, line } = layer.included_by.map(|it| it.1).unwrap_or_default();
+            return Err(Error::new(Code::Rename, format!("it {verb} {}", quoted(&layer.name)))
+                .at(as_before(file).line(line))
+                .help("this name cannot be rewritten: it is computed, encrypted, or was missing"));
+        }
+    }
+    Ok(())
+}
+
+/// Leaves the way to it in `path`. The order of keys counts, since a state's loop follows it. The
+/// node's list of its classes does not.
+fn first_difference(
+    old: &Value,
+    new: &Value,
+    path: &mut Vec<String>,
+    own_key: &str,
+) -> Option<Origin> {
+    let steps = match (old.as_map().zip(new.as_map()), old.as_list().zip(new.as_list())) {
+        _ if *path == [own_key, "classes"] => return None,
+        (Some((one, other)), _) if one.iter().map(|it| it.0).eq(other.iter().map(|it| it.0)) => {
+            Vec::from_iter(one.iter().map(|(key, _)| key.to_step().into_owned()))
+        }
+        (Some(_), _) => return Some(old.origin),
+        (_, Some((one, other))) if one.len() == other.len() => {
+            Vec::from_iter((0..one.len()).map(|index| index.to_string()))
+        }
+        _ => return (old != new).then_some(old.origin),
+    };
+    for (step, (old, new)) in steps.into_iter().zip(old.children().iter().zip(new.children())) {
+        path.push(step);
+        if let Some(origin) = first_difference(old, new, path, own_key) {
+            return Some(origin);
+        }
+        path.pop();
+    }
+    None
+}

@@ -1,0 +1,64 @@
+//! Changes that are not on disk, laid over it, so that a tree can be resolved as it would be.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+use super::{FileKind, Files, Identity, Stat};
+
+/// The new content of each file, by its path without links. `None` removes the file.
+pub(crate) struct Unsaved(pub BTreeMap<PathBuf, Option<Vec<u8>>>);
+
+/// A changed file, or a folder that only new files make.
+pub(super) struct Changed<'a> {
+    pub path: PathBuf,
+    /// `None` for a folder.
+    pub content: Option<&'a [u8]>,
+    pub stat: Stat,
+}
+
+impl Unsaved {
+    fn below<'a>(
+        &'a self,
+        folder: &Path,
+    ) -> impl Iterator<Item = (&'a PathBuf, &'a Option<Vec<u8>>)> {
+        let later = self.0.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
+        later.take_while(move |(path, _)| path.starts_with(folder))
+    }
+
+    /// `None` if the disk has the answer.
+    pub(super) fn find(&self, path: &Path) -> io::Result<Option<Changed<'_>>> {
+        let path = Files::DISK.without_links(path);
+        let (key, kind, content) = match self.0.get_key_value(&path) {
+            Some((_, None)) => return Err(io::ErrorKind::NotFound.into()),
+            Some((key, Some(content))) => (key, FileKind::File, Some(&content[..])),
+            None => match self.below(&path).find(|(_, content)| content.is_some()) {
+                Some((key, _)) if !path.exists() => (key, FileKind::Folder, None),
+                _ => return Ok(None),
+            },
+        };
+        // A new folder has no key of its own, so each path is told by where it ends within a key.
+        let start = key.as_os_str().as_encoded_bytes().as_ptr().addr();
+        let identity = Identity::Stored(start + path.as_os_str().len() - 1);
+        Ok(Some(Changed { path, content, stat: Stat { kind, identity } }))
+    }
+
+    /// Makes the disk's listing of a folder what it would be.
+    pub(super) fn amend(&self, folder: &Path, entries: &mut Vec<(OsString, FileKind)>) {
+        let folder = Files::DISK.without_links(folder);
+        let mut listing = BTreeMap::from_iter(entries.drain(..));
+        for (path, content) in self.below(&folder) {
+            let mut steps = path.iter().skip(folder.iter().count());
+            let Some(name) = steps.next().map(OsString::from) else { continue };
+            match (steps.next(), content) {
+                (None, None) => _ = listing.remove(&name),
+                (None, Some(_)) => _ = listing.insert(name, FileKind::File),
+                (Some(_), Some(_)) => _ = listing.entry(name).or_insert(FileKind::Folder),
+                (Some(_), None) => {}
+            }
+        }
+        entries.extend(listing);
+    }
+}
