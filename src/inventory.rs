@@ -210,16 +210,18 @@ impl Inventory {
             if !self.plugins.opens_loose_messages() {
                 resolved.check_loose_messages(warnings)?;
             }
-            if let Some(path) = request.only_key.as_deref().filter(|_| !request.redact) {
+            if !request.only_keys.is_empty() && !request.redact {
+                let paths = &request.only_keys;
                 let open = |pillar: &Value, path: &str, warnings: &mut Vec<Error>| {
                     let opened = self.secrets.open_at(pillar, path, warnings);
                     opened.map_err(|error| resolved.layers.trace(error))
                 };
                 if request.skips_plugins {
-                    return open(&resolved.pillar, path, warnings);
+                    let open_next = |pillar, path: &String| open(&pillar, path, warnings);
+                    return paths.iter().try_fold(resolved.pillar.clone(), open_next);
                 }
                 self.confirm_before_plugins()?;
-                return self.plugins.run_for_key(subject, resolved, path, open, warnings);
+                return self.plugins.run_for_keys(subject, resolved, paths, open, warnings);
             }
             let mut pillar = resolved.pillar.clone();
             if !request.redact {

@@ -12,8 +12,8 @@ pub struct Request {
     pub(crate) context: Context,
     pub(crate) redact: bool,
     pub(crate) skips_plugins: bool,
-    /// The one path that will be read. Secrets elsewhere in the answer may still be sealed.
-    pub(crate) only_key: Option<String>,
+    /// If any, the only paths that will be read. Secrets elsewhere in the answer may still be sealed.
+    pub(crate) only_keys: Vec<String>,
 }
 
 impl Request {

@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use clap::Subcommand;
 
 use super::options::Format;
-use super::{Console, Options, Outcome, embed};
+use super::{Console, Options, Outcome, ansible, embed};
 use crate::error::{Code, Error, Result};
 use crate::inventory::LiveTree;
 use crate::tree::pillarenvs::BASE;
@@ -18,6 +18,14 @@ use crate::{Inventory, Request};
 
 #[derive(Subcommand)]
 pub(super) enum Adapter {
+    #[command(flatten)]
+    Salt(ForSalt),
+    /// Groups and host variables, for an inventory script of Ansible's
+    Ansible(ansible::Args),
+}
+
+#[derive(Subcommand)]
+pub(super) enum ForSalt {
     /// A node's pillar, for `cmd_json: saltclass adapter pillar %s`
     Pillar {
         /// The minion's id
@@ -33,19 +41,26 @@ pub(super) enum Adapter {
 }
 
 pub(super) fn run(adapter: Adapter, options: &Options, console: &mut Console) -> Outcome {
+    match adapter {
+        Adapter::Salt(adapter) => answer_salt(adapter, options, console),
+        Adapter::Ansible(args) => ansible::run(&args, options, console),
+    }
+}
+
+fn answer_salt(adapter: ForSalt, options: &Options, console: &mut Console) -> Outcome {
     let answer = embed::catch_panic(|| {
         let tree = LiveTree::new(options.builder(&options.path())?);
         let pillarenv = options.pillarenv.as_deref().unwrap_or(BASE);
         let answer = tree.answer_in(Some(pillarenv), |inventory| match &adapter {
-            Adapter::Pillar { id } => pillar(id, inventory, options),
-            Adapter::Tops { id } => tops(&unquote(id), inventory, options),
+            ForSalt::Pillar { id } => pillar(id, inventory, options),
+            ForSalt::Tops { id } => tops(&unquote(id), inventory, options),
         });
         Ok(answer?.0)
     });
     let answer = answer.unwrap_or_else(|error| match error.kind() {
         // A master also serves minions that are not in the tree.
         Code::UnknownNode => Map::default().into(),
-        _ => refusal(matches!(adapter, Adapter::Tops { .. }), &format!("{error:#}")),
+        _ => refusal(matches!(adapter, ForSalt::Tops { .. }), &format!("{error:#}")),
     });
     console.print(Format::Json.document(&answer))
 }
@@ -95,8 +110,16 @@ fn request(id: &str, inventory: &Inventory, options: &Options) -> Result<Request
 fn pillar(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {
     let request = request(id, inventory, options)?;
     let pillar = inventory.node(id, &request)?.pillar;
+    check_fit_for_json(&pillar, "Salt", "install the Salt package, or store it as base64 text")?;
+    Ok(pillar)
+}
+
+/// `hint` says what to do about binary data.
+pub(super) fn check_fit_for_json(pillar: &Value, client: &str, hint: &str) -> Result<()> {
     if let Some(twins) = pillar.twin_keys() {
-        return Err(twins.as_warning(false).context("JSON cannot carry this pillar to Salt"));
+        return Err(twins
+            .as_warning(false)
+            .context(format_args!("JSON cannot carry this pillar to {client}")));
     }
     let mut binary = None;
     pillar.visit_leaves(&mut |leaf| {
@@ -106,12 +129,12 @@ fn pillar(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {
         let path = pillar.path_to(leaf).unwrap_or_default();
         return Err(Error::new(
             Code::Output,
-            format!("`{path}` is binary data, which JSON cannot carry to Salt"),
+            format!("`{path}` is binary data, which JSON cannot carry to {client}"),
         )
         .at(leaf.origin)
-        .help("install the Salt package, or store it as base64 text"));
+        .help(hint));
     }
-    Ok(pillar)
+    Ok(())
 }
 
 fn tops(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {

@@ -6,10 +6,12 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use super::report::explain::explain_key;
 use crate::error::{Code, Error, FileId, Result, quoted};
 pub use crate::inventory::LiveTree;
 pub use crate::render::Salt;
 use crate::render::Sealer;
+use crate::report::explain::lookup::find;
 use crate::secret::gpg;
 use crate::tree::Basis;
 use crate::value::{Key, Map, Scheme, Value};
@@ -116,6 +118,23 @@ pub fn in_any_folder(mut builder: Builder) -> Builder {
 pub fn with_salt(mut request: Request, salt: Arc<dyn Salt>) -> Request {
     request.context.salt = Some(salt);
     request
+}
+
+/// The value at a path of a node's pillar, or null, and the warnings. No other secret is opened.
+pub fn value_at(
+    inventory: &Inventory,
+    id: &str,
+    path: &str,
+    request: &Request,
+) -> Result<(Value, Vec<Error>)> {
+    let node = inventory.node(id, &Request { only_keys: vec![path.into()], ..request.clone() })?;
+    Ok((find(&node.pillar, path).cloned().unwrap_or_default(), node.warnings))
+}
+
+/// The grains that the tree has for a node, or null.
+pub fn stored_grains(inventory: &Inventory, id: &str) -> Result<Value> {
+    let grains = inventory.basis().record(|basis| inventory.tree().grains(id, basis))?;
+    Ok(grains.map(Value::from).unwrap_or_default())
 }
 
 /// Runs one secret stage over data that Salt has rendered, and opens what it finds. Also returns

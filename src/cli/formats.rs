@@ -7,16 +7,17 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, Command, CommandFactory, ValueEnum};
 
 use super::Cli;
-use super::options::Format::{self, Github, Json, Markdown, Text, Yaml};
+use super::options::Format::{self, Csv, Github, Json, Markdown, Table, Text, Yaml};
 
 const OUTPUT: &str = "output";
 
 /// The default comes first. `path` is the command's name after those of its parents.
 fn offered(path: &[&str]) -> &'static [Format] {
     match path {
-        ["show" | "inventory" | "top" | "render", ..] => &[Yaml, Json],
+        ["inventory"] => &[Yaml, Json, Table, Csv],
+        ["show" | "top" | "render", ..] => &[Yaml, Json],
         ["list", ..] | ["secret", "list" | "rekey"] => &[Text, Yaml, Json],
-        ["explain" | "graph"] => &[Text, Json, Yaml],
+        ["explain" | "uses" | "graph"] => &[Text, Json, Yaml],
         ["check"] => &[Text, Json, Yaml, Github],
         ["diff"] => &[Text, Json, Yaml, Markdown],
         _ => &[],

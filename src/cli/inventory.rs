@@ -1,9 +1,13 @@
-//! `inventory`: every node's pillar, streamed.
+//! `inventory`: every node's pillar, or some keys of it.
 
+use super::columns::{self, Row};
+use super::condition::WhereArgs;
 use super::options::Format;
+use super::sought::SoughtKey;
 use super::{Console, Failure, Options, Outcome, fleet};
-use crate::value::Value;
-use crate::{json, yaml};
+use crate::error::{Error, Result};
+use crate::value::{Map, Value};
+use crate::{Node, json, yaml};
 
 /// Ends the output after a failure. Its quote never closes, so neither format parses.
 const CUT_SHORT: &str = "\n\"INCOMPLETE: saltclass failed, see stderr\n";
@@ -12,6 +16,11 @@ const CUT_SHORT: &str = "\n\"INCOMPLETE: saltclass failed, see stderr\n";
 pub(super) struct Args {
     /// Only the nodes whose id matches, such as 'web*'
     glob: Option<String>,
+    #[command(flatten)]
+    conditions: WhereArgs,
+    /// Print only the value at this path, and open only the secrets there; may be repeated
+    #[arg(long, value_name = "a:b")]
+    key: Vec<String>,
     /// Print <secret> for each secret; needs no key
     #[arg(long)]
     redact: bool,
@@ -20,39 +29,125 @@ pub(super) struct Args {
     keep_going: bool,
 }
 
+/// A node if `--where` accepts it, and its warnings.
+type Chosen<T> = Result<(Option<T>, Vec<Error>)>;
+
 pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
-    let is_json = options.data_format()? == Format::Json;
-    let (inventory, request) = (options.open_for_good()?, options.request().redact(args.redact));
+    let format = options.format(&[Format::Yaml, Format::Json, Format::Table, Format::Csv])?;
+    let has_columns = matches!(format, Format::Table | Format::Csv);
+    if has_columns && args.key.is_empty() {
+        return Err(Failure::Usage("name each column with --key".into()));
+    }
+    let inventory = options.open_for_good()?;
+    let mut request = options.request().redact(args.redact);
+    request.only_keys.clone_from(&args.key);
+    let conditions = args.conditions.compile(&inventory)?;
+    let keys = Vec::from_iter(args.key.iter().map(|path| SoughtKey::new(path)));
     let ids = fleet::select(&inventory, args.glob.as_deref(), console)?;
-    let entry = |id: &str| {
-        let node = inventory.node(id, &request)?;
-        let text =
-            if is_json { json_entry(id, &node.pillar) } else { yaml_entry(id, &node.pillar) };
-        Ok((text, node.warnings))
-    };
-    let mut is_first = true;
-    let outcome = fleet::run_with_plugins(
-        ids,
-        args.keep_going,
-        console,
-        entry,
-        |mut text, has_failed, console| {
-            if has_failed && !args.keep_going {
-                return Ok(());
+    let chosen = |id: &str| -> Chosen<Node> {
+        // A node that is left out has no secret opened and no plugin run.
+        if !conditions.is_empty() {
+            let sealed = inventory.sealed_node(id, &request)?;
+            conditions.look_for_keys(&sealed, &request)?;
+            if !conditions.accepts(&sealed, &request)? {
+                return Ok((None, sealed.warnings));
             }
-            if std::mem::take(&mut is_first) && is_json {
+        }
+        let mut node = inventory.node(id, &request)?;
+        let warnings = std::mem::take(&mut node.warnings);
+        Ok((Some(node), warnings))
+    };
+    let printer = Printer { format, keys: &keys, keep_going: args.keep_going };
+    let printed = match has_columns {
+        true => printer.columns(ids, chosen, console)?,
+        false => printer.stream(ids, chosen, console)?,
+    };
+    conditions.note_unseen(console);
+    if printed > 0 {
+        let is_part = args.glob.is_some() || !conditions.is_empty();
+        let hint = is_part.then_some("only the nodes that were printed count here");
+        keys.iter().for_each(|key| key.note_if_unseen("key", hint, console));
+    }
+    Ok(())
+}
+
+/// Its methods return how many nodes they printed.
+struct Printer<'a> {
+    format: Format,
+    keys: &'a [SoughtKey],
+    keep_going: bool,
+}
+
+impl Printer<'_> {
+    /// A table that was cut short would look whole, so it is printed at the end or not at all.
+    fn columns(
+        &self,
+        ids: Vec<String>,
+        chosen: impl Fn(&str) -> Chosen<Node> + Sync,
+        console: &mut Console,
+    ) -> Outcome<usize> {
+        let row = |id: &str| -> Chosen<Row> {
+            let (node, warnings) = chosen(id)?;
+            let cells = |node: Node| {
+                let values = self.keys.iter().map(|key| key.find(id, node.pillar()).cloned());
+                [Some(id.into())].into_iter().chain(values).collect()
+            };
+            Ok((node.map(cells), warnings))
+        };
+        let header = ["id"].into_iter().chain(self.keys.iter().map(|key| key.path.as_str()));
+        let mut rows: Vec<Row> = vec![header.map(|name| Some(name.into())).collect()];
+        let outcome = fleet::run_with_plugins(ids, self.keep_going, console, row, |row, _, _| {
+            rows.extend(row);
+            Ok(())
+        });
+        if outcome.is_ok() || self.keep_going {
+            let write = if self.format == Format::Csv { columns::csv } else { columns::table };
+            console.print(write(&rows))?;
+        }
+        outcome.map(|()| rows.len() - 1)
+    }
+
+    fn stream(
+        &self,
+        ids: Vec<String>,
+        chosen: impl Fn(&str) -> Chosen<Node> + Sync,
+        console: &mut Console,
+    ) -> Outcome<usize> {
+        let is_json = self.format == Format::Json;
+        let write = if is_json { json_entry } else { yaml_entry };
+        let entry = |id: &str| {
+            let (node, warnings) = chosen(id)?;
+            Ok((node.map(|node| write(id, &self.wanted_part(id, node.pillar))), warnings))
+        };
+        let mut printed = 0;
+        let print = |text: Option<Vec<u8>>, has_failed: bool, console: &mut Console| {
+            let Some(mut text) = text.filter(|_| !has_failed || self.keep_going) else {
+                return Ok(());
+            };
+            if printed == 0 && is_json {
                 text[0] = b'{';
             }
+            printed += 1;
             console.print(text)
-        },
-    );
-    let ending = match outcome {
-        Err(Failure::Reported) if !args.keep_going => CUT_SHORT,
-        _ if is_first => "{}\n",
-        _ if is_json => "\n}\n",
-        _ => "",
-    };
-    outcome.and(console.print(ending))
+        };
+        let outcome = fleet::run_with_plugins(ids, self.keep_going, console, entry, print);
+        let ending = match outcome {
+            Err(Failure::Reported) if !self.keep_going => CUT_SHORT,
+            _ if printed == 0 => "{}\n",
+            _ if is_json => "\n}\n",
+            _ => "",
+        };
+        outcome.and(console.print(ending)).map(|()| printed)
+    }
+
+    /// The whole pillar, or the keys that it has by their paths.
+    fn wanted_part(&self, id: &str, pillar: Value) -> Value {
+        if self.keys.is_empty() {
+            return pillar;
+        }
+        let found = |key: &SoughtKey| Some((key.path.clone(), key.find(id, &pillar)?.clone()));
+        Map::from_iter(self.keys.iter().filter_map(found)).into()
+    }
 }
 
 /// With the comma before it.

@@ -1,15 +1,15 @@
 //! `list nodes`, `list classes` and `list states`. None needs a key.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::{Args, Subcommand};
 
+use super::condition::WhereArgs;
 use super::options::{Format, assignment, typed_value};
-use super::report::text::printable;
+use super::sought::{SoughtKey, note_absence};
 use super::{Console, Options, Outcome, fleet};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
-use crate::report::explain::lookup::{find, suggestions};
+use crate::report::explain::lookup::find;
 use crate::tree::{Basis, class_name, pattern};
 use crate::value::Value;
 use crate::{Inventory, Node, yaml};
@@ -35,6 +35,8 @@ pub(super) struct Filter {
     /// Has this value in its pillar, or in the list there
     #[arg(long, value_name = "a:b=VALUE", value_parser = assignment)]
     pillar: Vec<(String, String)>,
+    #[command(flatten)]
+    conditions: WhereArgs,
 }
 
 pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outcome {
@@ -68,8 +70,6 @@ struct Examined {
     id: Option<String>,
     /// If the filter names any.
     states: Vec<String>,
-    /// For each key of the filter that no node was seen to have, a similar one of this node's.
-    similar_keys: Vec<Option<String>>,
 }
 
 fn nodes(
@@ -81,52 +81,42 @@ fn nodes(
     if options.request().context.extra_grains.is_some() {
         console.note(
             "note: --grain sets a grain on every node, and does not filter\n  \
-             help: filter with --class, --state or --pillar",
+             help: filter with --class, --state, --pillar or --where",
         );
     }
-    if filter.class.is_empty() && filter.state.is_empty() && filter.pillar.is_empty() {
+    let conditions = filter.conditions.compile(inventory)?;
+    if conditions.is_empty()
+        && filter.class.is_empty()
+        && filter.state.is_empty()
+        && filter.pillar.is_empty()
+    {
         return Ok(fleet::select(inventory, None, console)?.into_iter().collect());
     }
     console.warn(&inventory.unless_strict((), filter.unknown_classes(inventory)?)?.1);
-    let keys: Vec<_> =
-        filter.pillar.iter().map(|(path, _)| (path, AtomicBool::new(false))).collect();
+    let keys = Vec::from_iter(filter.pillar.iter().map(|(path, _)| SoughtKey::new(path)));
+    let request = options.request();
     let examine = |node: &Node| {
-        let similar_keys = keys.iter().map(|(path, is_seen)| {
-            is_seen.fetch_or(find(node.pillar(), path).is_some(), Relaxed);
-            (!is_seen.load(Relaxed)).then(|| suggestions(node.pillar(), path))?.into_iter().next()
-        });
+        keys.iter().for_each(|key| _ = key.find(node.id(), node.pillar()));
+        conditions.look_for_keys(node, &request)?;
+        let is_accepted = filter.accepts(node)? && conditions.accepts(node, &request)?;
         Ok(Examined {
-            id: filter.accepts(node)?.then(|| node.id().to_owned()),
+            id: is_accepted.then(|| node.id().to_owned()),
             states: if filter.state.is_empty() { Vec::new() } else { states_of(node) },
-            similar_keys: similar_keys.collect(),
         })
     };
     let (mut ids, mut states) = (BTreeSet::new(), BTreeSet::<String>::new());
-    let mut similar_keys: Vec<Option<String>> = vec![None; keys.len()];
     gather(inventory, options, console, examine, |node: Examined| {
         ids.extend(node.id);
         states.extend(node.states);
-        for (first, this) in similar_keys.iter_mut().zip(node.similar_keys) {
-            *first = first.take().or(this);
-        }
     })?;
-
-    // These are notes and not warnings, as a script may well ask for a state that has gone.
-    let note = |what: &str, name: &str, hint: Option<String>| {
-        let hint = hint.map(|hint| format!("\n  help: {}", printable(&hint))).unwrap_or_default();
-        console.note(&format!("note: no node has the {what} {}{hint}", quoted(name)));
-    };
     for state in filter.state.iter().filter(|it| !has(it, states.iter().map(String::as_str))) {
         let hint = did_you_mean(state, &states);
-        note("state", state, hint.or_else(|| Some("`saltclass list states` has them all".into())));
+        let hint = hint.as_deref().unwrap_or("`saltclass list states` has them all");
+        note_absence("state", state, Some(hint), console);
     }
-    for ((path, is_seen), similar) in keys.iter().zip(similar_keys) {
-        if !is_seen.load(Relaxed) {
-            let has_plugins = inventory.tree().settings.section("ext_pillar").is_some();
-            let hint = similar.map(|similar| format!("did you mean {}?", quoted(&similar)));
-            note("key", path, hint.or(has_plugins.then(|| "`list` runs no plugins".into())));
-        }
-    }
+    let hint = (!inventory.plugins.is_empty()).then_some("`list` runs no plugins");
+    keys.iter().for_each(|key| key.note_if_unseen("key", hint, console));
+    conditions.note_unseen(console);
     Ok(ids)
 }
 

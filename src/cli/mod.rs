@@ -4,6 +4,9 @@
 #![allow(rustdoc::invalid_html_tags)]
 
 mod adapter;
+mod ansible;
+mod columns;
+mod condition;
 mod console;
 pub mod embed;
 mod fleet;
@@ -16,6 +19,7 @@ mod report;
 mod salt_config;
 mod secret;
 mod show;
+mod sought;
 mod top;
 mod versions;
 
@@ -42,7 +46,7 @@ enum Command {
     /// Print the pillar of a node or a class
     #[command(subcommand)]
     Show(show::Show),
-    /// Print every node's pillar
+    /// Print every node's pillar, or some keys of it
     Inventory(inventory::Args),
     /// Print a top.sls, or one node's top data
     Top(top::Args),
@@ -53,7 +57,7 @@ enum Command {
     Report(report::Command),
     #[command(flatten)]
     Secret(secret::Command),
-    /// Answer Salt's cmd_json and ext_nodes, on a master without the Salt package
+    /// Answer Ansible, or Salt's cmd_json and ext_nodes on a master without the Salt package
     #[command(subcommand)]
     Adapter(adapter::Adapter),
     /// Print shell completions, the man page or the command reference

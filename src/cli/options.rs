@@ -63,6 +63,10 @@ pub(super) enum Format {
     Json,
     /// For people; reports and lists only
     Text,
+    /// Columns for people; `inventory --key` only
+    Table,
+    /// For a spreadsheet; `inventory --key` only
+    Csv,
     /// Annotations for GitHub Actions; `check` only
     Github,
     /// A pull-request comment; `diff` only

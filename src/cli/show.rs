@@ -2,9 +2,11 @@
 
 use clap::{Args, Subcommand};
 
-use super::{Console, Options, Outcome};
+use super::{Console, Failure, Options, Outcome};
+use crate::error::{Code, Error, Result, quoted};
 use crate::report::explain::lookup::require;
 use crate::resolve::Subject;
+use crate::value::{Value, View};
 
 #[derive(Subcommand)]
 pub(super) enum Show {
@@ -29,6 +31,9 @@ pub(super) struct Selection {
     /// Print only the value at this path, and open only the secrets there
     #[arg(long, value_name = "a:b")]
     key: Option<String>,
+    /// Print that value bare, without quotes, for a shell
+    #[arg(long, requires = "key")]
+    raw: bool,
     /// Print <secret> for each secret; needs no key
     #[arg(long)]
     redact: bool,
@@ -40,12 +45,39 @@ pub(super) fn run(show: Show, options: &Options, console: &mut Console) -> Outco
         Show::Node { id, selection } => (Subject::Node(id), selection),
         Show::Class { name, selection } => (Subject::Class(name), selection),
     };
+    if selection.raw && options.output.is_some() {
+        return Err(Failure::Usage("--raw and --output cannot be used together".into()));
+    }
     let inventory = options.open_for_good()?;
     let mut request = options.request().redact(selection.redact);
-    request.only_key = selection.key.clone();
+    request.only_keys.extend(selection.key.clone());
     let node = inventory.pillar(subject, &request)?;
     console.warn(node.warnings());
     let value =
         selection.key.as_ref().map_or(Ok(node.pillar()), |path| require(node.pillar(), path))?;
-    console.print(format.document(value))
+    match &selection.key {
+        Some(path) if selection.raw => console.print(bare(value, path)?),
+        _ => console.print(format.document(value)),
+    }
+}
+
+/// Text ends with a newline, as a line does. Binary data is left exactly as it is.
+fn bare(value: &Value, path: &str) -> Result<Vec<u8>> {
+    let mut text = match value.view() {
+        View::Bytes(bytes) => return Ok(bytes.to_vec()),
+        View::List(_) | View::Map(_) => {
+            let message =
+                format!("{} is {}, which has no bare form", quoted(path), value.describe());
+            return Err(
+                Error::new(Code::Output, message).help("name one value in it, or leave out --raw")
+            );
+        }
+        View::Null => String::new(),
+        View::Bool(flag) => flag.to_string(),
+        _ => value.to_text().unwrap_or_default().into_owned(),
+    };
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    Ok(text.into_bytes())
 }

@@ -122,18 +122,21 @@ impl Chain {
         Ok(pillar)
     }
 
-    /// As [`run`](Self::run) for the value at `path`, opening only the secrets that it can depend
+    /// As [`run`](Self::run) for the values at `paths`, opening only the secrets that they can depend
     /// on. `open` opens those at one path of a pillar.
-    pub(crate) fn run_for_key(
+    pub(crate) fn run_for_keys(
         &self,
         subject: Subject<'_>,
         resolved: &Resolved,
-        path: &str,
+        paths: &[String],
         open: impl Fn(&Value, &str, &mut Vec<Error>) -> Result<Value>,
         warnings: &mut Vec<Error>,
     ) -> Result<Value> {
         let (Subject::Node(id) | Subject::Class(id)) = subject;
-        let mut pillar = open(&resolved.pillar, path, warnings)?;
+        let open_paths = |pillar: Value, warnings: &mut Vec<Error>| {
+            paths.iter().try_fold(pillar, |pillar, path| open(&pillar, path, warnings))
+        };
+        let mut pillar = open_paths(resolved.pillar.clone(), warnings)?;
         for link in self.links_for(subject) {
             match link.name.as_str() {
                 // These are never given the plaintext of a secret in the pillar.
@@ -144,7 +147,7 @@ impl Chain {
             // Told to redact, `gpg` seals the messages that it finds, and leaves opening them to us.
             let call = PluginCall::new(self, id, resolved, &pillar, link.name == "gpg");
             if let Some((_, merged)) = self.step(link, &call, warnings)? {
-                pillar = open(&merged, path, warnings)?;
+                pillar = open_paths(merged, warnings)?;
             }
         }
         Ok(pillar)

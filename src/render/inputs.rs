@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use crate::error::Result;
+use crate::error::{FileId, Result};
 use crate::value::{Key, Map, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,6 +75,8 @@ pub(crate) struct Reads {
     pub called_salt: bool,
     /// An input could not be read, so `values` does not tell all that the result depends on.
     pub failed: bool,
+    /// The template, and each file that this render included.
+    pub files: Vec<FileId>,
 }
 
 impl Reads {

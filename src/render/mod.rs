@@ -28,6 +28,7 @@ pub(crate) use grains::GrainTexts;
 use grains::{StandIn, Syntax};
 pub use inputs::Salt;
 pub(crate) use inputs::{Input, Inputs, Namespace, Reads};
+pub(crate) use jinja::{Condition, Mention, mentions};
 pub(crate) use seal::{Sealer, seal_messages};
 pub(crate) use stack::CustomStages;
 use stack::{Stack, Stage};

@@ -6,6 +6,7 @@ mod common;
 mod transcript;
 
 mod adapter;
+mod ansible;
 mod commands;
 mod deploys;
 mod fixtures;
@@ -13,4 +14,5 @@ mod freshness;
 mod library;
 mod pillarenvs;
 mod properties;
+mod questions;
 mod settings;

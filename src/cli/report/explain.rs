@@ -4,17 +4,18 @@ mod queries;
 
 use super::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, inline, shorten, widest,
+    without_colour,
 };
 use super::{object, or_null, place, warn};
-use crate::Inventory;
 use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, abridge};
 use crate::report::explain::{Deed, Entry, Explainer, Followed, Story, lookup};
 use crate::report::{hidden, without_messages};
-use crate::resolve::{Action, OWN_KEY};
+use crate::resolve::{Action, Context, OWN_KEY};
 use crate::tree::Patterns;
 use crate::value::{Kind, Value};
+use crate::{Inventory, Request};
 
 const LONGEST_INLINE: usize = 72;
 
@@ -88,17 +89,41 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         None => None,
     };
     warn(&inventory, warnings, console)?;
+    let (text, data) = tell(&inventory, &explainer, &story)?;
+    console.print(if format == Format::Text { text } else { format.document(&data) })
+}
+
+/// What `explain ID a:b` prints, as `{text, data}`, and the warnings. No secret is opened.
+pub fn explain_key(
+    inventory: &Inventory,
+    id: &str,
+    key: &str,
+    request: &Request,
+) -> Result<(Value, Vec<Error>), Error> {
+    let mut warnings = Vec::new();
+    let context = Context { basis: Some(inventory.basis()), ..request.context.clone() };
+    let explainer = Explainer::new(inventory, id, &context, &mut warnings)?;
+    let mut story = explainer.key(key, &[])?;
+    story.value = story.value.as_ref().map(hidden);
+    let (text, data) = tell(inventory, &explainer, &story)?;
+    let answer = object([("text", without_colour(&text).into()), ("data", data)]);
+    inventory.unless_strict(answer, warnings)
+}
+
+/// A story with the references and queries that it rests on, as text and as data.
+fn tell(
+    inventory: &Inventory,
+    explainer: &Explainer,
+    story: &Story,
+) -> Result<(String, Value), Error> {
     let references = explainer.references(&story.path);
-    let stories = [&story].into_iter().chain(references.iter().flat_map(|it| &it.story));
-    let queried =
-        explainer.queries(&inventory, stories.map(|story| &story.path)).map_err(in_tree)?;
+    let stories = [story].into_iter().chain(references.iter().flat_map(|it| &it.story));
+    let queried = (explainer.queries(inventory, stories.map(|story| &story.path)))
+        .map_err(|error| error.in_tree(&inventory.tree().root))?;
     let patterns = &inventory.tree().patterns;
-    let answer = Answer { explainer: &explainer, patterns, story: &story, references: &references };
-    console.print(if format == Format::Text {
-        answer.text() + &queries::text(&queried, patterns)
-    } else {
-        format.document(&queries::added_to(answer.data(), &queried, patterns))
-    })
+    let answer = Answer { explainer, patterns, story, references: &references };
+    let text = answer.text() + &queries::text(&queried, patterns);
+    Ok((text, queries::added_to(answer.data(), &queried, patterns)))
 }
 
 /// The value with the secrets opened that a stage has marked.

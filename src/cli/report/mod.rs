@@ -3,10 +3,11 @@
 mod check;
 mod diff;
 mod diff_text;
-mod explain;
+pub(super) mod explain;
 mod graph;
 mod svg;
 pub(super) mod text;
+mod uses;
 
 use super::fleet::Progress;
 use super::{Console, Options, Outcome};
@@ -19,6 +20,8 @@ use crate::value::{Map, Value};
 pub(super) enum Command {
     /// Show why a node has a value, a state or a class
     Explain(explain::Args),
+    /// List where a key is set, referred to, exported or read by a template
+    Uses(uses::Args),
     /// Find everything that is wrong with the tree
     Check(check::Args),
     /// Show what a change does to every node
@@ -30,6 +33,7 @@ pub(super) enum Command {
 pub(super) fn run(command: Command, options: &Options, console: &mut Console) -> Outcome {
     match command {
         Command::Explain(args) => explain::run(args, options, console),
+        Command::Uses(args) => uses::run(args, options, console),
         Command::Check(args) => check::run(args, options, console),
         Command::Diff(args) => diff::run(args, options, console),
         Command::Graph(args) => graph::run(args, options, console),

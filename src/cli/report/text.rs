@@ -11,22 +11,22 @@ use crate::report::{NodeSet, UnknownGrains};
 use crate::value::{REDACTED, Value, View};
 use crate::yaml;
 
-pub(super) const BOLD: Style = Style::new().bold();
+pub(in crate::cli) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
 pub(super) const RED: Style = AnsiColor::Red.on_default();
 pub(super) const GREEN: Style = AnsiColor::Green.on_default();
 pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub(super) const CYAN: Style = AnsiColor::Cyan.on_default();
-pub(super) const PLAIN: Style = Style::new();
+pub(in crate::cli) const PLAIN: Style = Style::new();
 
 /// A report for a terminal or a log.
-pub(super) struct Page {
+pub(in crate::cli) struct Page {
     pub text: String,
     has_colour: bool,
 }
 
 impl Page {
-    pub(super) fn new() -> Page {
+    pub(in crate::cli) fn new() -> Page {
         Page { text: String::new(), has_colour: wants_colour(&std::io::stdout()) }
     }
 
@@ -38,15 +38,22 @@ impl Page {
     }
 
     /// Adds `text`, and spaces up to `width` columns.
-    pub(super) fn cell(&mut self, style: Style, text: &str, width: usize) -> &mut Page {
+    pub(in crate::cli) fn cell(&mut self, style: Style, text: &str, width: usize) -> &mut Page {
         self.put(style, text).put(PLAIN, " ".repeat(width.saturating_sub(text.width())))
     }
 
-    pub(super) fn end(&mut self) -> &mut Page {
+    pub(in crate::cli) fn end(&mut self) -> &mut Page {
         self.text.truncate(self.text.trim_end_matches(' ').len());
         self.text.push('\n');
         self
     }
+}
+
+/// A page for a program that escapes colours. Its only escape sequences are those of styles.
+pub(super) fn without_colour(page: &str) -> String {
+    let mut pieces = page.split('\u{1b}');
+    let first = pieces.next();
+    first.into_iter().chain(pieces.filter_map(|it| Some(it.split_once('m')?.1))).collect()
 }
 
 /// Spells out control characters, and those that reverse the direction of text.
@@ -65,7 +72,7 @@ pub(in crate::cli) fn printable(text: &str) -> String {
     })
 }
 
-pub(super) fn widest<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> usize {
+pub(in crate::cli) fn widest<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> usize {
     texts.into_iter().map(|text| text.as_ref().width()).max().unwrap_or(0)
 }
 
@@ -96,7 +103,7 @@ pub(super) fn shorten(mut text: String, most: usize) -> String {
 }
 
 /// A value as flow YAML, so that `80` and `"80"` can be told apart. Redact it first.
-pub(super) fn inline(value: &Value) -> String {
+pub(in crate::cli) fn inline(value: &Value) -> String {
     let mut out = String::new();
     write_inline(&mut out, value, false);
     out

@@ -16,9 +16,9 @@ use crate::render::grains;
 use crate::stack::with_stack;
 use crate::value::Limits;
 
-type Hook = fn(&mut State<'_, '_>, &Jinja, &[Jinja]) -> Result<Jinja>;
+pub(super) type Hook = fn(&mut State<'_, '_>, &Jinja, &[Jinja]) -> Result<Jinja>;
 
-const HOOKS: &[(&str, Hook)] = &[
+pub(super) const HOOKS: &[(&str, Hook)] = &[
     ("print", |_, value, _| {
         let text = match view(value) {
             Py::Str(_) => value.clone(),
@@ -113,7 +113,11 @@ pub(super) fn environment(limits: &Limits) -> Environment<'static> {
 }
 
 /// Gives an operation's error and warnings their place.
-fn conclude(result: Result<Jinja>, unit: &str, line: u32) -> Result<Jinja, minijinja::Error> {
+pub(super) fn conclude(
+    result: Result<Jinja>,
+    unit: &str,
+    line: u32,
+) -> Result<Jinja, minijinja::Error> {
     Run::with(|run| {
         let origin = |run: &Run| run.origin(unit, line as usize, None);
         for undefined in std::mem::take(&mut run.printed_undefined) {

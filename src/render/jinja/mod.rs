@@ -4,17 +4,20 @@
 //! every operation into one of the `hooks`, which do it as `python` would. `filters` and `globals`
 //! are Jinja2's and Salt's library, and `run` holds what one render has read and spent.
 
+mod condition;
 mod convert;
 mod filters;
 mod globals;
 mod hooks;
 mod library;
+mod mentions;
 mod python;
 pub(crate) mod rewrite;
 mod run;
 mod salt;
 mod sls;
 mod taint;
+mod version;
 
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,7 +28,9 @@ use minijinja::{Environment, OutputSpanKind};
 use super::{Inputs, Reads, StandIn};
 use crate::error::{Error, LineMap, Result};
 use crate::tree::{Basis, SlsFile, Source, Tree};
+pub(crate) use condition::Condition;
 use library::{Library, Unit};
+pub(crate) use mentions::{Mention, mentions};
 use run::Run;
 
 /// Compiled templates are dropped, and compiled again as needed, after this much code.
@@ -98,6 +103,7 @@ impl Engine {
                 crate::stack::with_stack(|| compiled.render_with_spans(globals::context()))
             });
         *reads = std::mem::take(&mut run.reads);
+        reads.files = run.units.iter().map(|unit| unit.source.file).collect();
         basis.include(&run.basis);
         let file = unit.source.file;
         let (mut printed, spans) =

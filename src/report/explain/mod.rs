@@ -4,6 +4,7 @@ pub(crate) mod lookup;
 mod own;
 mod queries;
 mod trace;
+pub(crate) mod uses;
 
 use foldhash::HashSet;
 

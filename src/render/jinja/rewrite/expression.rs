@@ -6,8 +6,8 @@ use minijinja::machinery::Token;
 
 use super::Rewriter;
 use crate::error::Result;
-use crate::render::jinja::filters;
 use crate::render::jinja::python::MUTATORS;
+use crate::render::jinja::{condition, filters};
 
 /// From the loosest binding to the tightest.
 const OPERATORS: [&[&str]; 4] = [&["+", "-"], &["~"], &["*", "/", "//", "%"], &["**"]];
@@ -109,17 +109,26 @@ impl<'a> Rewriter<'a> {
         }
         while self.skip(word) {
             self.link()?;
-            append!(code, " {word} {}", operand(self)?);
+            let right = operand(self)?;
+            if self.is_condition {
+                code = format!("({code}|left(\"{word}\") {word} {right}|right(\"{word}\"))");
+            } else {
+                append!(code, " {word} {right}");
+            }
         }
         Ok(format!("({code})"))
     }
 
     fn not(&mut self) -> Result<String> {
         if self.skip("not") {
-            Ok(format!("(not {})", self.nested(Self::not)?))
+            self.nested(Self::not).map(|code| self.negated(&code))
         } else {
             self.compare()
         }
+    }
+
+    fn negated(&self, code: &str) -> String {
+        if self.is_condition { format!("{code}|negate") } else { format!("(not {code})") }
     }
 
     fn comparison(&mut self) -> Option<&'static str> {
@@ -209,6 +218,9 @@ impl<'a> Rewriter<'a> {
             return Err(self.unexpected("an expression"));
         }
         let name = self.variable_name()?;
+        if self.is_condition {
+            condition::check_variable(super::as_written(name))?;
+        }
         let calls_block = name == super::OWN_SELF
             && !self.names.contains(name)
             && [0, 2, 3].map(|distance| self.ahead(distance)) == [".", "(", ")"];
@@ -294,7 +306,10 @@ impl<'a> Rewriter<'a> {
         while let Some(kind) = self.skip_any(&["|", "is", "("]) {
             match kind {
                 "|" => code.push_str(&self.filter()?),
-                "is" if self.skip("not") => code = format!("(not {code}{})", self.test()?),
+                "is" if self.skip("not") => {
+                    code.push_str(&self.test()?);
+                    code = self.negated(&code);
+                }
                 "is" => code.push_str(&self.test()?),
                 _ => append!(code, "|call({},{})", self.line(), self.arguments()?),
             }
@@ -313,7 +328,9 @@ impl<'a> Rewriter<'a> {
 
     fn test(&mut self) -> Result<String> {
         let (line, name) = (self.line(), self.name()?);
-        self.note_unknown(filters::test(name).err(), line);
+        if !self.is_condition || name != condition::VERSION_TEST {
+            self.note_unknown(filters::test(name).err(), line);
+        }
         let mut arguments = Arguments::default();
         match self.token() {
             Some(Token::ParenOpen) => {

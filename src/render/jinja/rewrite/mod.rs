@@ -74,6 +74,8 @@ impl Body {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Flavor {
     pub is_sls: bool,
+    /// See `condition.rs`.
+    pub is_condition: bool,
     pub trim_blocks: bool,
     pub lstrip_blocks: bool,
     pub keep_trailing_newline: bool,
@@ -97,6 +99,7 @@ pub(crate) fn rewrite_as(
         tokens: lex(source, start, flavor, limits)?,
         file: start.file,
         is_sls: flavor.is_sls,
+        is_condition: flavor.is_condition,
         limits: *limits,
         out: String::with_capacity(source.len() * 2),
         out_line: 1,
@@ -215,6 +218,7 @@ struct Rewriter<'a> {
     at: usize,
     file: FileId,
     is_sls: bool,
+    is_condition: bool,
     limits: Limits,
     out: String,
     out_line: u32,

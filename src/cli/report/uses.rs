@@ -1,0 +1,91 @@
+//! `uses`.
+
+use foldhash::HashMap;
+
+use super::text::{CYAN, DIM, GREEN, PLAIN, Page, counted, widest};
+use super::{count, object, or_null, place};
+use crate::cli::options::Format;
+use crate::cli::sought::SoughtKey;
+use crate::cli::{Console, Options, Outcome, fleet};
+use crate::report::NodeSet;
+use crate::report::explain::Explainer;
+use crate::report::explain::uses::{Use, UseKind, UseSearch};
+use crate::value::Value;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    /// A path in the pillar, such as ntp:servers, or the name of an export
+    #[arg(value_name = "a:b", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    key: String,
+}
+
+pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
+    let format = options.format(&[Format::Text, Format::Json, Format::Yaml])?;
+    let (inventory, request) = (options.open()?, options.request());
+    let (search, key) = (UseSearch::new(inventory.tree(), &args.key), SoughtKey::new(&args.key));
+    let examine = |id: &str| {
+        let mut warnings = Vec::new();
+        let node = Explainer::new(&inventory, id, &request.context, &mut warnings)?;
+        key.find(id, &node.resolved.pillar);
+        inventory.unless_strict((id.to_owned(), search.on(&node)), warnings)
+    };
+    let (mut ids, mut uses) = (Vec::new(), HashMap::<Use, NodeSet>::default());
+    let all = fleet::select(&inventory, None, console)?;
+    let outcome = fleet::run(all, console, examine, |(id, found), _, _| {
+        found.into_iter().for_each(|it| uses.entry(it).or_default().push(ids.len()));
+        ids.push(id);
+        Ok(())
+    });
+    // With the uses of a failed node missing, the list would pass for a whole one.
+    outcome?;
+    let mut uses = Vec::from_iter(uses);
+    uses.sort_by_cached_key(|(it, _)| {
+        (it.kind, it.origin.file.name(), it.origin.line, it.path.clone())
+    });
+    if uses.iter().all(|(it, _)| !matches!(it.kind, UseKind::Export | UseKind::Set)) {
+        key.note_if_unseen("key", None, console);
+    }
+    console.print(match format {
+        Format::Text => text(&uses),
+        _ => format.document(&uses.iter().map(|(it, nodes)| data(it, nodes, &ids)).collect()),
+    })
+}
+
+fn verb(kind: UseKind) -> &'static str {
+    match kind {
+        UseKind::Set => "set",
+        UseKind::Reference => "reference",
+        UseKind::Export => "export",
+        UseKind::Query => "query",
+        UseKind::Template => "template",
+    }
+}
+
+fn data(found: &Use, nodes: &NodeSet, ids: &[String]) -> Value {
+    let rest = [
+        ("path", or_null(found.path.as_deref())),
+        ("count", count(nodes.len())),
+        ("nodes", nodes.ids(ids).collect()),
+    ];
+    object([("use", verb(found.kind).into())].into_iter().chain(place(found.origin)).chain(rest))
+}
+
+fn text(uses: &[(Use, NodeSet)]) -> String {
+    let cells = |(found, nodes): &(Use, NodeSet)| {
+        [verb(found.kind).to_owned(), found.origin.to_string(), counted(nodes.len(), "node")]
+    };
+    let rows = Vec::from_iter(uses.iter().map(cells));
+    let widths = [0, 1, 2].map(|at| widest(rows.iter().map(|row| &row[at])) + 2);
+    let mut page = Page::new();
+    for (row, (found, _)) in rows.iter().zip(uses) {
+        for ((style, text), width) in [GREEN, CYAN, PLAIN].into_iter().zip(row).zip(widths) {
+            page.cell(style, text, width);
+        }
+        match found.path.as_deref() {
+            Some("") => page.put(DIM, "(any key)"),
+            path => page.put(PLAIN, path.unwrap_or_default()),
+        };
+        page.end();
+    }
+    page.text
+}

@@ -1,0 +1,193 @@
+//! A Jinja expression that chooses nodes, as `--where` takes one.
+//!
+//! It runs as a template does, but for one rule. Nodes differ in their keys, so what rests on a missing
+//! key is neither an error nor false, but unknown, as with SQL's null. An undefined value stands for
+//! that, and passes through every operation except those that ask about it.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::Arc;
+
+use minijinja::machinery::{Token, tokenize};
+use minijinja::value::{Object, Rest};
+use minijinja::{Environment, State, Value as Jinja};
+
+use super::convert::to_jinja;
+use super::library::{Library, Unit};
+use super::python::{Args, Obj, Py, error, view};
+use super::rewrite::Flavor;
+use super::run::{self, Run};
+use super::taint::Taint;
+use super::{Compiled, Mention, globals, hooks, mentions, version};
+use crate::error::{Error, FileId, Result, did_you_mean, quoted};
+use crate::render::{Input, Inputs, Namespace, Salt};
+use crate::tree::{Source, Tree};
+use crate::value::{Map, Value};
+
+const VARIABLES: [&str; 6] = ["id", "pillar", "grains", "classes", "states", "environment"];
+const BUILT_IN: [&str; 8] = ["true", "false", "none", "True", "False", "None", "range", "dict"];
+pub(super) const VERSION_TEST: &str = "version";
+
+thread_local! {
+    /// The left side of each `and` and `or` whose right side is being evaluated.
+    static LEFT_SIDES: RefCell<Vec<Jinja>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(crate) struct Condition {
+    library: Arc<Library>,
+    compiled: Compiled,
+    environment: Environment<'static>,
+}
+
+impl Condition {
+    /// Errors have no place: the caller knows where the text came from.
+    pub(crate) fn new(tree: Arc<Tree>, expression: &str) -> Result<Condition> {
+        let text = format!("{{{{ {expression} }}}}");
+        let tokens = tokenize(&text, false, Default::default()).map_while(Result::ok);
+        if tokens.skip_while(|(token, _)| !matches!(token, Token::VariableEnd)).count() > 1
+            || expression.trim_start().starts_with("{{")
+        {
+            return Err(error("this must be one expression, without `{{` and `}}`"));
+        }
+        let source = Source { file: FileId::default(), text };
+        let flavor = Flavor { is_condition: true, ..Flavor::default() };
+        let unit = Unit::new(source, 1, flavor, &tree.limits()).map_err(|problem| {
+            let is_syntax = problem.message().starts_with("syntax error");
+            let hint = problem.hint().filter(|_| !is_syntax).map(str::to_owned);
+            Error::new(problem.kind(), problem.message().replace("`}}`", "the end")).with_hint(hint)
+        })?;
+        Ok(Condition {
+            environment: environment(&tree),
+            compiled: Compiled { unit, folder: Path::new("").into(), sls: None },
+            library: Arc::new(Library::new(tree)),
+        })
+    }
+
+    pub(crate) fn mentions(&self) -> Vec<Mention> {
+        mentions(&self.compiled.unit.source.text)
+    }
+
+    /// Whether it is true, and not false or unknown. `variables` has all but `grains`, which are read
+    /// from `node`.
+    pub(crate) fn holds(&self, variables: Map, node: Arc<dyn Inputs>) -> Result<bool> {
+        let pillar = variables.get("pillar").cloned().unwrap_or_default();
+        let inputs = Arc::new(FinishedNode { pillar, node });
+        let mut run = Run::new(self.library.clone(), &self.compiled, inputs);
+        // Nothing is printed that a grain could turn into syntax.
+        run.taint = Taint::new(true);
+        LEFT_SIDES.take();
+        let unit = &self.compiled.unit;
+        let (printed, run) = run.during(|| {
+            let template = unit.with_stack(|| self.environment.get_template(&unit.name))?;
+            crate::stack::with_stack(|| template.render(Jinja::from_object(Variables(variables))))
+        });
+        let printed = printed.map_err(|error| hooks::explain(&error, &run))?;
+        run.failure.map_or(Ok(!printed.is_empty()), Err)
+    }
+}
+
+/// A condition cannot set a variable, so any other name is a mistake, such as a word without quotes.
+pub(super) fn check_variable(name: &str) -> Result<()> {
+    if VARIABLES.contains(&name) || BUILT_IN.contains(&name) {
+        return Ok(());
+    }
+    let hint = did_you_mean(name, VARIABLES).unwrap_or_else(|| {
+        format!(
+            "write `pillar.{name}` for a key, or `'{name}'` for text; the variables are {}",
+            VARIABLES.join(", ")
+        )
+    });
+    Err(error(format!("there is no variable {}", quoted(name))).with_hint(hint))
+}
+
+#[derive(Debug)]
+struct Variables(Map);
+
+impl Object for Variables {
+    fn get_value(self: &Arc<Self>, name: &Jinja) -> Option<Jinja> {
+        // The pillar is copied one key at a time, as it is asked for.
+        match self.0.get(name.as_str()?).filter(|_| name.as_str() != Some("pillar")) {
+            Some(value) => Some(to_jinja(value).unwrap_or_else(|error| run::fail(error).into())),
+            None => globals::context().get_item(name).ok(),
+        }
+    }
+}
+
+struct FinishedNode {
+    pillar: Value,
+    node: Arc<dyn Inputs>,
+}
+
+impl Inputs for FinishedNode {
+    fn read(&self, input: &Input) -> Result<Option<Value>> {
+        match input {
+            Input::Whole(Namespace::Pillar) => Ok(Some(self.pillar.clone())),
+            Input::Entry(Namespace::Pillar, key) => {
+                Ok(self.pillar.as_map().and_then(|map| map.get_key(key)).cloned())
+            }
+            _ => self.node.read(input),
+        }
+    }
+
+    fn salt(&self) -> Option<&Arc<dyn Salt>> {
+        None
+    }
+}
+
+fn is_unknown(value: &Jinja) -> bool {
+    matches!(view(value), Py::Undefined(_))
+}
+
+/// Whether this side alone settles an `and` or an `or`.
+fn settles(side: &Jinja, operator: &str) -> bool {
+    !is_unknown(side) && side.is_true() == (operator == "or")
+}
+
+/// The unknown operand that makes a hook's result unknown.
+fn unknown_operand<'a>(hook: &str, value: &'a Jinja, args: &'a [Jinja]) -> Option<&'a Jinja> {
+    match (hook, args.first().and_then(Jinja::as_str), view(value)) {
+        ("test", Some("defined" | "undefined"), _)
+        | ("filter", Some("default" | "d"), _)
+        | ("call", _, Py::Other(Obj::Method(_, "get")))
+        | ("keep", ..) => None,
+        _ => std::iter::once(value).chain(args).find(|it| is_unknown(it)),
+    }
+}
+
+fn environment(tree: &Tree) -> Environment<'static> {
+    let mut environment = hooks::environment(&tree.limits());
+    for &(name, hook) in hooks::HOOKS {
+        environment.add_filter(
+            name,
+            move |state: &mut State<'_, '_>, value: &Jinja, line: u32, args: Rest<Jinja>| {
+                let result = match (name, unknown_operand(name, value, &args)) {
+                    ("print", _) => Ok(if value.is_true() { "yes" } else { "" }.into()),
+                    (_, Some(unknown)) => Ok(unknown.clone()),
+                    ("test", _) if args[0].as_str() == Some(VERSION_TEST) => {
+                        Args::new(VERSION_TEST, &args[1], &args[2..])
+                            .and_then(|args| version::test(value, &args).map(Jinja::from))
+                    }
+                    _ => hook(state, value, &args),
+                };
+                hooks::conclude(result, state.name(), line)
+            },
+        );
+    }
+    environment.add_filter("negate", |value: &Jinja| match is_unknown(value) {
+        true => value.clone(),
+        false => Jinja::from(!value.is_true()),
+    });
+    // `a or b` is rewritten to `a|left("or") or b|right("or")`, so `b` still runs only if it must.
+    environment.add_filter("left", |left: &Jinja, operator: &str| {
+        if settles(left, operator) {
+            return left.clone();
+        }
+        LEFT_SIDES.with_borrow_mut(|sides| sides.push(left.clone()));
+        Jinja::from(operator == "and")
+    });
+    environment.add_filter("right", |right: &Jinja, operator: &str| {
+        let left = LEFT_SIDES.with_borrow_mut(Vec::pop);
+        left.filter(|left| is_unknown(left) && !settles(right, operator)).unwrap_or(right.clone())
+    });
+    environment
+}

@@ -1,0 +1,174 @@
+//! Where one node's files set a path, refer to it, export it or read it in a template.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::{Explainer, lookup};
+use crate::error::{FileId, Origin};
+use crate::render::{Input, Mention, Namespace, mentions};
+use crate::resolve::{Action, Document};
+use crate::tree::{Basis, Memo, Tree};
+use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum UseKind {
+    Set,
+    Reference,
+    Export,
+    Query,
+    Template,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Use {
+    pub kind: UseKind,
+    pub origin: Origin,
+    /// The path that is named there, which may lie above or below the one asked for. An encrypted
+    /// file does not tell.
+    pub path: Option<String>,
+}
+
+/// The search for one path. Nodes share it, so that each template is scanned once.
+pub(crate) struct UseSearch<'a> {
+    tree: &'a Tree,
+    typed: &'a str,
+    mentions: Memo<FileId, Arc<[Mention]>>,
+}
+
+impl<'a> UseSearch<'a> {
+    pub(crate) fn new(tree: &'a Tree, typed: &'a str) -> Self {
+        UseSearch { tree, typed, mentions: Memo::default() }
+    }
+
+    /// What a later file overrides counts too, as renaming the key must change it as well.
+    pub(crate) fn on(&self, node: &Explainer) -> HashSet<Use> {
+        let pillar = &node.resolved.pillar;
+        let mut found = HashSet::default();
+        for entry in node.history(&lookup::steps(pillar, self.typed)).0 {
+            // The others drop the key, or are a reference above it.
+            if entry.value.is_some() && entry.above.is_none_or(|(_, it)| !it.children().is_empty())
+            {
+                found.insert(self.exactly(UseKind::Set, entry.origin));
+            }
+        }
+        // A merge is followed by a write for each of its keys.
+        for write in node.trace.writes.iter().filter(|write| write.action != Action::Merge) {
+            self.in_texts(&write.value, UseKind::Reference, pillar, &mut found);
+        }
+        for layer in &node.resolved.layers.loaded {
+            if let Some(exports) = &layer.document.exports {
+                let export = lookup::find(exports, self.typed);
+                found.extend(export.map(|it| self.exactly(UseKind::Export, it.origin)));
+                self.in_texts(exports, UseKind::Export, pillar, &mut found);
+            }
+            self.in_template(&layer.document, &mut found);
+        }
+        found
+    }
+
+    fn exactly(&self, kind: UseKind, origin: Origin) -> Use {
+        Use { kind, origin, path: Some(self.typed.to_owned()) }
+    }
+
+    /// Whether a path is the one asked for, or lies above or below it. The empty path is the root.
+    fn overlaps(&self, path: &str) -> bool {
+        path.is_empty() || path.split(':').zip(self.typed.split(':')).all(|(a, b)| a == b)
+    }
+
+    fn in_texts(&self, value: &Value, kind: UseKind, pillar: &Value, found: &mut HashSet<Use>) {
+        if !value.has_references() {
+            return;
+        }
+        value.visit_leaves(&mut |leaf| {
+            let parts = match leaf.as_secret() {
+                Some(Secret::Joined(joined)) => joined.parts.as_slice(),
+                _ => std::slice::from_ref(leaf),
+            };
+            for part in parts {
+                let Kind::Unexpanded(text) = &part.kind else { continue };
+                for (kind, path) in paths_in(text, kind, pillar) {
+                    if self.overlaps(&path) {
+                        let path = (!text.concealed).then_some(path);
+                        found.insert(Use { kind, origin: leaf.origin, path });
+                    }
+                }
+            }
+        });
+    }
+
+    /// A render notes only the top-level keys that it read. The lines come from the template's text.
+    fn in_template(&self, document: &Document, found: &mut HashSet<Use>) {
+        let has_read = document.reads.inputs().any(|input| match input {
+            Input::Entry(Namespace::Pillar, key) => self.overlaps(&key.0.to_step()),
+            other => *other == Input::Whole(Namespace::Pillar),
+        });
+        if !has_read {
+            return;
+        }
+        let mut is_accounted_for = false;
+        for file in &document.reads.files {
+            for mention in self.mentions_in(*file).iter() {
+                is_accounted_for |= mention.steps.first().is_none_or(|top| self.overlaps(top));
+                let path = mention.steps.join(":");
+                if self.overlaps(&path) {
+                    let origin = file.line(mention.line);
+                    found.insert(Use { kind: UseKind::Template, origin, path: Some(path) });
+                }
+            }
+        }
+        if !is_accounted_for {
+            found.insert(Use { kind: UseKind::Template, origin: document.file.into(), path: None });
+        }
+    }
+
+    fn mentions_in(&self, file: FileId) -> Arc<[Mention]> {
+        let scan = |basis: &mut Basis| {
+            let all = mentions(&self.tree.read(Path::new(&*file.name()), basis)?.text);
+            Ok(all.into_iter().filter(|it| it.namespace == Namespace::Pillar).collect())
+        };
+        self.mentions.get_for(&mut Basis::default(), &file, scan).unwrap_or_default()
+    }
+}
+
+/// Each path that a string names. Its references are of the kind `kind`.
+fn paths_in(text: &Unexpanded, kind: UseKind, pillar: &Value) -> Vec<(UseKind, String)> {
+    let mut paths = Vec::new();
+    let mut pending = Vec::from_iter(&text.parts);
+    while let Some(part) = pending.pop() {
+        match part {
+            Part::Text(_) => {}
+            Part::Reference(reference) => {
+                paths.push((kind, path_of(reference, pillar)));
+                for step in &reference.steps {
+                    if let Step::Built(parts) = step {
+                        pending.extend(parts);
+                    }
+                }
+            }
+            Part::Query(query) => {
+                paths.extend(query.references().map(|it| (kind, path_of(it, pillar))));
+                paths.extend(query.exports().map(|path| (UseKind::Query, path.to_string())));
+            }
+        }
+    }
+    paths
+}
+
+/// Where a reference leads on this node, up to a step that cannot be filled in.
+fn path_of(reference: &Reference, pillar: &Value) -> String {
+    let text = |part: &Part| match part {
+        Part::Text(text) => Some(text.to_string()),
+        Part::Reference(inner) => {
+            let value = lookup::find(pillar, &path_of(inner, pillar))?;
+            Some(value.to_text().filter(|_| !value.is_secret())?.into_owned())
+        }
+        Part::Query(_) => None,
+    };
+    let steps = reference.steps.iter().map_while(|step| match step {
+        Step::Name(name) => Some(name.to_string()),
+        Step::Built(parts) => parts.iter().map(text).collect(),
+    });
+    Vec::from_iter(steps).join(":")
+}
