@@ -16,7 +16,7 @@ fn offered(path: &[&str]) -> &'static [Format] {
     match path {
         ["inventory"] => &[Yaml, Json, Table, Csv],
         ["show" | "top" | "render", ..] => &[Yaml, Json],
-        ["list", ..] | ["secret", "list" | "rekey"] => &[Text, Yaml, Json],
+        ["list" | "rename", ..] | ["secret", "list" | "rekey"] => &[Text, Yaml, Json],
         ["explain" | "uses" | "graph"] => &[Text, Json, Yaml],
         ["check"] => &[Text, Json, Yaml, Github],
         ["diff"] => &[Text, Json, Yaml, Markdown],

@@ -15,6 +15,7 @@ mod inventory;
 mod list;
 mod manual;
 mod options;
+mod rename;
 mod report;
 mod salt_config;
 mod secret;
@@ -57,6 +58,9 @@ enum Command {
     Report(report::Command),
     #[command(flatten)]
     Secret(secret::Command),
+    /// Rename a class, with proof that no node changes
+    #[command(subcommand)]
+    Rename(rename::Command),
     /// Answer Ansible, or Salt's cmd_json and ext_nodes on a master without the Salt package
     #[command(subcommand)]
     Adapter(adapter::Adapter),
@@ -90,6 +94,7 @@ fn dispatch(Cli { command, options }: Cli, console: &mut Console) -> Outcome {
         Command::List(args) => list::run(args, &options, console),
         Command::Report(command) => report::run(command, &options, console),
         Command::Secret(command) => secret::run(command, &options, console),
+        Command::Rename(command) => rename::run(command, &options, console),
         Command::Adapter(adapter) => adapter::run(adapter, &options, console),
         Command::Generate(what) => manual::run(what, console),
     };

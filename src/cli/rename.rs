@@ -26,7 +26,11 @@ pub(super) struct Args {
     dry_run: bool,
 }
 
-pub(super) fn run(Command::Class(args): Command, options: &Options, console: &mut Console) -> Outcome {
+pub(super) fn run(
+    Command::Class(args): Command,
+    options: &Options,
+    console: &mut Console,
+) -> Outcome {
     let format = options.format(&[Format::Text, Format::Yaml, Format::Json])?;
     let builder = options.builder(&options.path())?;
     let inventory = builder.clone().open()?;
@@ -67,7 +71,8 @@ pub(super) fn run(Command::Class(args): Command, options: &Options, console: &mu
 
 fn report(changes: &Changes, edits: &[NameEdit], format: Format) -> String {
     let moved = changes.files.iter().find_map(|it| Some([&it.name, it.moves_to.as_ref()?]));
-    let [from, to] = moved.map(|paths| paths.map(|it| it.display().to_string())).unwrap_or_default();
+    let [from, to] =
+        moved.map(|paths| paths.map(|it| it.display().to_string())).unwrap_or_default();
     if format == Format::Text {
         let edits = edits.iter().map(|it| format!("{}: {} -> {}", it.origin, it.before, it.after));
         let lines = [format!("{from} -> {to}")].into_iter().chain(edits);
@@ -81,6 +86,10 @@ fn report(changes: &Changes, edits: &[NameEdit], format: Format) -> String {
             ("new", it.after.as_str().into()),
         ])
     };
-    let fields = [("from", from.into()), ("to", to.into()), ("edits", edits.iter().map(edit).collect::<Value>())];
+    let fields = [
+        ("from", from.into()),
+        ("to", to.into()),
+        ("edits", edits.iter().map(edit).collect::<Value>()),
+    ];
     format.document(&Map::from_iter(fields).into())
 }

@@ -41,6 +41,7 @@ const DISCREET: &[&str] = &[
     "secret list",
     "secret edit classes/c.yml",
     "secret rekey",
+    "rename class c d --dry-run",
 ];
 
 /// They print plaintext to stdout if they succeed.

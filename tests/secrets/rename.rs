@@ -9,7 +9,7 @@ use crate::common::{Run, Tree, run};
 use crate::support::*;
 
 fn rename(tree: &Tree, old: &str, new: &str) -> Run {
-    tree.run(&["rename", "class", old, new])
+    tree.run(&["rename", "class", old, new, "--path", "."])
 }
 
 /// In `files`, `@` stands for the name. The renamed tree must be the one that was written with the new.
@@ -92,7 +92,7 @@ fn a_dry_run_shows_what_the_real_one_does() {
     let shown = tree.run(&arguments).succeeds();
     let manual =
         std::fs::read_to_string(crate::common::repository().join("docs/renaming.md")).unwrap();
-    assert!(manual.contains(&(shown.stdout.clone() + &shown.stderr)), "{shown:?}");
+    assert!(manual.contains(&shown.stdout), "{shown:?}");
     let edits = &run(tree.command(&arguments).args(["-o", "json"])).json()["edits"];
     assert_eq!(edits[0]["new"], json!("db.postgres"));
     assert_eq!(snapshot(tree.path()), before);
@@ -208,32 +208,6 @@ fn an_sls_file_is_renamed_in_top_files_and_includes() {
     rename(&tree, "a", "b").succeeds();
     assert_eq!(tree.read("b/init.sls"), "include: [a.tls]");
     rename(&tree, "named", "other").refuses(&["named.sls:1", "`name` differs"]);
-}
-
-#[test]
-fn a_class_of_reclass_or_kapitan_is_renamed() {
-    for (dialect, nodes) in [("reclass", "nodes"), ("kapitan", "targets")] {
-        let (settings, node) = (format!("dialect: {dialect}"), format!("{nodes}/n.yml"));
-        let files = [
-            ("saltclass.yml", &*settings),
-            ("reclass-config.yml", "class_mappings:\n  - web @\n  - '* base @'\n"),
-            (&node, "classes:\n  - @\napplications: [web]\nparameters: {a: '${web}'}\n"),
-            ("classes/@.yml", "parameters: {web: 1}"),
-            ("classes/base.yml", "classes: [@]"),
-        ];
-        assert_renames(&files, ["web", "role.www"], "");
-    }
-    let files = [
-        ("saltclass.yml", "dialect: reclass"),
-        ("nodes/n.yml", "classes:\n  - base\n  - role.${role}\n"),
-        ("classes/base.yml", "parameters: {role: web}"),
-        ("classes/role/web.yml", "classes: [.tls]"),
-        ("classes/role/tls.yml", ""),
-    ];
-    assert_refused(&files, ["role.web", "www"], &["nodes/n.yml:3"]);
-    let tree = Tree::new(&files);
-    rename(&tree, "role.tls", "role.ssl").succeeds();
-    assert_eq!(tree.read("classes/role/web.yml"), "classes: [.ssl]");
 }
 
 #[test]

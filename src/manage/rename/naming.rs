@@ -32,6 +32,14 @@ pub(super) enum Role {
     Fragment,
 }
 
+fn classes_folder(_tree: &Tree) -> PathBuf {
+    "classes".into()
+}
+
+fn class_meant(_tree: &Tree, typed: &str, file: &Path) -> Option<String> {
+    class_name(typed, file).ok().map(String::from)
+}
+
 fn refusal(message: String) -> Error {
     Error::new(Code::Rename, message)
 }
@@ -76,7 +84,7 @@ impl Move {
                 environments.push(other.clone());
             }
         }
-        let classes = PathBuf::from("classes");
+        let classes = classes_folder(tree);
         let root = match environment {
             Some(environment) => environment.roots.iter().find(|root| from.starts_with(root)),
             None => Some(&classes),
@@ -146,7 +154,7 @@ impl Move {
     /// The full name that `typed` stands for in `file`.
     pub(super) fn meaning(&self, tree: &Tree, typed: &str, file: &Path) -> Option<String> {
         if !self.is_sls() {
-            return class_name(typed, file).ok().map(String::from);
+            return class_meant(tree, typed, file);
         }
         let Some(rest) = typed.strip_prefix('.') else { return Some(typed.replace('/', ".")) };
         let mut roots = self.environments.iter().flat_map(|it| it.roots.iter());
@@ -157,7 +165,7 @@ impl Move {
     /// The ends of the paths by which a template could include the file.
     pub(super) fn include_paths(&self, tree: &Tree) -> Vec<String> {
         let roots = self.environments.iter().flat_map(|it| it.roots.iter());
-        let classes = PathBuf::from("classes");
+        let classes = classes_folder(tree);
         let roots = roots.chain((!self.is_sls()).then_some(&classes));
         let below = roots.filter_map(|root| self.from.strip_prefix(root).ok());
         below.chain([&*self.from]).map(|path| path.to_string_lossy().into_owned()).collect()
