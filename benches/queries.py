@@ -58,7 +58,9 @@ def in_turns(*actions: Callable[[], object], rounds: int) -> list[float]:
 def row(work: str, own: float, name: str, other: float, most: float | None = None) -> None:
     target = f"{most} or less{'' if own / other <= most else ', MISSED'}" if most else ""
     beside = f"{name}: {other * 1000:,.1f} ms"
-    print(f"| {work} | {own * 1000:,.1f} ms | {beside} | {own / other:.2f} | {target} |", flush=True)
+    print(
+        f"| {work} | {own * 1000:,.1f} ms | {beside} | {own / other:.2f} | {target} |", flush=True
+    )
 
 
 def commands(scratch: pathlib.Path, command: pathlib.Path, nodes: int, rounds: int) -> None:
