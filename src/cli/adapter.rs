@@ -14,7 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::inventory::LiveTree;
 use crate::tree::pillarenvs::BASE;
 use crate::value::{Map, Value, View};
-use crate::{Inventory, Request};
+use crate::{Inventory, Node, Request};
 
 #[derive(Subcommand)]
 pub(super) enum Adapter {
@@ -109,7 +109,12 @@ fn request(id: &str, inventory: &Inventory, options: &Options) -> Result<Request
 
 fn pillar(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {
     let request = request(id, inventory, options)?;
-    let pillar = inventory.node(id, &request)?.pillar;
+    let Node { pillar, warnings, .. } = inventory.node(id, &request)?;
+    // An adapter cannot warn that a query may miss a node, whose grains may well exist.
+    let lacks_grains = warnings.into_iter().find(|it| it.kind() == Code::MissingGrain);
+    if let Some(warning) = lacks_grains.filter(|_| request.context.needs_grains) {
+        return Err(warning.as_warning(false));
+    }
     check_fit_for_json(&pillar, "Salt", "install the Salt package, or store it as base64 text")?;
     Ok(pillar)
 }

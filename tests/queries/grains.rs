@@ -27,6 +27,8 @@ fn a_member_whose_grains_are_not_stored_is_not_lost_in_silence() {
     let tree = fleet();
     tree.write("nodes/new.yml", "{% if grains.get('web') %}classes: [web]{% endif %}");
     tree.show("lb").warns(&["missing-grain", "may miss `new`"]);
+    let refusal = tree.run(&["adapter", "pillar", "lb"]).json();
+    assert!(refusal["_errors"][0].as_str().unwrap().contains("may miss `new`"));
     tree.write("grains/new.yml", "web: false");
     tree.show("lb").quietly();
 }
