@@ -138,6 +138,43 @@ impl Resolver {
         Ok(rows(&top, warnings))
     }
 
+    fn value<'py>(
+        &self,
+        py: Python<'py>,
+        id: &str,
+        key: &str,
+        host: Py<PyAny>,
+        pillarenv: &str,
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
+        let request = request(None, Some(host))?;
+        let ((answer, own), warnings) =
+            self.with(py, Some(pillarenv), |tree| embed::value_at(tree, id, key, &request))?;
+        Ok((to_python(py, &answer)?, [warnings, texts(&own)].concat()))
+    }
+
+    fn explain<'py>(
+        &self,
+        py: Python<'py>,
+        id: &str,
+        key: &str,
+        host: Py<PyAny>,
+        pillarenv: &str,
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
+        let request = request(None, Some(host))?;
+        let ((answer, own), warnings) =
+            self.with(py, Some(pillarenv), |tree| embed::explain_key(tree, id, key, &request))?;
+        Ok((to_python(py, &answer)?, [warnings, texts(&own)].concat()))
+    }
+
+    fn stored_grains<'py>(
+        &self,
+        py: Python<'py>,
+        id: &str,
+        pillarenv: &str,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &self.with(py, Some(pillarenv), |tree| embed::stored_grains(tree, id))?.0)
+    }
+
     fn open_stage<'py>(
         &self,
         stage: &str,

@@ -42,6 +42,19 @@ def configured_path(config: Any) -> str:
     return path
 
 
+def configured_paths(opts: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The trees that the master names, for ``ext_pillar`` and for ``master_tops``."""
+    halves = {"ext_pillar": opts.get("ext_pillar") or [], "master_tops": [opts.get("master_tops")]}
+    return {
+        half: [
+            configured_path(entry["saltclass"])
+            for entry in entries
+            if isinstance(entry, Mapping) and "saltclass" in entry
+        ]
+        for half, entries in halves.items()
+    }
+
+
 def config_dir(opts: Mapping[str, Any]) -> str:
     return str(opts.get("config_dir") or os.path.dirname(opts.get("conf_file", "/etc/salt/master")))
 

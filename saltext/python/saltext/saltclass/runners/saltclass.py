@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from saltext.saltclass import SaltclassError, _compare, _host, _worker
+from saltext.saltclass import SaltclassError, _compare, _host, _questions, _worker
 
 __opts__: Any
 
@@ -28,7 +28,7 @@ def compare(tgt: str = "*", path: str | None = None) -> dict[str, Any]:
         salt-run saltclass.compare 'web*'
     """
     opts = _host.unwrap(__opts__)
-    paths = _paths(opts)
+    paths = _worker.configured_paths(opts)
     pillar_path = path or next(
         iter(paths["ext_pillar"] + paths["master_tops"]), _worker.DEFAULT_PATH
     )
@@ -57,6 +57,36 @@ def compare(tgt: str = "*", path: str | None = None) -> dict[str, Any]:
     }
 
 
+def explain(minion_id: str, key: str, pillarenv: str | None = None) -> str | dict[str, Any]:
+    """Shows which files and lines give a minion the value at a path of its pillar.
+
+    Templates see the master's cached grains, or else the tree's. No secret is opened and no plugin
+    runs. With ``--out json`` or ``--out yaml`` the answer is data.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run saltclass.explain web1 ntp:servers
+    """
+    opts = _host.unwrap(__opts__)
+    try:
+        with _worker.failing_closed():
+            tree = _questions.ConfiguredTree(
+                {**opts, "pillarenv": pillarenv or opts.get("pillarenv")}
+            )
+            answer, grains = tree.explain(str(minion_id), str(key))
+    except SaltclassError as error:
+        return {"error": str(error), "retcode": 1}
+    if opts.get("output") in ("json", "yaml"):
+        return {**answer["data"], "grains": grains}
+    notes = {
+        "tree": "\nThe master has no grains for this minion, so the tree's were used.",
+        "none": "\nNeither the master nor the tree has grains for this minion.",
+    }
+    return f"{answer['text']}{notes.get(grains, '')}"
+
+
 def doctor() -> dict[str, Any]:
     """Says which modules Salt loads, which tree they read, and whether the keys are readable.
 
@@ -69,7 +99,7 @@ def doctor() -> dict[str, Any]:
         salt-run saltclass.doctor
     """
     opts = _host.unwrap(__opts__)
-    paths, modules = _paths(opts), _modules(opts)
+    paths, modules = _worker.configured_paths(opts), _modules(opts)
     report: dict[str, Any] = {}
     problems = []
     for half, module in modules.items():
@@ -88,18 +118,6 @@ def doctor() -> dict[str, Any]:
         except SaltclassError as error:
             problems.append(str(error))
     return {**report, "problems": problems, "retcode": int(bool(problems))}
-
-
-def _paths(opts: Mapping[str, Any]) -> dict[str, list[str]]:
-    halves = {"ext_pillar": opts.get("ext_pillar") or [], "master_tops": [opts.get("master_tops")]}
-    return {
-        half: [
-            _worker.configured_path(entry["saltclass"])
-            for entry in entries
-            if isinstance(entry, Mapping) and "saltclass" in entry
-        ]
-        for half, entries in halves.items()
-    }
 
 
 def _modules(opts: Mapping[str, Any]) -> dict[str, str | None]:
