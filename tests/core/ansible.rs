@@ -18,6 +18,8 @@ fn ansible(tree: &Tree, program: &str, arguments: &[&str]) -> Run {
         .env("HOME", tree.path())
         .env("SALTCLASS", env!("CARGO_BIN_EXE_saltclass"))
         .env("LC_ALL", "C.UTF-8")
+        // Ansible's libraries warn of each other.
+        .env("PYTHONWARNINGS", "ignore")
         .env("ANSIBLE_TRANSPORT", "local")
         .env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true")
         .args(["-i", "./hosts"])
@@ -27,7 +29,7 @@ fn ansible(tree: &Tree, program: &str, arguments: &[&str]) -> Run {
 #[test]
 fn ansible_gets_a_group_for_each_class_and_state() {
     let tree = Tree::new(&[
-        ("classes/role/web-front.yml", "states: [nginx.conf, zürich]\npillars: {port: 80}"),
+        ("classes/role/web-front.yml", "states: [nginx.conf, zürich]\npillars: {http_port: 80}"),
         ("classes/all.yml", "states: [_meta]"),
         ("nodes/web1.yml", "classes: [role.web-front, all]"),
         ("nodes/web2.yml", "classes: [role.web-front]"),
