@@ -252,11 +252,13 @@ impl Inventory {
     ) -> Result<Node> {
         let mut warnings = Vec::new();
         let context = Context { basis: Some(self.basis()), ..request.context.clone() };
-        let (pillar, own) = (self.resolver.resolve(subject, &context, &mut (), &mut warnings))
-            .and_then(|resolved| Ok((finish(&resolved, &mut warnings)?, resolved.own)))
+        let (pillar, resolved) = (self.resolver.resolve(subject, &context, &mut (), &mut warnings))
+            .and_then(|resolved| Ok((finish(&resolved, &mut warnings)?, resolved)))
             .map_err(|error| error.in_tree(&self.tree().root))?;
         let (pillar, warnings) = self.unless_strict(pillar, warnings)?;
-        Ok(Node::new(pillar, own, warnings))
+        let mut node = Node::new(pillar, resolved.own, warnings);
+        node.exports = resolved.exports;
+        Ok(node)
     }
 
     /// A result with its warnings, each once; with the setting `strict`, the first as an error.

@@ -63,12 +63,15 @@ pub struct Node {
     pub(crate) pillar: Value,
     /// `__saltclass__` as resolved, whatever a plugin then does to the pillar.
     own: Value,
+    /// See [`Resolved::exports`](crate::resolve::Resolved::exports).
+    #[allow(dead_code)]
+    pub(crate) exports: Option<Value>,
     pub(crate) warnings: Vec<Error>,
 }
 
 impl Node {
     pub(crate) fn new(pillar: Value, own: Value, warnings: Vec<Error>) -> Self {
-        Node { pillar, own, warnings }
+        Node { pillar, own, exports: None, warnings }
     }
 
     fn names(&self, key: &str) -> impl Iterator<Item = &str> {
@@ -81,6 +84,7 @@ impl Node {
     }
 
     /// The pillar as Salt gets it: a map that has `__saltclass__`, unless it comes from SLS files alone.
+    /// In reclass's dialects it has `__reclass__` instead.
     pub fn pillar(&self) -> &Value {
         &self.pillar
     }

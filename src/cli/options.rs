@@ -49,6 +49,9 @@ pub(super) struct Options {
     /// A folder with SLS pillars, as the layer beneath the classes; may be repeated
     #[arg(long, global = true, value_name = "DIR")]
     pillar_roots: Vec<String>,
+    /// How the tree is written [default: the setting `dialect`, else saltclass]
+    #[arg(long, global = true, value_name = "NAME", value_parser = ["saltclass", "reclass", "kapitan"])]
+    dialect: Option<String>,
     /// Treat warnings as errors
     #[arg(long, global = true)]
     strict: bool,
@@ -129,6 +132,7 @@ impl Options {
             ("grains", self.grains.as_deref().map(Value::from)),
             ("gpg_keydir", self.gpg_keydir.as_deref().map(Value::from)),
             ("pillar_roots", Some(roots.collect()).filter(|it: &Value| !it.is_empty())),
+            ("dialect", self.dialect.as_deref().map(Value::from)),
             ("strict", self.strict.then_some(true.into())),
         ];
         let mut builder = Inventory::builder(path);

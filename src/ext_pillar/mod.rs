@@ -22,7 +22,7 @@ mod x509;
 use std::sync::Arc;
 
 use crate::error::{Code, Error, FileId, Origin, Result, did_you_mean, quoted};
-use crate::resolve::{OWN_KEY, Resolved, Subject};
+use crate::resolve::{Resolved, Subject};
 use crate::secret::Secrets;
 use crate::tree::Tree;
 use crate::value::{Map, Value};
@@ -209,7 +209,8 @@ impl Chain {
         let outcome = link.plugin.run(call, &mut own_warnings).and_then(|data| {
             let limits = self.tree.limits();
             limits.check_size(data.summary())?;
-            let data = admit(&data, call.pillar)?.with_default_origin(link.source.into());
+            let data = admit(&data, call.pillar, self.tree.dialect.keys.own)?
+                .with_default_origin(link.source.into());
             let mut pillar = call.pillar.clone();
             pillar.overlay(&data, self.appends_lists(link));
             limits.check_size(pillar.summary())?;
@@ -243,16 +244,16 @@ impl PluginCall<'_> {
 }
 
 /// A plugin's result as a map without `__saltclass__`, which it may hand back but not change.
-fn admit(data: &Value, pillar: &Value) -> Result<Value> {
+fn admit(data: &Value, pillar: &Value, own_key: &str) -> Result<Value> {
     let map = match data.as_map() {
         Some(map) => map,
         None if *data == Value::default() => return Ok(Map::default().into()),
         None => return Err(failure(format!("its result is {}, not a map", data.describe()))),
     };
-    match map.get(OWN_KEY) {
+    match map.get(own_key) {
         None => Ok(data.clone()),
-        own if own == pillar.child(OWN_KEY) => Ok(map.filtered(|name| name != OWN_KEY).into()),
-        Some(_) => Err(failure(format!("it sets `{OWN_KEY}`, which only the classes decide"))),
+        own if own == pillar.child(own_key) => Ok(map.filtered(|name| name != own_key).into()),
+        Some(_) => Err(failure(format!("it sets `{own_key}`, which only the classes decide"))),
     }
 }
 

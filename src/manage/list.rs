@@ -18,7 +18,7 @@ use crate::render::SecretsIn;
 use crate::resolve::Subject;
 use crate::secret::gpg::blocks::{self, regex};
 use crate::secret::gpg::{self, armor};
-use crate::tree::Basis;
+use crate::tree::{Basis, Dialect};
 use crate::value::{Scheme, Sealed, Secret, Value};
 use crate::{Inventory, Request};
 
@@ -148,7 +148,7 @@ impl Candidate {
             written.push(sighting(scheme, &text, line));
         }
         let secrets_in = match file.first_line() {
-            _ if is_node_or_class(&name) => Some(SecretsIn::Pillars),
+            _ if is_node_or_class(&inventory.tree().dialect, &name) => Some(SecretsIn::Pillars),
             _ if name.extension().is_some_and(|it| it == "sls") => Some(SecretsIn::Everything),
             line => line.starts_with("#!").then_some(SecretsIn::Everything),
         };
@@ -159,8 +159,8 @@ impl Candidate {
     }
 }
 
-fn is_node_or_class(name: &Path) -> bool {
-    (name.starts_with("nodes") || name.starts_with("classes"))
+fn is_node_or_class(dialect: &Dialect, name: &Path) -> bool {
+    (name.starts_with(&dialect.nodes) || name.starts_with(&dialect.classes))
         && name.extension().is_some_and(|it| it == "yml" || it == "yaml")
 }
 
@@ -215,7 +215,7 @@ fn in_rendered_data(
             .name
             .file_stem()
             .and_then(|it| it.to_str())
-            .filter(|_| file.name.starts_with("nodes"));
+            .filter(|_| file.name.starts_with(&inventory.tree().dialect.nodes));
         let mut found = Vec::new();
         match render::sealed(inventory, &file.name, secrets_in, own_id, request) {
             Ok(rendered) if secrets_in == SecretsIn::Everything => {
@@ -223,7 +223,7 @@ fn in_rendered_data(
             }
             Ok(rendered) => rendered
                 .data
-                .child("pillars")
+                .child(inventory.tree().dialect.keys.pillars)
                 .into_iter()
                 .for_each(|it| gather(it, &mut Vec::new(), &mut found)),
             Err(error) if file.uses_pass => {
@@ -237,6 +237,9 @@ fn in_rendered_data(
 }
 
 fn gather(value: &Value, path: &mut Vec<String>, found: &mut Vec<Sighting>) {
+    if value.as_deferred().is_some() {
+        return value.stack().for_each(|(_, value)| gather(value, path, found));
+    }
     let mut add = |sealed| found.push(Sighting { sealed, path: Some(path.join(":")) });
     match (value.as_secret(), value.as_str()) {
         (Some(Secret::Sealed(sealed)), _) => add(sealed.clone()),

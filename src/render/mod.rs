@@ -182,7 +182,9 @@ impl Renderers {
     ) -> Result<Loaded> {
         let Source { file, mut text } = self.tree.read(path, basis)?;
         let mut warnings = Vec::new();
-        let stack = match stack::first_line(&text) {
+        let is_plain = secrets_in == SecretsIn::Pillars && !self.tree.dialect.has_jinja;
+        let line = stack::first_line(&text);
+        let mut stack = match line.filter(|it| !is_plain || stack::adds_to_yaml(it, &self.custom)) {
             // Salt leaves the line in an SLS file, where `{%-` can pull the next one into it.
             Some(line) if sls.is_some() => stack::parse(stack::modern(line), &self.custom)
                 .map_err(|error| error.at(file.line(1)))?,
@@ -194,13 +196,15 @@ impl Renderers {
                 stack
             }
             None => {
-                warnings.extend(stack::mistyped_first_line(&text, file));
+                let mistyped = stack::mistyped_first_line(&text, file);
+                warnings.extend(mistyped.filter(|_| line.is_none()));
                 match sls {
                     Some(_) => self.sls_stack.clone().map_err(|error| error.at(file))?,
                     None => self.default_stack.clone(),
                 }
             }
         };
+        stack.retain(|(_, stage)| !(is_plain && matches!(stage, Stage::Jinja)));
         let schemes = Vec::from_iter(stack.iter().filter_map(|(_, stage)| match stage {
             Stage::Secret(scheme) => Some(*scheme),
             _ => None,
@@ -293,7 +297,17 @@ impl Renderers {
                 Ok(Progress::Text(text, lines))
             }
             (Stage::Yaml, Progress::Text(text, lines)) => {
-                let loaded = yaml::load(&text, &lines, &limits);
+                let flavor = match job.secrets_in {
+                    SecretsIn::Pillars => self.tree.dialect.yaml,
+                    SecretsIn::Everything => yaml::Flavor::Salt,
+                };
+                let loaded =
+                    yaml::load_as(flavor, &text, &lines, &limits).map(|(data, warnings)| {
+                        let warnings =
+                            Vec::from_iter(warnings.into_iter().map(|it| job.about_text(it)));
+                        job.warnings.extend(warnings);
+                        data
+                    });
                 job.hold_grains(&text, loaded, &lines, &self.tree.settings).map(Progress::Data)
             }
             (Stage::Json, Progress::Text(text, lines)) => {
@@ -352,7 +366,9 @@ impl Renderers {
             return sealer.seal(&data, scheme);
         }
         // A secret among the exports is marked so that it can be refused.
-        for key in ["pillars"].into_iter().chain(self.tree.settings.queries.then_some("exports")) {
+        let Tree { dialect, settings, .. } = &*self.tree;
+        let has_exports = settings.queries || dialect.resolves_own_exports;
+        for key in [dialect.keys.pillars].into_iter().chain(has_exports.then_some("exports")) {
             if let Kind::Map(map) = &mut data.kind
                 && let Some(section) = map.get(key)
             {

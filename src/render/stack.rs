@@ -110,6 +110,13 @@ pub(super) fn first_line(text: &str) -> Option<&str> {
     (!stack.starts_with('/')).then_some(stack)
 }
 
+/// Whether a first line names a secret stage or one of the user's. Where files are plain YAML, any
+/// other is a comment.
+pub(super) fn adds_to_yaml(line: &str, custom: &CustomStages) -> bool {
+    let mut stages = line.split('|').map(|name| lookup(name.trim(), custom));
+    stages.any(|stage| matches!(stage, Ok(Stage::Secret(_) | Stage::Custom(_))))
+}
+
 /// The stages of a comment that was meant to name a stack, such as `#|jinja|yaml|gpg`.
 pub(super) fn stages_meant(line: &str) -> Option<&str> {
     let is_stage =

@@ -13,7 +13,7 @@ use smol_str::SmolStr;
 use super::Document;
 use crate::error::{Result, did_you_mean};
 use crate::render::{Input, Inputs, Loaded, Reads, Rendered, Renderers, SecretsIn, Template};
-use crate::tree::{Basis, Environment, Memo, SlsFile, Tree, name_of_class_file};
+use crate::tree::{Basis, Environment, Memo, SlsFile, Tree};
 use crate::value::Value;
 
 /// Enough for every combination of a few grains. A template that needs more is simply rendered.
@@ -159,7 +159,8 @@ impl Cache {
             if let Some(error) = problems.into_iter().find(|problem| !problem.is_warning()) {
                 return Err(error);
             }
-            let mut names: Vec<_> = files.iter().map(|file| name_of_class_file(file)).collect();
+            let mut names: Vec<_> =
+                files.iter().map(|file| self.tree.name_of_class_file(file)).collect();
             if !self.tree.has_classes {
                 names.extend(self.tree.all_sls_files(basis)?.into_iter().map(|(name, _)| name));
             }
@@ -213,7 +214,7 @@ impl Cache {
 
     fn parse(&self, rendered: Rendered, place: &Place, reads: Reads) -> Result<Arc<Document>> {
         Ok(Arc::new(match place {
-            Place::Tree(path) => Document::new(rendered, path, reads, &self.tree.settings)?,
+            Place::Tree(path) => Document::new(rendered, path, reads, &self.tree)?,
             Place::Sls(file) => Document::of_sls(rendered, file, reads, &self.tree)?,
         }))
     }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
+use super::{markers, reclass};
 use crate::error::{Code, Error, FileId, Origin, Result, nearest, quoted};
 use crate::render::{GrainTexts, Reads, Rendered};
-use crate::tree::{Settings, class_name, is_glob};
+use crate::tree::{DIALECT_HINT, Tree, class_name, is_glob};
 use crate::value::{Kind, Limits, List, Map, QueryGrammar, Rewritten, Secret, Unexpanded, Value};
 
-pub(crate) const OWN_KEY: &str = "__saltclass__";
 const KEYS: [&str; 4] = ["classes", "states", "pillars", "environment"];
 /// A fifth key, with the setting `queries`.
 const EXPORTS: &str = "exports";
@@ -28,8 +28,10 @@ pub(crate) struct Document {
     pub classes: Vec<ClassEntry>,
     /// Strings, with `^` and `~name` as typed.
     pub states: Vec<Value>,
-    /// A map.
+    /// A map, or if keys of it have `!remove`, a stack of maps.
     pub pillars: Option<Value>,
+    /// Whether `!remove` or `<<: ${a}` is anywhere in the file.
+    pub has_markers: bool,
     /// A map, which other nodes' queries read.
     pub exports: Option<Value>,
     pub environment: Option<Value>,
@@ -62,6 +64,7 @@ impl Document {
             classes: Vec::new(),
             states: Vec::new(),
             pillars: None,
+            has_markers: false,
             exports: None,
             environment: None,
             other_keys: Vec::new(),
@@ -78,9 +81,9 @@ impl Document {
         rendered: Rendered,
         path: &Path,
         reads: Reads,
-        settings: &Settings,
+        tree: &Tree,
     ) -> Result<Document> {
-        let (limits, queries) = (&settings.limits(), settings.query_grammar());
+        let (limits, queries) = (&tree.limits(), tree.settings.query_grammar());
         let Rendered { data, warnings, was_encrypted, loose_messages, if_unopened, grain_texts } =
             rendered;
         let file = FileId::of(path);
@@ -92,6 +95,10 @@ impl Document {
             grain_texts,
             ..Document::empty(file)
         };
+        if let Some(rules) = &tree.dialect.reclass {
+            reclass::document::read(&mut document, &data, path, tree, rules, was_encrypted)?;
+            return Ok(document);
+        }
         if data.is_empty() {
             return Ok(document);
         }
@@ -99,6 +106,8 @@ impl Document {
             bad_shape("the file", "a map", &data)
                 .help("its keys are `classes`, `states`, `pillars` and `environment`")
         })?;
+        document.has_markers = data.has_references();
+        markers::check_places(keys, &["pillars", EXPORTS], &["classes", "states", "environment"])?;
         document.warnings.extend(unknown_keys(keys, queries.is_some()));
         if !was_encrypted {
             let others =
@@ -117,13 +126,8 @@ impl Document {
         }
         document.states = names(get("states"), "states")?.to_vec();
         if let Some(pillars) = get("pillars") {
-            let map = pillars.as_map().ok_or_else(|| bad_shape("`pillars`", "a map", pillars))?;
-            if let Some(own) = map.get(OWN_KEY) {
-                let message = format!("`{OWN_KEY}` is filled in by saltclass, and cannot be set");
-                return Err(Error::new(Code::BadShape, message)
-                    .at(own.origin)
-                    .help("use another key"));
-            }
+            pillars.as_map().ok_or_else(|| bad_shape("`pillars`", "a map", pillars))?;
+            refuse_own_key(Some(pillars), tree.dialect.keys.own)?;
             document.pillars =
                 Some(Parser::new(limits, queries, was_encrypted).value(pillars, true)?);
         }
@@ -152,13 +156,28 @@ pub(super) fn is_name(value: &Value) -> bool {
     matches!(value.kind, Kind::Str(_) | Kind::Int(_) | Kind::BigInt(_))
 }
 
-fn bad_shape(what: &str, expected: &str, value: &Value) -> Error {
+pub(super) fn refuse_own_key(pillars: Option<&Value>, own_key: &str) -> Result<()> {
+    let Some(own) = pillars.and_then(|pillars| pillars.child(own_key)) else { return Ok(()) };
+    let message = format!("`{own_key}` is filled in by saltclass, and cannot be set");
+    Err(Error::new(Code::BadShape, message).at(own.origin).help("use another key"))
+}
+
+/// No message may quote an encrypted file.
+pub(super) fn without_quotes(error: Error) -> Error {
+    if error.kind() != Code::BadQuery {
+        return error;
+    }
+    Error::new(Code::BadQuery, "an encrypted value has a `$[` that starts no valid query")
+        .help("if it is meant as text, write `\\$[`")
+}
+
+pub(super) fn bad_shape(what: &str, expected: &str, value: &Value) -> Error {
     Error::new(Code::BadShape, format!("{what} must be {expected}, not {}", value.describe()))
         .at(value.origin)
 }
 
 /// A list of strings, or one string.
-fn names<'a>(value: Option<&'a Value>, key: &str) -> Result<&'a [Value]> {
+pub(super) fn names<'a>(value: Option<&'a Value>, key: &str) -> Result<&'a [Value]> {
     let items = match value {
         None => &[],
         Some(value) if value.as_str().is_some() => std::slice::from_ref(value),
@@ -194,7 +213,9 @@ fn unknown_keys(keys: &Map, has_queries: bool) -> Vec<Error> {
         let meant = other_tools.map(|(_, ours)| *ours).or_else(|| nearest(key, known()))?;
         let warning =
             Error::warning(Code::MistypedKey, format!("the key {} is ignored", quoted(key)));
-        Some(warning.at(value.origin).with_hint(format!("did you mean `{meant}`?")))
+        let dialect = matches!(key, "parameters" | "applications").then_some(DIALECT_HINT);
+        let dialect = dialect.map(|hint| format!("\n{hint}")).unwrap_or_default();
+        Some(warning.at(value.origin).with_hint(format!("did you mean `{meant}`?{dialect}")))
     };
     let mut warnings: Vec<Error> = keys.iter().filter_map(near_miss).collect();
     if warnings.is_empty() && !keys.names().any(is_known) {
@@ -235,6 +256,9 @@ impl<'a> Parser<'a> {
 
     fn parse(&mut self, value: &Value, merges: bool) -> Result<Value> {
         let kind = match &value.kind {
+            Kind::List(_) | Kind::Map(_) if markers::are_in(value) => {
+                return markers::stack(value, merges, |part, merges| self.parse(part, merges));
+            }
             Kind::List(items)
                 if merges && items.first().and_then(Value::as_str) == Some(REPLACE) =>
             {
@@ -251,14 +275,16 @@ impl<'a> Parser<'a> {
                 Kind::Map(kept.map_values(|value| self.value(value, true))?.replacing())
             }
             Kind::Map(map) => Kind::Map(map.map_values(|value| self.value(value, merges))?),
-            Kind::Str(text) => match Unexpanded::parse(text, self.queries, self.limits)
-                .map_err(|error| self.without_quotes(error).at(value.origin))?
-            {
-                Some(parsed) => {
-                    Kind::Unexpanded(Arc::new(Unexpanded { concealed: self.conceal, ..parsed }))
+            Kind::Str(text) => {
+                match Unexpanded::parse(text, self.queries, self.limits).map_err(|error| {
+                    if self.conceal { without_quotes(error) } else { error }.at(value.origin)
+                })? {
+                    Some(parsed) => {
+                        Kind::Unexpanded(Arc::new(Unexpanded { concealed: self.conceal, ..parsed }))
+                    }
+                    None => return Ok(self.leaf(value)),
                 }
-                None => return Ok(self.leaf(value)),
-            },
+            }
             Kind::Secret(secret) if let Secret::Joined(joined) = &**secret => {
                 let parts = joined
                     .parts
@@ -270,15 +296,6 @@ impl<'a> Parser<'a> {
             _ => return Ok(self.leaf(value)),
         };
         Ok(Value::new(kind, value.origin))
-    }
-
-    /// No message may quote an encrypted file.
-    fn without_quotes(&self, error: Error) -> Error {
-        if !self.conceal || error.kind() != Code::BadQuery {
-            return error;
-        }
-        Error::new(Code::BadQuery, "an encrypted value has a `$[` that starts no valid query")
-            .help("if it is meant as text, write `\\$[`")
     }
 
     fn leaf(&self, value: &Value) -> Value {

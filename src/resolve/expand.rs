@@ -12,8 +12,10 @@ use smol_str::SmolStr;
 
 use super::exports::{Asker, Kept};
 use super::recorder::Recorder;
+use super::settle::Overwritten;
 use crate::error::{Code, Error, Origin, Result, abridge, add_warning, did_you_mean, quoted};
 use crate::stack::with_stack;
+use crate::tree::{Dialect, Tree};
 use crate::value::{
     Kind, Limits, Part, Query, Reference, Secret, Step, Unexpanded, Value, View, query_in_text,
 };
@@ -27,20 +29,24 @@ pub(super) fn expand(
     value: &Value,
     pillar: &Value,
     asker: Option<&Asker<'_>>,
-    limits: &Limits,
+    tree: &Tree,
     recorder: &mut impl Recorder,
     warnings: &mut Vec<Error>,
 ) -> Result<Value> {
-    let answers = Kept::default();
+    let kept = Kept::default();
     let mut expander = Expander {
         root: pillar,
         asker,
-        answers: &answers,
-        limits,
+        kept: &kept,
+        limits: &tree.limits(),
+        dialect: &tree.dialect,
         recorder,
         warnings,
         expanded: HashMap::with_capacity_and_hasher(64, Default::default()),
         targets: HashMap::default(),
+        settled: HashMap::default(),
+        open_stacks: 0,
+        overwritten: None,
         following: Vec::new(),
         longest_chain: 0,
         text_bytes: 0,
@@ -49,17 +55,23 @@ pub(super) fn expand(
     expander.value(value)
 }
 
-struct Expander<'a, R> {
+pub(super) struct Expander<'a, R> {
     root: &'a Value,
     asker: Option<&'a Asker<'a>>,
-    /// Where to keep the next answer that a path passes through.
-    answers: &'a Kept,
-    limits: &'a Limits,
+    /// Where to keep the next answer or merged value that a path may pass through.
+    pub kept: &'a Kept,
+    pub limits: &'a Limits,
+    pub dialect: &'a Dialect,
     recorder: &'a mut R,
-    warnings: &'a mut Vec<Error>,
-    expanded: Remembered<Value>,
+    pub warnings: &'a mut Vec<Error>,
+    pub expanded: Remembered<Value>,
     /// Where each whole reference that a path passed through leads.
     targets: Remembered<Option<&'a Value>>,
+    /// What each stack merges to, by the address of its first value.
+    pub settled: Remembered<&'a Value>,
+    /// How many stacks are being expanded, one inside the other.
+    pub open_stacks: usize,
+    pub overwritten: Option<Overwritten<'a>>,
     following: Vec<Link<'a>>,
     /// The most references that were being followed at once, counting remembered ones.
     longest_chain: usize,
@@ -70,9 +82,9 @@ struct Expander<'a, R> {
 }
 
 /// By the value's address.
-type Remembered<T> = HashMap<usize, Progress<T>>;
+pub(super) type Remembered<T> = HashMap<usize, Progress<T>>;
 
-enum Progress<T> {
+pub(super) enum Progress<T> {
     /// Begun while this many references were being followed.
     Begun(usize),
     /// The result, and the length of the longest chain within it.
@@ -81,10 +93,10 @@ enum Progress<T> {
 
 /// A reference, and the string that it stands in.
 #[derive(Clone, Copy)]
-struct Link<'a> {
-    reference: &'a Reference,
-    text: &'a Unexpanded,
-    origin: Origin,
+pub(super) struct Link<'a> {
+    pub reference: &'a Reference,
+    pub text: &'a Unexpanded,
+    pub origin: Origin,
 }
 
 impl<'a> Link<'a> {
@@ -103,7 +115,7 @@ impl<'a> Link<'a> {
 
 impl<'a, R: Recorder> Expander<'a, R> {
     #[inline(always)]
-    fn value(&mut self, value: &'a Value) -> Result<Value> {
+    pub(super) fn value(&mut self, value: &'a Value) -> Result<Value> {
         if !value.has_references() {
             return Ok(value.clone());
         }
@@ -114,7 +126,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         self.once(value, |this| &mut this.expanded, |this| this.expand_now(value))
     }
 
-    fn expand_now(&mut self, value: &'a Value) -> Result<Value> {
+    pub(super) fn expand_now(&mut self, value: &'a Value) -> Result<Value> {
         let origin = value.origin;
         let expanded = match &value.kind {
             Kind::Unexpanded(text) => {
@@ -135,6 +147,10 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 });
                 Secret::joined(parts.collect::<Result<_>>()?, joined.trim_newlines).at(origin)
             }
+            Kind::Deferred(stack) => match self.expand_deferred(stack) {
+                Ok(expanded) => expanded,
+                Err(error) => self.forgive(error.at(origin)).map(|()| Value::default())?,
+            },
             Kind::Map(map) => map.expand_values(|child| self.value(child))?.into(),
             _ => value.map_children(|child| self.value(child))?,
         };
@@ -171,7 +187,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
 
     /// Runs `compute` unless its result for `value` is remembered, or is being computed: a cycle.
     #[inline(never)]
-    fn once<T: Clone>(
+    pub(super) fn once<T: Clone>(
         &mut self,
         value: &Value,
         memory: impl Fn(&mut Self) -> &mut Remembered<T>,
@@ -204,7 +220,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     }
 
     #[inline(always)]
-    fn within<T>(
+    pub(super) fn within<T>(
         &mut self,
         link: Link<'a>,
         action: impl FnOnce(&mut Self) -> Result<T>,
@@ -234,7 +250,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     }
 
     /// The unexpanded value that a reference names. If there is none, warns.
-    fn locate(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
+    pub(super) fn locate(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
         let target = self.walk(link)?;
         self.recorder.arrive(link.reference, target.is_some());
         target.inspect(|target| self.recorder.target(target));
@@ -243,6 +259,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
 
     #[inline]
     fn walk(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
+        let rules = &self.dialect.references;
         let mut here = self.root;
         for step in &link.reference.steps {
             let name = match step {
@@ -253,7 +270,8 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 },
             };
             here = self.look_through(here)?;
-            if let Some(child) = here.child(&name) {
+            let may_be_one_key = || matches!(step, Step::Name(_)) || rules.tries_whole_key;
+            if let Some(child) = here.child(&name).filter(|_| may_be_one_key()) {
                 self.recorder.step(link.reference, &name);
                 here = child;
                 continue;
@@ -262,26 +280,51 @@ impl<'a, R: Recorder> Expander<'a, R> {
             for name in name.split(':') {
                 here = self.look_through(here)?;
                 self.recorder.step(link.reference, name);
-                match here.child(name) {
+                match here
+                    .child(name)
+                    .or_else(|| from_end(here, name).filter(|_| rules.counts_from_end))
+                {
                     Some(child) => here = child,
-                    None => {
-                        let is_first_step = std::ptr::eq(here, self.root);
-                        add_warning(self.warnings, || dangling(link, here, name, is_first_step));
-                        return Ok(None);
-                    }
+                    None => return self.miss(link, here, name).map(|()| None),
                 }
             }
         }
         Ok(Some(here))
     }
 
+    /// A reference's path has no `step` in `parent`.
+    #[cold]
+    fn miss(&mut self, link: Link<'a>, parent: &Value, step: &str) -> Result<()> {
+        let missing =
+            || Error::new(Code::DanglingReference, format!("{} leads nowhere", link.shown()));
+        match &mut self.overwritten {
+            Some(overwritten) if std::ptr::eq(overwritten.text, link.text) => {
+                overwritten.missing.get_or_insert_with(|| missing().at(link.origin));
+            }
+            _ if self.dialect.references.must_resolve => {
+                return Err(missing()
+                    .at(link.origin)
+                    .with_hint(hint_for_missing(link, parent, step)));
+            }
+            _ => {
+                let is_first_step = std::ptr::eq(parent, self.root);
+                add_warning(self.warnings, || dangling(link, parent, step, is_first_step));
+            }
+        }
+        Ok(())
+    }
+
     /// The value itself, or if it is a whole reference or a query, where that leads in the end.
     #[inline]
-    fn look_through(&mut self, value: &'a Value) -> Result<&'a Value> {
-        let Kind::Unexpanded(text) = &value.kind else { return Ok(value) };
+    pub(super) fn look_through(&mut self, value: &'a Value) -> Result<&'a Value> {
+        let text = match &value.kind {
+            Kind::Unexpanded(text) => text,
+            Kind::Deferred(stack) => return self.settle(stack),
+            _ => return Ok(value),
+        };
         if text.query().is_some() {
             let answer = self.value(value)?;
-            return Ok(Kept::add(&mut self.answers, answer));
+            return Ok(Kept::add(&mut self.kept, answer));
         }
         let Some(reference) = text.whole() else { return Ok(value) };
         let link = Link { reference, text, origin: value.origin };
@@ -311,7 +354,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
                         return Err(link
                             .error("is a secret, and cannot be part of another reference's path"));
                     }
-                    self.append(&mut name, &printed(&value, link)?, link.origin)?;
+                    self.append(&mut name, &printed(&value, link, self.dialect)?, link.origin)?;
                 }
             }
         }
@@ -341,7 +384,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 Some(value) if value.is_secret() && !matches!(value.view(), View::Null) => {
                     before.extend([std::mem::take(&mut plain).into(), value.clone()]);
                 }
-                Some(value) => match printed(value, link) {
+                Some(value) => match printed(value, link, self.dialect) {
                     Ok(printed) => self.append(&mut plain, &printed, origin)?,
                     Err(error) => self.forgive(error)?,
                 },
@@ -366,6 +409,10 @@ impl<'a, R: Recorder> Expander<'a, R> {
 
     #[cold]
     fn cycle(&self, first: usize) -> Error {
+        if self.following.len() <= first && self.open_stacks > 0 {
+            return Error::new(Code::ReferenceCycle, "references merge this value into itself")
+                .help("give one of its keys a value of its own");
+        }
         let links = &self.following[first.min(self.following.len() - 1)..];
         let steps: Vec<String> = links.iter().chain(&links[..1]).map(Link::shown).collect();
         let places: Vec<String> = links.iter().map(|link| link.origin.to_string()).collect();
@@ -375,15 +422,28 @@ impl<'a, R: Recorder> Expander<'a, R> {
     }
 }
 
+/// The item that a negative index names.
+fn from_end<'v>(list: &'v Value, step: &str) -> Option<&'v Value> {
+    let (items, back) = (list.as_list()?, step.strip_prefix('-')?.parse::<usize>().ok()?);
+    items.get(items.len().checked_sub(back)?)
+}
+
 /// A value that is too large is best explained by its largest part.
 fn blame(value: &Value) -> Origin {
     let weight = |value: &&Value| value.summary().values.saturating_add(value.summary().bytes);
     value.children().iter().max_by_key(weight).unwrap_or(value).origin
 }
 
-fn printed<'v>(value: &'v Value, link: Link<'_>) -> Result<Cow<'v, str>> {
-    value.to_text().ok_or_else(|| {
-        let what = if value.is_secret() { "null" } else { value.describe() };
+fn printed<'v>(value: &'v Value, link: Link<'_>, dialect: &Dialect) -> Result<Cow<'v, str>> {
+    let prints_any = dialect.references.prints_any_value;
+    let as_in_python =
+        || (prints_any && !value.summary().has_secrets).then(|| value.python_repr().into());
+    value.to_text().or_else(as_in_python).ok_or_else(|| {
+        let what = match value.is_secret() {
+            true => "null",
+            false if prints_any => "data with a secret in it",
+            false => value.describe(),
+        };
         link.error(&format!("is {what}, which cannot be part of a string")).with_hint(format!(
             "it is set at {}; only a reference that stands alone keeps its type",
             value.origin
@@ -394,13 +454,17 @@ fn printed<'v>(value: &'v Value, link: Link<'_>) -> Result<Cow<'v, str>> {
 /// `${HOME}` is likely meant for a shell. A path that starts well and then ends is likely a mistake.
 #[cold]
 fn dangling(link: Link<'_>, parent: &Value, step: &str, is_first_step: bool) -> Error {
+    let code = if is_first_step { Code::ForeignReference } else { Code::DanglingReference };
+    Error::warning(code, format!("{} leads nowhere, and stays as typed", link.shown()))
+        .at(link.origin)
+        .with_hint(hint_for_missing(link, parent, step))
+}
+
+fn hint_for_missing(link: Link<'_>, parent: &Value, step: &str) -> String {
     // Suggesting costs a pass over the keys, and a file may have any number of these.
     const MOST_KEYS_COMPARED: usize = 500;
-    let code = if is_first_step { Code::ForeignReference } else { Code::DanglingReference };
     let keys =
         parent.as_map().filter(|map| map.len() <= MOST_KEYS_COMPARED && !link.text.concealed);
     let hint = keys.and_then(|map| did_you_mean(step, map.names()));
-    Error::warning(code, format!("{} leads nowhere, and stays as typed", link.shown()))
-        .at(link.origin)
-        .with_hint(hint.unwrap_or_else(|| "if it is meant as text, write `\\${`".into()))
+    hint.unwrap_or_else(|| "if it is meant as text, write `\\${`".into())
 }

@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::merge::merge;
+use super::markers;
+use super::merge::{merge, remove};
 use super::{Document, Layer, Layers};
 use crate::error::{Code, Error, Result};
 use crate::render::{GrainTexts, Input, Inputs, Namespace, Salt};
 use crate::tree::{SharedBasis, Tree};
-use crate::value::{Key, Map, Value};
+use crate::value::{Key, Map, Mode, Value};
 
 /// The circumstances of one resolution.
 #[derive(Clone, Default)]
@@ -183,8 +184,14 @@ impl NodeInputs {
         let loaded = self.loaded();
         let classes = loaded.iter().filter(|document| document.sls.is_none());
         let mut merged: Option<Value> = None;
-        for layer in [&incoming].into_iter().chain(classes.flat_map(|it| &it.pillars)) {
+        let layers = [&incoming].into_iter().chain(classes.flat_map(|it| &it.pillars));
+        for (mode, layer) in layers.flat_map(Value::stack) {
             let map = layer.as_map()?;
+            if mode == Mode::Remove {
+                merged = merged.filter(|_| key.is_none_or(|key| map.get_key(key).is_none()));
+                merged.iter_mut().filter(|_| key.is_none()).for_each(|all| remove(all, layer));
+                continue;
+            }
             if map.replaces() {
                 merged = None;
             }
@@ -194,7 +201,10 @@ impl NodeInputs {
                 (Some(_), None) => {}
             }
         }
-        merged
+        match loaded.iter().any(|document| document.has_markers) {
+            true => merged.as_ref().map(markers::as_written),
+            false => merged,
+        }
     }
 
     /// The master's options, with the member's own id and grains in place of the asker's.

@@ -1,21 +1,67 @@
-//! All the merge rules.
+//! The merge rules of saltclass trees, and the choice between them and reclass's.
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::document::REPLACE;
+use super::reclass;
 use super::recorder::{Action, Recorder};
-use crate::value::{Key, Kind, Value};
+use crate::error::Result;
+use crate::tree::Merging;
+use crate::value::{Deferred, Key, Kind, List, Map, Mode, Value};
+
+impl Merging {
+    /// It cannot fail: what may be wrong is stacked, and judged when it is expanded.
+    #[inline]
+    pub(crate) fn merge(&self, earlier: &mut Value, later: &Value, recorder: &mut impl Recorder) {
+        match self {
+            Merging::LaterWins => merge(earlier, later, recorder),
+            Merging::Typed(table) => reclass::merge::merge(table, earlier, later, recorder),
+        }
+    }
+
+    /// For two values of a stack, whose types are now known.
+    pub(super) fn merge_resolved(&self, earlier: &mut Value, later: &Value) -> Result<()> {
+        if let Merging::Typed(table) = self {
+            reclass::merge::check_types(table, earlier, later)?;
+        }
+        self.merge(earlier, later, &mut ());
+        Ok(())
+    }
+
+    /// A map of a stack that is about to meet another.
+    pub(super) fn prepare(&self, map: &Value) -> Value {
+        match self {
+            Merging::LaterWins => map.clone(),
+            Merging::Typed(_) => reclass::merge::with_text_keys(map),
+        }
+    }
+}
 
 /// Maps merge key by key and lists append, unless the later is marked `^`. Otherwise the later wins.
-pub(crate) fn merge(earlier: &mut Value, later: &Value, recorder: &mut impl Recorder) {
+pub(crate) fn merge<R: Recorder>(earlier: &mut Value, later: &Value, recorder: &mut R) {
     let action = match (&earlier.kind, &later.kind) {
         (_, Kind::Map(map)) if map.replaces() => Action::Replace,
         (_, Kind::List(list)) if list.replaces() => Action::Replace,
         (Kind::Map(_), Kind::Map(_)) => Action::Merge,
         (Kind::List(_), Kind::List(_)) => Action::Append,
+        (_, Kind::Deferred(stack)) => return merge_stack(earlier, stack, recorder),
+        (Kind::Deferred(_), Kind::Map(_) | Kind::List(_)) => Action::Defer,
         _ => Action::Override,
     };
     recorder.value(action, Some(earlier), later);
+    carry_out(action, earlier, later, recorder, merge);
+}
+
+/// `merge` is for the keys that two maps share.
+#[inline(always)]
+pub(super) fn carry_out<R: Recorder>(
+    action: Action,
+    earlier: &mut Value,
+    later: &Value,
+    recorder: &mut R,
+    merge: impl Fn(&mut Value, &Value, &mut R),
+) {
     match (action, &mut earlier.kind, &later.kind) {
         (Action::Merge, Kind::Map(merged), Kind::Map(map)) => {
             for (key, value) in map.entries() {
@@ -31,7 +77,53 @@ pub(crate) fn merge(earlier: &mut Value, later: &Value, recorder: &mut impl Reco
             }
         }
         (Action::Append, Kind::List(merged), Kind::List(items)) => merged.extend(items),
+        (Action::Defer, ..) => earlier.defer(Mode::Merge, later.clone()),
         _ => *earlier = later.clone(),
+    }
+}
+
+/// A later map or list that has `<<: ${a}` or `!remove` in it.
+#[cold]
+fn merge_stack<R: Recorder>(earlier: &mut Value, stack: &Deferred, recorder: &mut R) {
+    for (mode, later) in stack.entries() {
+        let is_unknown = earlier.as_deferred().is_some() || earlier.is_whole_reference();
+        match mode {
+            Mode::Merge => {
+                merge(earlier, later, recorder);
+                continue;
+            }
+            Mode::Remove => recorder.value(Action::Remove, Some(earlier), later),
+            // As a map would without `<<`, it takes the place of anything but a map.
+            Mode::Beneath if !matches!(earlier.kind, Kind::Map(_) | Kind::Deferred(_)) => {
+                recorder.value(Action::Override, Some(earlier), later);
+                *earlier = Value::deferred(*mode, later.clone());
+                continue;
+            }
+            _ => recorder.value(Action::Defer, Some(earlier), later),
+        }
+        let has_unknown_items =
+            earlier.as_list().is_some() && (earlier.has_references() || later.has_references());
+        if *mode != Mode::Remove || is_unknown || has_unknown_items {
+            earlier.defer(*mode, later.clone());
+        } else {
+            remove(earlier, later);
+        }
+    }
+}
+
+/// Takes out of a map the keys of another, or out of a list the items of another.
+pub(super) fn remove(earlier: &mut Value, removed: &Value) {
+    match (&mut earlier.kind, &removed.kind) {
+        (Kind::Map(map), Kind::Map(removed)) => {
+            let kept = map.entries().filter(|(key, _)| removed.position(key).is_none());
+            *map = Map::from_entries(kept.map(|(key, value)| (key.clone(), value.clone())));
+        }
+        (Kind::List(items), Kind::List(removed)) => {
+            let removed: HashSet<Key> = removed.iter().cloned().map(Key).collect();
+            let kept = items.iter().filter(|item| !removed.contains(&Key((*item).clone())));
+            *items = List::new(kept.cloned().collect());
+        }
+        _ => {}
     }
 }
 

@@ -7,9 +7,12 @@ mod document;
 mod expand;
 mod exports;
 mod inputs;
+mod markers;
 mod merge;
 mod order;
+mod reclass;
 mod recorder;
+mod settle;
 mod sls;
 
 use std::path::Path;
@@ -18,12 +21,12 @@ use std::sync::Arc;
 use crate::error::{Code, Error, FileId, Result, quoted};
 use crate::render::{Inputs, Renderers};
 use crate::secret::gpg::armor;
-use crate::tree::{Basis, MappedClass, NodeSource, SETTINGS_FILE, Tree, class_name};
+use crate::tree::{Basis, Dialect, MappedClass, NodeSource, SETTINGS_FILE, Tree, class_name};
 use crate::value::{Kind, Map, Value};
 use cache::Cache;
 pub(crate) use cache::SlsKey;
 use document::ClassEntry;
-pub(crate) use document::{Document, OWN_KEY};
+pub(crate) use document::Document;
 pub(crate) use exports::Answer;
 use exports::{Asker, Fleet, QueryRules};
 #[cfg(feature = "cli")]
@@ -55,19 +58,22 @@ pub(crate) enum Subject<'a> {
 pub(crate) struct Resolved {
     pub layers: Layers,
     pub inputs: Arc<NodeInputs>,
-    /// `__saltclass__`, then the merged pillars, with references expanded.
+    /// The merged pillars with references expanded, and the dialect's own key.
     pub pillar: Value,
-    /// `__saltclass__`, or what stands for it in a pillar of SLS files alone.
+    /// `{states, classes, environment, nodename}`, under these names in every dialect. The classes are
+    /// in merge order.
     pub own: Value,
+    /// The node's own exports, in a dialect that resolves them with it. Secrets stay sealed.
+    pub exports: Option<Value>,
 }
 
 impl Resolver {
     pub(crate) fn new(tree: Arc<Tree>, renderers: Renderers) -> Self {
         Resolver {
             cache: Cache::new(tree.clone(), renderers),
+            query_rules: QueryRules::of(&tree.dialect),
             tree,
             fleet: Fleet::default(),
-            query_rules: QueryRules::SALTCLASS,
         }
     }
 
@@ -87,13 +93,13 @@ impl Resolver {
             let (pillar, own) = (sls.pillar.clone(), layers.summary_of_sls(sls));
             recorder.merged(&pillar);
             warnings.extend(pillar.twin_keys().map(|warning| layers.trace(warning)));
-            return Ok(Resolved { layers, inputs, pillar, own });
+            return Ok(Resolved { layers, inputs, pillar, own, exports: None });
         }
         if let (Subject::Class(name), [_]) = (subject, layers.loaded.as_slice()) {
             let missing = warnings.pop().unwrap_or_else(|| order::missing_class(name, None));
             return Err(missing.as_warning(false).with_chain(&[]));
         }
-        let merged = merge_layers(&layers, id, recorder);
+        let merged = merge_layers(&layers, &self.tree.dialect, recorder);
         recorder.merged(&merged);
         let asker =
             Asker::new(self, &inputs, &layers, &merged, matches!(subject, Subject::Node(_)));
@@ -101,15 +107,22 @@ impl Resolver {
         let pillar = (limits
             .check_size(merged.summary())
             .map_err(|error| error.at(layers.loaded[0].document.file)))
-        .and_then(|()| expand::expand(&merged, &merged, Some(&asker), &limits, recorder, warnings))
-        .and_then(check_environment)
+        .and_then(|()| {
+            expand::expand(&merged, &merged, Some(&asker), &self.tree, recorder, warnings)
+        })
+        .and_then(|pillar| check_environment(pillar, &self.tree.dialect))
         .and_then(|pillar| layers.over_sls_pillar(pillar, &self.tree, warnings))
         .map_err(|error| layers.trace(error))?;
+        let exports = self.tree.dialect.resolves_own_exports.then(|| {
+            let exports = exports::merge_exports(&layers, &self.tree.dialect, &mut ());
+            expand::expand(&exports, &pillar, None, &self.tree, recorder, warnings)
+        });
+        let exports = exports.transpose().map_err(|error| layers.trace(error))?;
         warnings.extend(pillar.twin_keys());
         let unplaced = warnings.split_off(first_unplaced);
         warnings.extend(unplaced.into_iter().map(|warning| layers.trace(warning)));
-        let own = pillar.child(OWN_KEY).cloned().unwrap_or_default();
-        Ok(Resolved { layers, inputs, pillar, own })
+        let own = own_in_saltclass_terms(&pillar, &layers, &self.tree.dialect);
+        Ok(Resolved { layers, inputs, pillar, own, exports })
     }
 
     /// The first step of [`resolve`](Self::resolve): the classes, loaded and ordered.
@@ -126,7 +139,7 @@ impl Resolver {
             let (top, mapped) = inputs
                 .basis
                 .record(|basis| self.top_document(subject, &(inputs.clone() as _), basis))?;
-            Loader::new(&self.cache, inputs.clone(), &limits, recorder, warnings)
+            Loader::new(&self.tree, &self.cache, inputs.clone(), &limits, recorder, warnings)
                 .load(id, top, &mapped)
         })
     }
@@ -163,39 +176,66 @@ impl Resolver {
 }
 
 /// The pillar before its references are expanded.
-pub(crate) fn merge_layers(layers: &Layers, id: &str, recorder: &mut impl Recorder) -> Value {
+pub(crate) fn merge_layers(
+    layers: &Layers,
+    dialect: &Dialect,
+    recorder: &mut impl Recorder,
+) -> Value {
     let mut pillars = Value::from(Map::default());
     let mut states = merge::States::with_capacity(layers.loaded.len());
     let mut environment = Value::from("");
-    for layer in layers.in_merge_order() {
+    for (position, layer) in layers.in_merge_order().enumerate() {
         let document = &layer.document;
+        if let Some(prelude) = layers.prelude.as_ref().filter(|it| it.position == position) {
+            recorder.prelude();
+            dialect.merging.merge(&mut pillars, &prelude.parameters, recorder);
+        }
         recorder.layer(layer);
         states.merge(&document.states, recorder);
         if let Some(later) = &document.pillars {
-            merge::merge(&mut pillars, later, recorder);
+            dialect.merging.merge(&mut pillars, later, recorder);
         }
         if let Some(later) = &document.environment {
             recorder.environment(later);
             environment = later.clone();
         }
     }
-    let class = |layer: &Layer| Some(Value::from(layer.name.as_str()).at(layer.included_by?.1));
     let node = layers.loaded[0].document.file.into();
-    let own = [
-        ("states", states.into_list().at(node)),
-        ("classes", layers.in_merge_order().filter_map(class).collect::<Value>().at(node)),
-        ("environment", environment),
-        ("nodename", Value::from(id).at(node)),
-    ];
+    let (key, states) = (dialect.keys.own.into(), states.into_list().at(node));
     if let Kind::Map(pillars) = &mut pillars.kind {
-        pillars.push_front(OWN_KEY.into(), Value::from(Map::from_entries(own)).at(node));
+        match &dialect.reclass {
+            Some(rules) => pillars.push(key, reclass::own_entry(rules, layers, states)),
+            None => pillars.push_front(key, own_entry(layers, states, environment)),
+        }
     }
     pillars.at(node)
 }
 
+/// `__saltclass__`.
+fn own_entry(layers: &Layers, states: Value, environment: Value) -> Value {
+    let class = |layer: &Layer| Some(Value::from(layer.name.as_str()).at(layer.included_by?.1));
+    let node = layers.loaded[0].document.file.into();
+    let own = [
+        ("states", states),
+        ("classes", layers.in_merge_order().filter_map(class).collect::<Value>().at(node)),
+        ("environment", environment),
+        ("nodename", Value::from(&*layers.loaded[0].name).at(node)),
+    ];
+    Value::from(Map::from_entries(own)).at(node)
+}
+
+fn own_in_saltclass_terms(pillar: &Value, layers: &Layers, dialect: &Dialect) -> Value {
+    let own = pillar.child(dialect.keys.own).cloned().unwrap_or_default();
+    let get = |key| own.child(key).cloned().unwrap_or_default();
+    match dialect.reclass {
+        Some(_) => own_entry(layers, get(dialect.keys.states), get("environment")),
+        None => own,
+    }
+}
+
 /// A reference can make the environment anything, and top data must be had without a key.
-fn check_environment(pillar: Value) -> Result<Value> {
-    match pillar.child(OWN_KEY).and_then(|own| own.child("environment")) {
+fn check_environment(pillar: Value, dialect: &Dialect) -> Result<Value> {
+    match pillar.child(dialect.keys.own).and_then(|own| own.child("environment")) {
         Some(name) if !document::is_name(name) => {
             let message = format!(
                 "`environment` must be a name, but its reference gives {}",

@@ -11,12 +11,14 @@ use smol_str::SmolStr;
 use super::cache::Cache;
 use super::document::{ClassEntry, Document};
 use super::inputs::NodeInputs;
+use super::reclass::Prelude;
+use super::reclass::classes::MergedSoFar;
 use super::recorder::Recorder;
 use super::sls::SlsLayer;
 use crate::error::{Code, Error, Origin, Result, abridge, add_warning, quoted};
 use crate::render::Inputs;
 use crate::stack::with_stack;
-use crate::tree::MappedClass;
+use crate::tree::{MappedClass, Tree};
 use crate::value::{Limits, Summary};
 
 /// Each costs a pass over the names of all classes.
@@ -39,6 +41,8 @@ pub(crate) struct Layers {
     pub order: Vec<usize>,
     /// Every time that a layer names another, also one that is loaded already: from, to and where.
     pub includes: Vec<(usize, usize, Origin)>,
+    /// In reclass's dialects.
+    pub prelude: Option<Prelude>,
     /// SLS files are in `loaded` and `includes`, but have an order of their own.
     pub sls: Option<SlsLayer>,
 }
@@ -66,13 +70,15 @@ impl Layers {
 }
 
 pub(super) struct Loader<'a, R> {
-    cache: &'a Cache,
-    recorder: &'a mut R,
-    node: Arc<NodeInputs>,
+    pub tree: &'a Tree,
+    pub cache: &'a Cache,
+    pub recorder: &'a mut R,
+    pub node: Arc<NodeInputs>,
     inputs: Arc<dyn Inputs>,
-    limits: &'a Limits,
+    pub limits: &'a Limits,
     warnings: &'a mut Vec<Error>,
-    layers: Layers,
+    pub layers: Layers,
+    pub merged_so_far: MergedSoFar,
     /// `None` for a class that is missing.
     seen: HashMap<SmolStr, Option<usize>>,
     /// The layers whose classes are being loaded, outermost first.
@@ -83,6 +89,7 @@ pub(super) struct Loader<'a, R> {
 
 impl<'a, R: Recorder> Loader<'a, R> {
     pub(super) fn new(
+        tree: &'a Tree,
         cache: &'a Cache,
         node: Arc<NodeInputs>,
         limits: &'a Limits,
@@ -92,6 +99,8 @@ impl<'a, R: Recorder> Loader<'a, R> {
         let (layers, open, size) = Default::default();
         let seen = HashMap::with_capacity_and_hasher(64, Default::default());
         Loader {
+            tree,
+            merged_so_far: MergedSoFar::default(),
             cache,
             recorder,
             inputs: node.clone(),
@@ -126,8 +135,25 @@ impl<'a, R: Recorder> Loader<'a, R> {
             self.check_size(index, pillars.origin)?;
             self.node.add(&document);
         }
-        mapped.iter().try_for_each(|class| self.include_mapped(class))?;
-        for entry in &document.classes {
+        match &self.tree.dialect.reclass {
+            Some(reclass) => {
+                if index == 0 {
+                    self.load_prelude(reclass, mapped)?;
+                }
+                document.classes.iter().try_for_each(|entry| self.include_built(index, entry))?;
+            }
+            None => {
+                mapped.iter().try_for_each(|class| self.include_mapped(class))?;
+                self.include_all(index, &document.classes)?;
+            }
+        }
+        self.open.pop();
+        self.layers.order.push(index);
+        Ok(())
+    }
+
+    fn include_all(&mut self, index: usize, entries: &[ClassEntry]) -> Result<()> {
+        for entry in entries {
             if !entry.is_glob {
                 self.include(index, &entry.name, entry)?;
                 continue;
@@ -144,8 +170,6 @@ impl<'a, R: Recorder> Loader<'a, R> {
             self.check_size(index, entry.origin)?;
             names.iter().try_for_each(|name| self.include(index, name, entry))?;
         }
-        self.open.pop();
-        self.layers.order.push(index);
         Ok(())
     }
 
@@ -173,20 +197,27 @@ impl<'a, R: Recorder> Loader<'a, R> {
         outcome.map_err(|error| error.at(origin).with_chain(&self.layers.chain(index)))
     }
 
-    fn include(&mut self, from: usize, name: &SmolStr, entry: &ClassEntry) -> Result<()> {
+    pub(super) fn include(
+        &mut self,
+        from: usize,
+        name: &SmolStr,
+        entry: &ClassEntry,
+    ) -> Result<()> {
         match self.seen.get(name) {
             Some(&Some(known)) if known == from && entry.is_glob => return Ok(()),
             Some(&Some(known)) => {
                 self.layers.includes.push((from, known, entry.origin));
                 if let Ok(start) = self.open.binary_search(&known) {
+                    if self.tree.dialect.refuses_class_cycles {
+                        let message = format!("classes form a cycle: {}", self.cycle_from(start));
+                        let error = Error::new(Code::ClassCycle, message).at(entry.origin);
+                        return self.fail(from, name, error.help("remove one of these entries"));
+                    }
                     self.warn(from, |this| this.cycle(start).at(entry.origin));
                 }
                 return Ok(());
             }
-            Some(None) => {
-                self.warn_missing(from, name, entry);
-                return Ok(());
-            }
+            Some(None) => return self.missing(from, name, entry),
             None => {}
         }
         let document = (self.limits.check_chain("the chain of classes", self.open.len()))
@@ -200,8 +231,7 @@ impl<'a, R: Recorder> Loader<'a, R> {
             Ok(Some(document)) => document,
             Ok(None) => {
                 self.seen.insert(name.clone(), None);
-                self.warn_missing(from, name, entry);
-                return Ok(());
+                return self.missing(from, name, entry);
             }
             Err(error) if self.recorder.forgives_class(name, &error) => return Ok(()),
             Err(error) => return Err(error),
@@ -217,13 +247,22 @@ impl<'a, R: Recorder> Loader<'a, R> {
         })
     }
 
-    fn warn(&mut self, index: usize, warning: impl FnOnce(&Self) -> Error) {
+    /// The layer `from` cannot have a class that it names. A recorder may go on without it.
+    pub(super) fn fail(&mut self, from: usize, name: &str, error: Error) -> Result<()> {
+        let error = error.with_chain(&self.layers.chain(from));
+        if self.recorder.forgives_class(name, &error) { Ok(()) } else { Err(error) }
+    }
+
+    pub(super) fn warn(&mut self, index: usize, warning: impl FnOnce(&Self) -> Error) {
         let mut warnings = std::mem::take(self.warnings);
         add_warning(&mut warnings, || warning(self).with_chain(&self.layers.chain(index)));
         *self.warnings = warnings;
     }
 
-    fn warn_missing(&mut self, from: usize, name: &SmolStr, entry: &ClassEntry) {
+    fn missing(&mut self, from: usize, name: &SmolStr, entry: &ClassEntry) -> Result<()> {
+        if let Some(reclass) = &self.tree.dialect.reclass {
+            return self.skip_or_refuse(reclass, from, name, entry);
+        }
         self.recorder.missing_class(from, name, entry.origin);
         // A name built from the id is no typo, and there may be one for every node.
         let is_typed = !self.layers.loaded[from].document.reads.are_particular_to_node();
@@ -232,12 +271,17 @@ impl<'a, R: Recorder> Loader<'a, R> {
             missing_class(name, suggests.then(|| this.cache.suggestion(name)).flatten())
                 .at(entry.origin)
         });
+        Ok(())
+    }
+
+    fn cycle_from(&self, start: usize) -> String {
+        let path = self.open[start..].iter().chain([&self.open[start]]);
+        let names: Vec<&str> = path.map(|index| self.layers.loaded[*index].name.as_str()).collect();
+        abridge(&names)
     }
 
     fn cycle(&self, start: usize) -> Error {
-        let path = self.open[start..].iter().chain([&self.open[start]]);
-        let names: Vec<&str> = path.map(|index| self.layers.loaded[*index].name.as_str()).collect();
-        Error::warning(Code::ClassCycle, format!("classes form a cycle, which is broken here: {}", abridge(&names)))
+        Error::warning(Code::ClassCycle, format!("classes form a cycle, which is broken here: {}", self.cycle_from(start)))
             .help("remove one of these entries, as the merge order now depends on where a node enters the cycle")
     }
 }

@@ -13,10 +13,14 @@ pub(crate) enum Action {
     Merge,
     Append,
     Override,
-    /// By `^`.
+    /// By `^`, or by reclass's `~key`.
     Replace,
-    /// A state, by `~name`.
+    /// A state, by `~name`. Or by `!remove`, the keys of this map or the items of this list.
     Remove,
+    /// It merges only once references are resolved, so nothing is told of what lies below it.
+    Defer,
+    /// It is dropped, as the key is a constant.
+    Ignore,
 }
 
 /// Every method does nothing unless overridden, and `()` overrides none, so it compiles away.
@@ -38,6 +42,9 @@ pub(crate) trait Recorder {
 
     /// The calls that follow are about an SLS file, by its index among the SLS layers.
     fn sls_layer(&mut self, index: usize) {}
+
+    /// The calls that follow are about the parameters that reclass gives the node of its own accord.
+    fn prelude(&mut self) {}
 
     /// The merge descends into `key`, until `leave`.
     fn enter(&mut self, key: &Key) {}

@@ -8,6 +8,7 @@ use glob::Pattern;
 use indexmap::{IndexMap, IndexSet};
 use smol_str::SmolStr;
 
+use super::dialect::Index;
 use super::nodes::two_files;
 use super::root::{Entry, YAML_EXTENSIONS, yaml_stem};
 use super::{Basis, Tree};
@@ -53,8 +54,7 @@ pub(crate) fn class_name(typed: &str, from: &Path) -> Result<SmolStr> {
     Ok(name.strip_suffix(".init").unwrap_or(&name).into())
 }
 
-/// The name of the class that `file`, relative to the tree, would define.
-pub(crate) fn name_of_class_file(file: &Path) -> SmolStr {
+fn name_of_class_file(file: &Path) -> SmolStr {
     let name = file.strip_prefix(CLASSES).unwrap_or(file).with_extension("");
     let name = name.to_string_lossy().replace('/', ".");
     name.strip_suffix(".init").unwrap_or(&name).into()
@@ -77,8 +77,29 @@ impl Tree {
         })
     }
 
+    /// `None` in a dialect that finds a class by its name alone.
+    pub(crate) fn class_index(&self, basis: &mut Basis) -> Result<Option<Arc<Index>>> {
+        let Tree { root, dialect, .. } = self;
+        let list = |basis: &mut Basis| {
+            Index::of(root, &dialect.classes, "class", |it| dialect.class_name(it), basis)
+                .map(Arc::new)
+        };
+        dialect.reclass.as_ref().map(|_| self.class_index.get_for(basis, &(), list)).transpose()
+    }
+
+    /// The name of the class that `file`, relative to the tree, would define.
+    pub(crate) fn name_of_class_file(&self, file: &Path) -> SmolStr {
+        match self.dialect.reclass {
+            Some(_) => self.dialect.class_name(file),
+            None => name_of_class_file(file),
+        }
+    }
+
     /// The file of a class, relative to the tree.
     pub(crate) fn class_file(&self, name: &str, basis: &mut Basis) -> Result<Option<PathBuf>> {
+        if let Some(index) = self.class_index(basis)? {
+            return Ok(index.files.get(name).map(|file| file.to_path_buf()));
+        }
         'forms: for (folders, stem) in forms(name) {
             let mut folder = PathBuf::from(CLASSES);
             for step in folders {
@@ -153,6 +174,11 @@ impl Tree {
 
     /// Every file below `classes/`, sorted, and what kept any from being seen.
     pub(crate) fn class_files(&self, basis: &mut Basis) -> (Vec<PathBuf>, Vec<Error>) {
+        match self.class_index(basis) {
+            Ok(Some(index)) => return (index.sorted_files(), index.broken_links.clone()),
+            Ok(None) => {}
+            Err(error) => return (Vec::new(), vec![error]),
+        }
         let found = self.root.yaml_files(CLASSES, basis);
         let mut files: Vec<_> =
             found.files.iter().map(|(folder, name)| folder.join(name)).collect();

@@ -89,7 +89,12 @@ impl Tree {
             Some(_) if nodes.surely_lacks(id) => None,
             _ => Some(nodes.file(id).map_err(|error| self.unless_ignored(error))?),
         };
-        Ok(NodeSource { file, classes: classes.unwrap_or_default() })
+        let mut classes = classes.unwrap_or_default();
+        if let Some((reclass, file)) = self.dialect.reclass.as_ref().zip(file.as_deref()) {
+            let file = file.strip_prefix(&self.dialect.nodes).unwrap_or(file);
+            classes.extend(reclass.mapped_classes(id, file)?);
+        }
+        Ok(NodeSource { file, classes })
     }
 
     /// Salt and the adapters pass over the code `unknown-node`, so a refusal needs another.

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod classes;
+mod dialect;
 mod files;
 mod fleet;
 mod git;
@@ -22,7 +23,8 @@ use std::sync::Arc;
 use crate::error::{Code, Error, Result};
 use crate::value::{Limits, Map};
 pub(crate) use attempt::{Attempt, on_one_version};
-pub(crate) use classes::{class_name, is_glob, name_of_class_file, pattern};
+pub(crate) use classes::{class_name, is_glob, pattern};
+pub(crate) use dialect::{DIALECT_HINT, Dialect, Keys, MergeTable, Merging, Reclass};
 pub(crate) use files::{FileKind, Files, Identity, Stat, read_bytes};
 pub(crate) use fleet::NodeSource;
 pub(crate) use git::{Refs, Repository};
@@ -42,6 +44,7 @@ pub(crate) struct Tree {
     /// Free of links, so that a deploy which swaps one cannot give a node half of each version.
     pub root: Root,
     pub settings: Settings,
+    pub dialect: Dialect,
     pub patterns: Patterns,
     /// Whether it has `nodes/` or `classes/`.
     pub has_classes: bool,
@@ -52,6 +55,7 @@ pub(crate) struct Tree {
     checkouts: attempt::Checkouts,
     nodes: Memo<(), Arc<Nodes>>,
     listings: Memo<PathBuf, Arc<classes::Listing>>,
+    class_index: Memo<(), Arc<dialect::Index>>,
     fleet_grains: Memo<(), Map>,
 }
 
@@ -94,9 +98,20 @@ impl Root {
         self.files.stat(&self.join(TOP_FILE), &mut Basis::default()).is_ok()
     }
 
+    fn has_classes_in(&self, dialect: &Dialect) -> bool {
+        self.has_any_folder([&dialect.nodes, &dialect.classes])
+    }
+
+    /// Before the settings are read, any dialect will do.
     fn has_classes(&self) -> bool {
-        let find = |name: &str| self.files.stat(&self.join(name), &mut Basis::default());
-        ["nodes", "classes"].into_iter().any(|name| find(name).is_ok_and(Stat::is_folder))
+        let config = self.join(dialect::CONFIG_FILE);
+        self.has_any_folder(["nodes", "classes"].map(Path::new))
+            || self.files.stat(&config, &mut Basis::default()).is_ok()
+    }
+
+    fn has_any_folder(&self, names: [&Path; 2]) -> bool {
+        let find = |name: &Path| self.files.stat(&self.join(name), &mut Basis::default());
+        names.into_iter().any(|name| find(name).is_ok_and(Stat::is_folder))
     }
 }
 
@@ -122,20 +137,30 @@ impl Tree {
             _ => no_tree(&error),
         })?;
         let root = Root::new(files, &real);
-        let has_classes = root.has_classes();
         let deployed = location.deployed.as_ref();
         let settings = Settings::load(&root, deployed, overrides, fallbacks, &mut settings_basis)?;
+        let dialect = Dialect::new(&root, &settings, &mut settings_basis)?;
+        let has_classes = root.has_classes_in(&dialect);
         let is_implied = !has_classes && root.has_top_file();
         let pillar_roots = PillarRoots::read(&settings, deployed.unwrap_or(&root), is_implied)?;
         if !any_folder && !has_classes && pillar_roots.is_none() {
             // It may be a submodule that is not at hand.
             let nodes = root.find("nodes".as_ref(), &mut Basis::default());
             nodes.err().filter(|error| error.kind() == Code::Revision).map_or(Ok(()), Err)?;
-            return Err(no_tree(&"it has neither `nodes/` nor `classes/`, nor a `top.sls`"));
+            let (nodes, classes) = (dialect.nodes.display(), dialect.classes.display());
+            let error =
+                no_tree(&format!("it has neither `{nodes}/` nor `{classes}/`, nor a `top.sls`"));
+            let looks_like_reclass = root.has_classes()
+                || root.has_any_folder(["targets", "inventory/targets"].map(Path::new));
+            return Err(match dialect.reclass.is_none() && looks_like_reclass {
+                true => error.help(DIALECT_HINT),
+                false => error,
+            });
         }
         Ok(Tree {
             patterns: Patterns::new(&settings)?,
             settings,
+            dialect,
             has_classes,
             pillar_roots,
             checkouts: match commit {
@@ -147,6 +172,7 @@ impl Tree {
             settings_basis: settings_basis.finish(),
             nodes: Memo::default(),
             listings: Memo::default(),
+            class_index: Memo::default(),
             fleet_grains: Memo::default(),
         })
     }
@@ -160,7 +186,7 @@ impl Tree {
         let Location { path, commit, .. } = &self.location;
         commit.is_some()
             || path.canonicalize().is_ok_and(|root| root == *self.root)
-                && self.root.has_classes() == self.has_classes
+                && self.root.has_classes_in(&self.dialect) == self.has_classes
     }
 
     pub(crate) fn limits(&self) -> Limits {
@@ -173,7 +199,8 @@ impl Tree {
 
     /// Like [`nodes`](Self::nodes), for an answer that rests on them.
     pub(crate) fn nodes_for(&self, user: &mut Basis) -> Result<Arc<Nodes>> {
-        self.nodes.get_for(user, &(), |basis| Ok(Arc::new(Nodes::find(&self.root, basis))))
+        self.nodes
+            .get_for(user, &(), |basis| Nodes::find(&self.root, &self.dialect, basis).map(Arc::new))
     }
 
     /// Reads a file given relative to the tree.

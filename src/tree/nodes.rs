@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::dialect::{DIALECT_HINT, Dialect, Index};
 use super::root::{YAML_EXTENSIONS, yaml_stem};
 use super::walk::YamlFiles;
 use super::{Basis, Root};
@@ -18,26 +19,44 @@ pub(crate) struct Nodes {
     pub exist: bool,
     /// By a file's name, each folder that has such a file.
     folders: HashMap<OsString, SmallVec<[Arc<Path>; 1]>>,
+    /// In place of `folders`, in a dialect whose ids need not be the names of the files.
+    index: Index,
+    /// Where nodes are, for messages.
+    folder: PathBuf,
     misnamed: Vec<PathBuf>,
     problems: Vec<Error>,
 }
 
 impl Nodes {
-    pub(super) fn find(root: &Root, basis: &mut Basis) -> Nodes {
-        let YamlFiles { files, misnamed, mut problems } = root.yaml_files("nodes", basis);
-        let exist = !files.is_empty() || !matches!(root.find("nodes".as_ref(), basis), Ok(None));
+    pub(super) fn find(root: &Root, dialect: &Dialect, basis: &mut Basis) -> Result<Nodes> {
+        let folder = dialect.nodes.clone();
+        let (found, mut index) = match &dialect.reclass {
+            None => (root.yaml_files("nodes", basis), Index::default()),
+            Some(reclass) => {
+                let id = |file: &Path| dialect.node_name(reclass, file).unwrap_or_default();
+                (YamlFiles::default(), Index::of(root, &folder, "node", id, basis)?)
+            }
+        };
+        let YamlFiles { files, misnamed, mut problems } = found;
+        problems.append(&mut index.broken_links);
+        let exist = !files.is_empty() || !matches!(root.find(&folder, basis), Ok(None));
         if !exist {
             // Every minion would pass for one outside the tree, and get an empty pillar.
-            let message = format!("there is no folder `nodes/` in {}", root.display());
-            let hint = "restore it; a tree without nodes needs an empty one, such as `nodes/.keep`";
+            let message =
+                format!("there is no folder `{}/` in {}", folder.display(), root.display());
+            let hint = match root.find("targets".as_ref(), basis) {
+                Ok(Some(_)) => DIALECT_HINT,
+                _ => "restore it; a tree without nodes needs an empty one, such as `nodes/.keep`",
+            };
             problems.push(Error::new(Code::NoTree, message).help(hint));
         }
         let folders = HashMap::with_capacity_and_hasher(files.len(), Default::default());
-        let mut nodes = Nodes { root: root.clone(), exist, folders, misnamed, problems };
+        let mut nodes =
+            Nodes { root: root.clone(), exist, folders, index, folder, misnamed, problems };
         for (folder, name) in files {
             nodes.folders.entry(name).or_default().push(folder);
         }
-        nodes
+        Ok(nodes)
     }
 
     /// All ids, sorted. It is an error if the list could be incomplete.
@@ -57,6 +76,7 @@ impl Nodes {
     fn readable_ids(&self) -> Vec<&str> {
         let stems = self.folders.keys().filter_map(|name| yaml_stem(name));
         let mut ids: Vec<&str> = stems.filter_map(|stem| str::from_utf8(stem).ok()).collect();
+        ids.extend(self.index.files.keys().map(|id| id.as_str()));
         ids.sort_unstable();
         ids.dedup();
         ids
@@ -79,11 +99,17 @@ impl Nodes {
     /// Whether the node has no file, and nothing that could not be read may hide one.
     pub(super) fn surely_lacks(&self, id: &str) -> bool {
         let has = |extension| self.folders.contains_key(&OsString::from([id, extension].concat()));
-        !self.exist || self.problems.is_empty() && !YAML_EXTENSIONS.into_iter().any(has)
+        !self.exist
+            || self.problems.is_empty()
+                && !YAML_EXTENSIONS.into_iter().any(has)
+                && !self.index.files.contains_key(id)
     }
 
     /// The node's file, relative to the tree.
     pub(crate) fn file(&self, id: &str) -> Result<PathBuf> {
+        if let Some(file) = self.index.files.get(id) {
+            return Ok(file.to_path_buf());
+        }
         let names = YAML_EXTENSIONS.map(|extension| OsString::from([id, extension].concat()));
         let mut paths = names.iter().flat_map(|name| {
             self.folders.get(name).into_iter().flatten().map(move |folder| folder.join(name))
@@ -114,7 +140,7 @@ impl Nodes {
         let misnamed = self.misnamed.iter().find(|file| file.file_stem() == Some(id.as_ref()));
         let hint = (misnamed.map(|file| format!("rename {} to end in `.yml`", file.display())))
             .or_else(|| did_you_mean(id, self.readable_ids()))
-            .unwrap_or_else(|| format!("a node is a file `nodes/**/{id}.yml`"));
+            .unwrap_or_else(|| format!("a node is a file `{}/**/{id}.yml`", self.folder.display()));
         Error::new(Code::UnknownNode, message).with_hint(hint)
     }
 }

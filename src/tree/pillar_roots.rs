@@ -278,7 +278,8 @@ impl Tree {
     }
 
     fn holds_node_or_class(&self, path: &Path) -> bool {
-        self.has_classes && (path.starts_with("nodes") || path.starts_with("classes"))
+        self.has_classes
+            && (path.starts_with(&self.dialect.nodes) || path.starts_with(&self.dialect.classes))
     }
 }
 

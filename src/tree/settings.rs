@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_path_to_error::Segment;
 
+use super::dialect::DialectName;
 use super::fleet::UnknownNode;
 use super::{Basis, Files, Root, Source};
 use crate::error::{Code, Error, FileId, LineMap, Result, did_you_mean, nearest, quoted};
@@ -33,6 +34,7 @@ const SECTIONS: &[&str] = &[
     "salt_stubs",
     "secret_rules",
     "silence",
+    "reclass",
     "pillarenvs",
     "pillar_roots",
     "sls_renderer",
@@ -80,6 +82,8 @@ macro_rules! settings {
 }
 
 settings! {
+    dialect: DialectName = DialectName::Saltclass,
+    read_reclass_config: bool = true,
     strict: bool = false,
     renderer: String = "jinja|yaml".into(),
     grains: Option<PathBuf> = None,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Kind, Summary, Value, View};
+use super::{Kind, REDACTED, Summary, Value, View};
 
 /// How a value meets those before it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -49,7 +49,10 @@ impl Deferred {
     /// Until the merge is done, the latest value stands for all.
     #[inline(never)]
     pub(super) fn view(&self) -> View<'_> {
-        self.entries.last().map_or(View::Null, |(_, value)| value.view())
+        match self.entries.last() {
+            Some((_, latest)) if !latest.is_secret() => latest.view(),
+            _ => View::Str(REDACTED),
+        }
     }
 
     fn push(&mut self, mode: Mode, value: Value) {
@@ -69,6 +72,15 @@ impl Value {
         let mut deferred = Deferred { entries: SmallVec::new(), summary, has_constant: false };
         deferred.push(mode, value);
         Value::new(Kind::Deferred(Arc::new(deferred)), origin)
+    }
+
+    /// Null if there are no entries.
+    pub(crate) fn stack_of(entries: impl IntoIterator<Item = (Mode, Value)>) -> Value {
+        let mut entries = entries.into_iter();
+        let Some((mode, first)) = entries.next() else { return Value::default() };
+        let mut stack = Value::deferred(mode, first);
+        entries.for_each(|(mode, later)| stack.defer(mode, later));
+        stack
     }
 
     pub(crate) fn as_deferred(&self) -> Option<&Deferred> {
@@ -101,14 +113,8 @@ impl Value {
         &self,
         mut change: impl FnMut(&Value) -> Result<Value, E>,
     ) -> Result<Value, E> {
-        let mut changed: Option<Value> = None;
-        for (mode, value) in self.stack() {
-            match &mut changed {
-                Some(changed) => changed.defer(mode, change(value)?),
-                None => changed = Some(Value::deferred(mode, change(value)?)),
-            }
-        }
-        Ok(changed.unwrap_or_default().at(self.origin))
+        let changed = self.stack().map(|(mode, value)| Ok((mode, change(value)?)));
+        Ok(Value::stack_of(changed.collect::<Result<Vec<_>, E>>()?).at(self.origin))
     }
 
     /// Whether this is one reference and nothing else, and so may turn out to be of any type.

@@ -7,7 +7,6 @@
 //! cannot grow in a long-lived worker.
 
 mod convert;
-#[allow(dead_code)]
 mod deferred;
 mod key;
 mod keys;

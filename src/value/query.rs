@@ -74,7 +74,7 @@ struct Word<'a> {
 
 impl Query {
     /// Reads a string that has `$[` in it. The query must be all of it, but for spaces around it.
-    pub(super) fn parse(text: &str, grammar: QueryGrammar, limits: &Limits) -> Result<Query> {
+    pub(crate) fn parse(text: &str, grammar: QueryGrammar, limits: &Limits) -> Result<Query> {
         let mut words = split(text, grammar, limits)?.into_iter().peekable();
         let mut query = Query::default();
         while let Some(option) = words.next_if(|it| !it.is_quoted && it.text.starts_with('+')) {

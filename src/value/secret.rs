@@ -155,8 +155,11 @@ impl Value {
         if !self.summary().has_secrets {
             return self.clone();
         }
-        let Ok(redacted) =
-            self.map_children(|child| Ok::<_, std::convert::Infallible>(child.redacted()));
+        let redact = |child: &Value| Ok::<_, std::convert::Infallible>(child.redacted());
+        let Ok(redacted) = match self.kind {
+            Kind::Deferred(_) => self.map_stack(redact),
+            _ => self.map_children(redact),
+        };
         redacted
     }
 }

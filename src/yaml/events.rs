@@ -85,7 +85,8 @@ impl<'input> Parser<'input> {
                     Event::Scalar {
                         // The input is UTF-8, and libyaml refuses escapes that are no character.
                         text: std::str::from_utf8_unchecked(bytes),
-                        is_plain: scalar.plain_implicit,
+                        is_plain: scalar.plain_implicit
+                            || scalar.style == sys::YAML_PLAIN_SCALAR_STYLE,
                         properties: properties(scalar.anchor, scalar.tag),
                     }
                 }

@@ -65,12 +65,9 @@ impl Flavor {
                 }
             }
         }
-        let mut references = references.into_iter();
-        if let Some(first) = references.next() {
-            let mut beneath = Value::deferred(Mode::Beneath, first);
-            references.for_each(|reference| beneath.defer(Mode::Beneath, reference));
+        if !references.is_empty() {
             keys.push(MERGE_KEY.into());
-            values.push(beneath);
+            values.push(Value::stack_of(references.into_iter().map(|it| (Mode::Beneath, it))));
         }
         let own = self.map(keys.into_iter(), values, warnings)?;
         // In Salt a key that the map repeats moves to its own place. In PyYAML it does not.

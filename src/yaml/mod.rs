@@ -16,11 +16,8 @@ mod surrogates;
 mod tokens;
 
 pub(crate) use emit::{write_entry, write_quoted};
-#[allow(unused_imports)]
 pub(crate) use flavor::{Flavor, MERGE_KEY};
-pub(crate) use load::load;
-#[allow(unused_imports)]
-pub(crate) use load::load_as;
+pub(crate) use load::{load, load_as};
 #[cfg(any(test, fuzzing))]
 pub(crate) use load::{load_any, load_common};
 pub(crate) use scalar::implicit;

@@ -9,6 +9,7 @@ mod at_revision;
 mod check;
 mod diff;
 mod explain;
+mod explain_markers;
 mod graph;
 mod revisions;
 

@@ -12,7 +12,7 @@ use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, abridge};
 use crate::report::explain::{Deed, Entry, Explainer, Followed, Story, lookup};
 use crate::report::{hidden, without_messages};
-use crate::resolve::{Action, Context, OWN_KEY};
+use crate::resolve::{Action, Context};
 use crate::tree::Patterns;
 use crate::value::{Kind, Value};
 use crate::{Inventory, Request};
@@ -73,7 +73,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         }
         (_, Some(state), _) => explainer.state(state),
         (.., Some(class)) => explainer.class(class),
-        _ => explainer.key(&format!("{OWN_KEY}:environment"), &[]),
+        _ => explainer.key(&format!("{}:environment", explainer.keys().own), &[]),
     };
     let mut story = story.map_err(in_tree)?;
     story.value = match story.value {
@@ -155,11 +155,12 @@ fn suggest_plugins(error: Error, skips_plugins: bool) -> Error {
 fn action(deed: Deed) -> (&'static str, anstyle::Style) {
     match deed {
         Deed::Merge(Action::Set) => ("set", GREEN),
-        Deed::Merge(Action::Merge) => ("merge", GREEN),
+        Deed::Merge(Action::Merge | Action::Defer) => ("merge", GREEN),
         Deed::Merge(Action::Append) => ("append", GREEN),
         Deed::Merge(Action::Override) => ("override", YELLOW),
         Deed::Merge(Action::Replace) => ("replace", YELLOW),
         Deed::Merge(Action::Remove) => ("remove", RED),
+        Deed::Merge(Action::Ignore) => ("ignored", DIM),
         Deed::Include => ("include", GREEN),
         Deed::Repeat => ("repeat", DIM),
         Deed::Miss => ("missing", RED),
@@ -246,8 +247,10 @@ impl Answer<'_> {
         let mut page = Page::new();
         let (id, story) = (&self.explainer.layer(0).name, self.story);
         let steps: Vec<&str> = story.path.iter().map(String::as_str).collect();
+        let keys = self.explainer.keys();
         match steps[..] {
-            [OWN_KEY, list @ ("states" | "classes"), name] => {
+            [own, list, name] if own == keys.own && [keys.states, "classes"].contains(&list) => {
+                let list = if list == keys.states { "states" } else { list };
                 let name = story.value.as_ref().and_then(Value::as_str).unwrap_or(name);
                 let (noun, all) = (
                     if list == "states" { "state" } else { "class" },
@@ -270,7 +273,10 @@ impl Answer<'_> {
                 }
                 page.end();
             }
-            _ => self.value(&mut page, story, story.value.as_ref().unwrap_or(&Value::default())),
+            _ => match &story.value {
+                Some(value) => self.value(&mut page, story, value),
+                None => _ = page.put(BOLD, story.path.join(":")).put(PLAIN, " is removed").end(),
+            },
         }
         page.end();
         self.history(&mut page, story);
@@ -351,12 +357,19 @@ impl Answer<'_> {
 
     /// How the entry came about, and why its class is there.
     fn notes(&self, entry: &Entry) -> Vec<String> {
-        let above = entry.above.as_ref().map(|(path, value)| {
-            let path = if path.is_empty() { "pillars".into() } else { path.join(":") };
+        let above = entry.above.as_ref().map(|(steps, value)| {
+            let path = if steps.is_empty() {
+                self.explainer.keys().pillars.into()
+            } else {
+                steps.join(":")
+            };
             match value.as_map() {
                 Some(map) if map.replaces() => format!("`^` replaces all of {path}"),
                 _ if matches!(&value.kind, Kind::Unexpanded(text) if text.query().is_some()) => {
                     format!("{path} is a query")
+                }
+                _ if value.is_whole_reference() && self.explainer.is_merged_late(steps) => {
+                    format!("the reference is merged into {path}")
                 }
                 _ if value.summary().has_references && value.children().is_empty() => {
                     format!("{path} is a reference")

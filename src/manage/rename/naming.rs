@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::scalars::Scalar;
 use crate::error::{Code, Error, FileId, LineMap, Origin, Result, did_you_mean, quoted};
 use crate::target::Glob;
-use crate::tree::{Basis, Environment, SETTINGS_FILE, Tree, class_name, name_of_class_file};
+use crate::tree::{Basis, Environment, SETTINGS_FILE, Tree, class_name};
 use crate::value::Limits;
 use crate::yaml;
 
@@ -217,7 +217,7 @@ fn file_of(tree: &Tree, environment: Option<&Environment>, name: &str) -> Result
 
 fn unknown(tree: &Tree, prefix: &str, name: &str) -> Error {
     let basis = &mut Basis::default();
-    let classes = tree.class_files(basis).0.into_iter().map(|file| name_of_class_file(&file));
+    let classes = tree.class_files(basis).0.into_iter().map(|file| tree.name_of_class_file(&file));
     let sls = tree.all_sls_files(basis).unwrap_or_default().into_iter().map(|(name, _)| name);
     let known = Vec::from_iter(classes.chain(sls));
     let in_environment = known.iter().find(|it| it.split_once(':').is_some_and(|it| it.1 == name));

@@ -9,7 +9,7 @@ use super::naming::{Move, Role};
 use crate::error::{Code, Error, FileId, Origin, Result, quoted};
 use crate::parallel::map_in_order;
 use crate::report::unknown_grains;
-use crate::resolve::{OWN_KEY, Resolved, Subject};
+use crate::resolve::{Resolved, Subject};
 use crate::tree::SETTINGS_FILE;
 use crate::value::Value;
 use crate::{Inventory, Request};
@@ -97,7 +97,7 @@ pub(super) fn differences(
     if after.node_ids()? != ids {
         return Ok(vec![Error::new(Code::Rename, "the tree would have other nodes")]);
     }
-    let own_key = OWN_KEY;
+    let own_key = before.tree().dialect.keys.own;
     let compare = |id: &String| -> Result<()> {
         let (old, new) = (resolve(before, request, id)?, resolve(after, request, id)?);
         same_files(&old, &new, moved)?;

@@ -119,6 +119,11 @@ impl<'a> Checker<'a> {
         role: Role,
         can_replace: bool,
     ) -> Result<()> {
+        if let (Some(_), Meant::Value(meant)) = (value.as_deferred(), meant) {
+            let mut marked = value.stack().zip(meant.stack());
+            return marked
+                .try_for_each(|(it, meant)| self.value(it.1, Meant::Value(meant.1), role, false));
+        }
         let (span, written) = match meant {
             Meant::Inside(span) => (Some(span), None),
             Meant::Value(meant) => {

@@ -17,6 +17,7 @@ use smol_str::SmolStr;
 
 use crate::error::{Code, Error, LineMap, Result, quoted};
 use crate::value::{Limits, QueryGrammar, Value};
+use crate::yaml::{self, Flavor};
 pub(crate) use meaning::GrainTexts;
 use spans::Filled;
 pub(super) use spans::{Piece, Span, Spans, is_plain_word};
@@ -67,7 +68,8 @@ pub(super) fn check(
         refusal(&span.grain, "does not stay inside the value that it is printed in", hint)
             .at(lines.at(start))
     };
-    let meant = crate::yaml::load(stand_in, &LineMap::default(), limits);
+    let flavor = if syntax == Syntax::Data { Flavor::Salt } else { Flavor::Saltclass };
+    let meant = yaml::load_as(flavor, stand_in, &LineMap::default(), limits).map(|it| it.0);
     let (data, meant) = match (loaded, meant) {
         // The file is broken whatever the grains are.
         (Err(error), Err(_)) => return Err(error),

@@ -15,7 +15,7 @@ use crate::parallel::map_in_order;
 use crate::render::{Input, Inputs, Salt};
 use crate::report::graph::Role;
 use crate::resolve::{NodeInputs, Subject};
-use crate::tree::{Basis, Tree, class_name, name_of_class_file, pattern};
+use crate::tree::{Basis, Tree, class_name, pattern};
 use crate::value::Value;
 
 /// A line where a grain chooses a class, and the classes that it could choose.
@@ -52,7 +52,7 @@ impl Survey<'_> {
             self.class_in.keys().filter_map(|file| real(Path::new(&*file.name()))).collect();
         let (mut unused, mut fragments) = (Vec::new(), None);
         for file in &files {
-            let name = name_of_class_file(file);
+            let name = tree.name_of_class_file(file);
             match tree.class_file(&name, &mut Basis::default()) {
                 Err(error) => self.add(error, None),
                 Ok(Some(winner)) if winner != *file && real(&winner) != real(file) => {
@@ -86,8 +86,8 @@ impl Survey<'_> {
         }
         let choices = self.choices();
         self.warn_of_chosen_secrets(&choices);
-        let of_rules =
-            self.classes_of_rules(&Vec::from_iter(files.iter().map(|it| name_of_class_file(it))));
+        let of_rules = self
+            .classes_of_rules(&Vec::from_iter(files.iter().map(|it| tree.name_of_class_file(it))));
         self.warn_of_unused(&unused, &choices, of_rules);
     }
 

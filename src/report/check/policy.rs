@@ -36,9 +36,14 @@ const OWN: [Code; 13] = [
 ];
 
 /// The resolver's other warnings.
-const WARNINGS: [Code; 10] = [
+const WARNINGS: [Code; 15] = [
     Code::MissingGrain,
     Code::UnseenPillar,
+    Code::DuplicateKey,
+    Code::IgnoredKey,
+    Code::MisplacedPrefix,
+    Code::OverwrittenReference,
+    Code::SkippedClass,
     Code::SharedAnchor,
     Code::IgnoredTopEntry,
     Code::TwinKeys,

@@ -120,8 +120,11 @@ impl Checker<'_> {
                 }
                 // An export of a class alone may rest on what its nodes have.
                 if matches!(subject, Subject::Node(_)) {
-                    let limits = resolver.tree.limits();
-                    warnings.extend(export_problems(&resolved.layers, &watcher.merged, &limits));
+                    warnings.extend(export_problems(
+                        &resolved.layers,
+                        &watcher.merged,
+                        &resolver.tree,
+                    ));
                 }
                 resolved.layers
             }

@@ -2,7 +2,7 @@
 
 use super::trace::Steps;
 use crate::error::{Code, Error, Result, nearest, quoted};
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Map, Mode, Value};
 
 const MOST_SUGGESTED: usize = 3;
 const MOST_KEYS_LISTED: usize = 12;
@@ -56,20 +56,52 @@ pub(super) enum Reach<'a> {
     Found(&'a Value),
     /// After this many steps stands a reference or a query, and the rest of the path is in its target.
     Reference(usize, &'a Value),
-    Nothing,
+    /// After this many steps stands a value that replaces all earlier ones, and lacks the rest.
+    Nothing(usize, &'a Value),
 }
 
-pub(super) fn reach<'a>(mut here: &'a Value, path: &[String]) -> Reach<'a> {
-    for (depth, step) in path.iter().enumerate() {
-        here = match (&here.kind, child(here, step)) {
-            (_, Some(child)) => child,
-            (Kind::Unexpanded(text), _) if text.whole().is_some() || text.query().is_some() => {
-                return Reach::Reference(depth, here);
+/// There is more than one outcome where values wait to be merged. Each comes with its mode.
+pub(super) fn reach_all<'a>(value: &'a Value, path: &[String]) -> Vec<(Mode, Reach<'a>)> {
+    let mut hits = Vec::new();
+    reach(value, Mode::Merge, path, 0, &mut hits);
+    hits
+}
+
+fn reach<'a>(
+    here: &'a Value,
+    mode: Mode,
+    path: &[String],
+    depth: usize,
+    hits: &mut Vec<(Mode, Reach<'a>)>,
+) {
+    if let Some(stack) = here.as_deferred() {
+        for (own, value) in stack.entries() {
+            if *own == Mode::Remove {
+                let removed = match path.get(depth) {
+                    Some(step) => child(value, step).filter(|_| value.as_map().is_some()),
+                    None => Some(value),
+                };
+                hits.extend(removed.map(|removed| (Mode::Remove, Reach::Found(removed))));
+                continue;
             }
-            _ => return Reach::Nothing,
-        };
+            reach(value, if *own == Mode::Replace { *own } else { mode }, path, depth, hits);
+        }
+        return;
     }
-    Reach::Found(here)
+    let Some(step) = path.get(depth) else { return hits.push((mode, Reach::Found(here))) };
+    match (&here.kind, child(here, step)) {
+        (Kind::Map(map), Some(child)) if map.replaces() => {
+            reach(child, Mode::Replace, path, depth + 1, hits)
+        }
+        (_, Some(child)) => reach(child, mode, path, depth + 1, hits),
+        (Kind::Unexpanded(text), _) if text.whole().is_some() || text.query().is_some() => {
+            hits.push((mode, Reach::Reference(depth, here)));
+        }
+        _ if mode == Mode::Replace || here.as_map().is_some_and(Map::replaces) => {
+            hits.push((Mode::Replace, Reach::Nothing(depth, here)));
+        }
+        _ => {}
+    }
 }
 
 /// `other_hint` is the caller's own guess at what was meant.

@@ -1,5 +1,6 @@
 //! Why a node has a value, a state or a class.
 
+mod history;
 pub(crate) mod lookup;
 mod own;
 mod queries;
@@ -11,11 +12,12 @@ use foldhash::HashSet;
 use crate::Inventory;
 use crate::error::{Error, Origin, Result, quoted};
 use crate::ext_pillar::Contribution;
-use crate::resolve::{Action, Context, Layer, OWN_KEY, Resolved, Subject};
+use crate::resolve::{Action, Context, Layer, Resolved, Subject};
+use crate::tree::Keys;
 use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
-use lookup::{Reach, reach};
+use lookup::{Reach, reach_all};
 pub(crate) use queries::{Exporter, Queried};
-use trace::{Steps, Trace, Write, Writer};
+use trace::{Steps, Trace};
 
 /// One resolved node, ready for questions.
 pub(crate) struct Explainer {
@@ -115,11 +117,15 @@ impl Explainer {
         context: &Context,
         warnings: &mut Vec<Error>,
     ) -> Result<Explainer> {
-        let mut trace = Trace::default();
+        let mut trace = Trace::new(inventory.tree().dialect.keys.own);
         let resolved = (inventory.resolver)
             .resolve(Subject::Node(id), context, &mut trace, warnings)
             .map_err(|error| error.in_tree(&inventory.tree().root))?;
         Ok(Explainer { resolved, trace })
+    }
+
+    pub(crate) fn keys(&self) -> Keys {
+        self.resolved.inputs.tree.dialect.keys
     }
 
     pub(crate) fn layer(&self, index: usize) -> &Layer {
@@ -134,8 +140,11 @@ impl Explainer {
         let pillar = plugins.last().map_or(&self.resolved.pillar, |plugin| &plugin.pillar);
         let mut story = self.story(lookup::steps(pillar, typed));
         plugins.iter().for_each(|plugin| story.add(plugin));
+        let is_removed =
+            story.history.last().is_some_and(|it| it.deed == Deed::Merge(Action::Remove));
         match story.value {
             Some(_) => Ok(story),
+            None if is_removed => Ok(story),
             None => Err(self.unknown_key(&story, pillar)),
         }
     }
@@ -151,7 +160,7 @@ impl Explainer {
         if let [.., set, dropped] = story.history.as_slice()
             && let (None, Some((above, _))) = (&dropped.value, &dropped.above)
         {
-            let above = if above.is_empty() { "pillars".into() } else { above.join(":") };
+            let above = if above.is_empty() { self.keys().pillars.into() } else { above.join(":") };
             let hint =
                 format!("{} set it, but this replaces all of {}", set.origin, quoted(&above));
             return error.at(dropped.origin).with_hint(hint);
@@ -161,117 +170,11 @@ impl Explainer {
 
     fn story(&self, path: Steps) -> Story {
         let value = lookup::get(&self.resolved.pillar, &path).cloned();
-        if path.first().is_some_and(|step| step == OWN_KEY) {
+        if path.first().is_some_and(|step| step == self.keys().own) {
             return self.own_story(path, value);
         }
         let (history, items) = self.history(&path);
         Story { path, value, history, items }
-    }
-
-    /// The entries for a path, and for the items that a list there has in the end.
-    fn history(&self, path: &[String]) -> (Vec<Entry>, Vec<Entry>) {
-        let (mut history, mut items) = (Vec::<Entry>::new(), Vec::new());
-        // A `^` directly under `pillars` does not reach `__saltclass__`.
-        let is_own = path.first().is_some_and(|step| step == OWN_KEY);
-        let reaches =
-            |write: &&Write| path.starts_with(&write.path) && !(is_own && write.path.is_empty());
-        for write in self.trace.writes.iter().filter(reaches) {
-            let entry =
-                self.entry(write, path, history.last()).and_then(|entry| match history.last() {
-                    Some(last) => self.over_sls_layer(entry, last, path),
-                    None => Some(entry),
-                });
-            let Some(entry) = entry else { continue };
-            if entry.deed != Deed::Merge(Action::Append) {
-                items.clear();
-            }
-            let added = entry.value.as_ref().and_then(Value::as_list).unwrap_or_default();
-            let layer = self.layer_of(write);
-            items.extend(added.iter().map(|item| Entry::new(entry.deed, layer, item)));
-            history.push(entry);
-        }
-        (history, items)
-    }
-
-    fn layer_of(&self, write: &Write) -> usize {
-        let layers = &self.resolved.layers;
-        match write.writer {
-            Writer::Class(position) => layers.order[position],
-            Writer::Sls(index) => index + layers.sls.as_ref().map_or(0, |sls| sls.offset),
-        }
-    }
-
-    /// The classes merge among themselves first. This tells what the first of them to write a path
-    /// did to the SLS layer's value, which is all that `last` has.
-    fn over_sls_layer(&self, entry: Entry, last: &Entry, path: &[String]) -> Option<Entry> {
-        let is_sls =
-            |entry: &Entry| entry.layer.is_some_and(|it| self.layer(it).document.sls.is_some());
-        if is_sls(&entry) || !is_sls(last) || last.value.is_none() {
-            return Some(entry);
-        }
-        let action = match (entry.value.as_ref().map(|it| &it.kind), &last.value.as_ref()?.kind) {
-            (None, _) => {
-                return lookup::get(&self.resolved.pillar, path).is_none().then_some(entry);
-            }
-            (Some(Kind::Map(_)), Kind::Map(_)) => Action::Merge,
-            (Some(Kind::List(_)), Kind::List(_))
-                if self.resolved.inputs.tree.settings.pillar_merge_lists =>
-            {
-                Action::Append
-            }
-            _ => Action::Override,
-        };
-        let is_reference = entry.value.as_ref().is_some_and(Value::has_references);
-        Some(Entry {
-            deed: Deed::Merge(action),
-            above: entry.above.filter(|_| is_reference),
-            ..entry
-        })
-    }
-
-    /// What a write at or above `path` means for it, if anything.
-    fn entry(&self, write: &Write, path: &[String], last: Option<&Entry>) -> Option<Entry> {
-        let layer = self.layer_of(write);
-        let existed = last.is_some_and(|last| last.value.is_some());
-        let mut rest = path[write.path.len()..].to_vec();
-        let action = match write.action {
-            action if rest.is_empty() => action,
-            Action::Merge => return None,
-            Action::Append => {
-                rest[0] =
-                    rest[0].parse::<usize>().ok()?.checked_sub(write.earlier_items)?.to_string();
-                Action::Append
-            }
-            _ if existed => Action::Replace,
-            _ => Action::Set,
-        };
-        let above = |depth: usize, value: &Value| {
-            Some((path[..write.path.len() + depth].to_vec(), value.clone()))
-        };
-        let entry = |value| Entry::new(Deed::Merge(action), layer, value);
-        let entry = match reach(&write.value, &rest) {
-            Reach::Found(value) if action == Action::Replace && !rest.is_empty() => {
-                Entry { above: above(0, &write.value), ..entry(value) }
-            }
-            Reach::Found(value) => entry(value),
-            Reach::Reference(depth, value) => Entry { above: above(depth, value), ..entry(value) },
-            Reach::Nothing if action == Action::Replace => {
-                Entry { value: None, above: above(0, &write.value), ..entry(&write.value) }
-            }
-            Reach::Nothing => return None,
-        };
-        Some(Entry { reused_at: self.reuse(layer, path, entry.origin), ..entry })
-    }
-
-    /// A key above `path` that stands below the value's own line has got it from an anchor.
-    fn reuse(&self, layer: usize, path: &[String], written: Origin) -> Option<Origin> {
-        let mut here = self.layer(layer).document.pillars.as_ref()?;
-        let keys = path.iter().map_while(|step| {
-            here.as_map()?;
-            here = lookup::child(here, step)?;
-            Some(here.origin)
-        });
-        keys.filter(|key| key.file == written.file && key.line > written.line).last()
     }
 
     /// Each reference that the value at `path` rests on, depth first and each target once.
@@ -289,22 +192,41 @@ impl Explainer {
         followed
     }
 
+    /// Whether several values merge at a path once their references are resolved.
+    pub(crate) fn is_merged_late(&self, path: &[String]) -> bool {
+        self.reach_merged(path).len() > 1
+    }
+
+    /// Each unexpanded value that merges at a path, or else the reference or query on the way to it,
+    /// with the number of steps that lead there.
+    fn reach_merged(&self, path: &[String]) -> Vec<(usize, &Value)> {
+        let hits = reach_all(&self.trace.merged, path).into_iter();
+        let reached = hits.filter_map(|(_, reach)| match reach {
+            Reach::Found(value) => Some((path.len(), value)),
+            Reach::Reference(depth, value) => Some((depth, value)),
+            Reach::Nothing(..) => None,
+        });
+        reached.collect()
+    }
+
     /// The references at, below or on the way to a path, last first, and where each leads.
     fn references_at(&self, path: &[String]) -> Vec<(String, Origin, Option<Steps>)> {
-        let (value, rest) = match reach(&self.trace.merged, path) {
-            Reach::Found(value) => (value, &[][..]),
-            Reach::Reference(depth, value) => (value, &path[depth..]),
-            Reach::Nothing => return Vec::new(),
-        };
         let mut found = Vec::new();
-        visit_texts(value, &mut |text, &Value { origin, .. }| {
-            visit_references(&text.parts, true, &mut |reference, is_outermost| {
-                let rest = if is_outermost { rest } else { &[] };
-                let route = self.trace.route(reference).filter(|route| route.is_found);
-                let target = route.map(|route| [&route.steps, rest].concat());
-                found.push((text.show(reference).to_owned(), origin, target));
-            })
-        });
+        let reached = self.reach_merged(path);
+        for &(depth, value) in &reached {
+            let rest = &path[depth..];
+            if reached.len() > 1 && self.target(value, rest) == Some(None) {
+                continue;
+            }
+            visit_texts(value, &mut |text, &Value { origin, .. }| {
+                visit_references(&text.parts, true, &mut |reference, is_outermost| {
+                    let rest = if is_outermost { rest } else { &[] };
+                    let route = self.trace.route(reference).filter(|route| route.is_found);
+                    let target = route.map(|route| [&route.steps, rest].concat());
+                    found.push((text.show(reference).to_owned(), origin, target));
+                })
+            });
+        }
         found.reverse();
         found
     }

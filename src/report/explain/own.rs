@@ -5,7 +5,7 @@ use std::path::Path;
 use super::trace::Steps;
 use super::{Deed, Entry, Explainer, Story};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
-use crate::resolve::{Action, OWN_KEY};
+use crate::resolve::Action;
 use crate::tree::class_name;
 use crate::value::Value;
 
@@ -29,24 +29,26 @@ impl Explainer {
 
     /// `__saltclass__:states:nginx` and `__saltclass__:classes:base`.
     pub(super) fn own_member(&self, typed: &str) -> Option<Result<Story>> {
-        match typed.strip_prefix(OWN_KEY)?.strip_prefix(':')?.split_once(':')? {
+        match typed.strip_prefix(self.keys().own)?.strip_prefix(':')?.split_once(':')? {
             (_, name) if name.parse::<usize>().is_ok() => None,
-            ("states", name) => Some(self.state(name)),
+            (list, name) if list == self.keys().states => Some(self.state(name)),
             ("classes", name) => Some(self.class(name)),
             _ => None,
         }
     }
 
     fn member(&self, list: &str, noun: &str, name: &str, history: Vec<Entry>) -> Result<Story> {
+        let own = self.keys().own;
+        let key = if list == "states" { self.keys().states } else { list };
         if history.is_empty() {
             let id = &self.layer(0).name;
             let message = format!("no file of {} names the {noun} {}", quoted(id), quoted(name));
             let hint = did_you_mean(name, self.own_names(list))
-                .unwrap_or_else(|| format!("to see its {list}, explain `{OWN_KEY}:{list}`"));
+                .unwrap_or_else(|| format!("to see its {key}, explain `{own}:{key}`"));
             return Err(Error::new(Code::UnknownKey, message).with_hint(hint));
         }
         let value = self.own_names(list).any(|known| known == name).then(|| name.into());
-        let path = [OWN_KEY, list, name].map(str::to_owned).into();
+        let path = [own, key, name].map(str::to_owned).into();
         Ok(Story { path, value, history, items: Vec::new() })
     }
 
@@ -54,7 +56,7 @@ impl Explainer {
         let name = value.as_ref().and_then(Value::as_str).unwrap_or_default();
         let steps: Vec<&str> = path[1..].iter().map(String::as_str).collect();
         let (history, items) = match steps[..] {
-            ["states"] => {
+            [list] if list == self.keys().states => {
                 let brought = |name| {
                     let history = self.state_history(name);
                     history.into_iter().rfind(|entry| entry.deed == Deed::Merge(Action::Append))
@@ -66,10 +68,15 @@ impl Explainer {
             }
             ["classes"] => {
                 let first = |name| self.class_history(name).into_iter().next();
-                let items: Vec<_> = self.own_names("classes").filter_map(first).collect();
+                let items: Vec<_> = value
+                    .iter()
+                    .flat_map(Value::children)
+                    .filter_map(Value::as_str)
+                    .filter_map(first)
+                    .collect();
                 (items.clone(), items)
             }
-            ["states", _] => (self.state_history(name), Vec::new()),
+            [list, _] if list == self.keys().states => (self.state_history(name), Vec::new()),
             ["classes", _] => (self.class_history(name), Vec::new()),
             ["environment"] => self.history(&path),
             _ => {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use indexmap::IndexSet;
 
-use super::lookup::{self, Reach, reach};
+use super::lookup;
 use super::trace::{Steps, Trace};
 use super::{Explainer, Followed, Story, visit_texts};
 use crate::Inventory;
 use crate::error::{Origin, Result};
 use crate::report::hidden;
-use crate::resolve::{Answer, OWN_KEY, Subject, expand_exports, merge_exports};
+use crate::resolve::{Answer, Subject, expand_exports, merge_exports};
 use crate::value::{Kind, Query, Value};
 
 /// Each is resolved once more, and takes some dozen lines. A longer path picks any other.
@@ -48,12 +48,9 @@ impl Explainer {
         paths: impl Iterator<Item = &'a Steps>,
     ) -> Result<Vec<Queried>> {
         let (mut found, mut seen) = (Vec::new(), HashSet::default());
-        for path in paths {
-            let (value, depth) = match reach(&self.trace.merged, path) {
-                Reach::Found(value) => (value, path.len()),
-                Reach::Reference(depth, value) => (value, depth),
-                Reach::Nothing => continue,
-            };
+        let reached =
+            |path: &'a Steps| self.reach_merged(path).into_iter().map(move |it| (path, it));
+        for (path, (depth, value)) in paths.flat_map(reached) {
             let step = path.get(depth);
             let mut met = Vec::new();
             visit_texts(value, &mut |text, leaf| {
@@ -93,21 +90,22 @@ impl Explainer {
         let asked = self.resolved.inputs.context();
         let context = if id == self.layer(0).name { asked.clone() } else { asked.for_members() };
         // The rest of its pillar may be broken without harm to the exports.
-        let (mut trace, warnings) = (Trace::forgiving(), &mut Vec::new());
+        let (tree, own_key) = (inventory.tree(), self.keys().own);
+        let (mut trace, warnings) = (Trace::forgiving(own_key), &mut Vec::new());
         let resolved =
             inventory.resolver.resolve(Subject::Node(id), &context, &mut trace, warnings)?;
 
         // The exports get a place that no file can set, so that they are traced like any other key.
-        let place = [OWN_KEY, "exports"].map(str::to_owned);
+        let place = [own_key, "exports"].map(str::to_owned);
         trace.restart_at(&place);
-        let written = merge_exports(&resolved.layers, &mut trace);
-        let (merged, limits) = (trace.merged.clone(), inventory.tree().limits());
-        let expanded = expand_exports(&written, &merged, &limits, &mut trace)?;
+        let written = merge_exports(&resolved.layers, &tree.dialect, &mut trace);
+        let merged = trace.merged.clone();
+        let expanded = expand_exports(&written, &merged, tree, &mut trace)?;
         if let Kind::Map(pillar) = &mut trace.merged.kind {
             let mut own =
-                merged.child(OWN_KEY).and_then(Value::as_map).cloned().unwrap_or_default();
+                merged.child(own_key).and_then(Value::as_map).cloned().unwrap_or_default();
             own.insert("exports", written);
-            pillar.insert(OWN_KEY, own.into());
+            pillar.insert(own_key, own.into());
         }
 
         let explainer = Explainer { resolved, trace };

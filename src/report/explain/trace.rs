@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::error::{Error, Origin};
-use crate::resolve::{Action, Answer, Layer, OWN_KEY, Recorder};
+use crate::resolve::{Action, Answer, Layer, Recorder};
 use crate::value::{Key, Query, Reference, Value};
 
 pub(super) type Steps = Vec<String>;
@@ -19,7 +19,10 @@ pub(super) struct Trace {
     pub missing: Vec<(usize, String, Origin)>,
     /// The pillar before its references are expanded.
     pub merged: Value,
+    /// The key of the pillar under which the environment is traced.
+    own_key: &'static str,
     layers_begun: usize,
+    is_in_prelude: bool,
     sls_layer: usize,
     has_environment: bool,
     path: Steps,
@@ -47,6 +50,8 @@ pub(super) enum Writer {
     Class(usize),
     /// By its index among the SLS layers.
     Sls(usize),
+    /// reclass itself, which gives each node some parameters.
+    Prelude,
 }
 
 pub(super) struct Route {
@@ -59,8 +64,12 @@ fn address<T>(parsed: &T) -> usize {
 }
 
 impl Trace {
-    pub(super) fn forgiving() -> Trace {
-        Trace { forgives_references: true, ..Trace::default() }
+    pub(super) fn new(own_key: &'static str) -> Trace {
+        Trace { own_key, ..Trace::default() }
+    }
+
+    pub(super) fn forgiving(own_key: &'static str) -> Trace {
+        Trace { forgives_references: true, ..Trace::new(own_key) }
     }
 
     /// The layers are about to be merged once more, for another section that is traced under `path`.
@@ -78,6 +87,7 @@ impl Trace {
 
     fn write(&mut self, path: Steps, action: Action, value: &Value, earlier_items: usize) {
         let writer = match self.layers_begun {
+            _ if self.is_in_prelude => Writer::Prelude,
             0 => Writer::Sls(self.sls_layer),
             count => Writer::Class(count - 1),
         };
@@ -92,6 +102,11 @@ impl Recorder for Trace {
 
     fn layer(&mut self, _: &Layer) {
         self.layers_begun += 1;
+        self.is_in_prelude = false;
+    }
+
+    fn prelude(&mut self) {
+        self.is_in_prelude = true;
     }
 
     fn sls_layer(&mut self, index: usize) {
@@ -118,7 +133,7 @@ impl Recorder for Trace {
     fn environment(&mut self, name: &Value) {
         let is_first = !std::mem::replace(&mut self.has_environment, true);
         let action = if is_first { Action::Set } else { Action::Override };
-        self.write(vec![OWN_KEY.into(), "environment".into()], action, name, 0);
+        self.write(vec![self.own_key.into(), "environment".into()], action, name, 0);
     }
 
     fn merged(&mut self, pillar: &Value) {

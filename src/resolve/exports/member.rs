@@ -7,12 +7,10 @@ use smol_str::SmolStr;
 use crate::error::{Code, Error, Origin, Result, quoted};
 use crate::render::{Input, Inputs, Namespace};
 use crate::resolve::expand::expand;
-use crate::resolve::{
-    Context, Layers, NodeInputs, OWN_KEY, Recorder, Resolver, Subject, merge, merge_layers,
-};
+use crate::resolve::{Context, Layers, NodeInputs, Recorder, Resolver, Subject, merge_layers};
 use crate::secret::gpg::armor;
-use crate::tree::Basis;
-use crate::value::{Limits, Map, Value};
+use crate::tree::{Basis, Dialect, Tree};
+use crate::value::{Map, Value};
 
 /// Once an export is broken, each is expanded on its own. This bounds the work that is done twice.
 const MOST_TRIED_ALONE: usize = 1000;
@@ -66,7 +64,7 @@ impl Member {
                 if !member.lacks_grains && !has_exports(&layers) && warnings.is_empty() {
                     return Ok(Exports::default());
                 }
-                let merged = merge_layers(&layers, id, &mut ());
+                let merged = merge_layers(&layers, &resolver.tree.dialect, &mut ());
                 let exports = member.evaluate(resolver, &layers, &merged)?;
                 match warnings.into_iter().next().filter(|_| resolver.tree.settings.strict) {
                     Some(warning) => Err(warning.as_warning(false)),
@@ -103,9 +101,8 @@ impl Member {
         layers: &Layers,
         merged: &Value,
     ) -> Result<Exports> {
-        let limits = resolver.tree.limits();
-        self.environment = Some(environment(merged, &limits)?);
-        Ok(Exports::new(layers, merged, &limits))
+        self.environment = Some(environment(merged, &resolver.tree)?);
+        Ok(Exports::new(layers, merged, &resolver.tree))
     }
 
     /// Whether loading it again would give the same.
@@ -149,12 +146,16 @@ fn has_exports(layers: &Layers) -> bool {
 }
 
 /// The node's `exports`, before their references are expanded.
-pub(crate) fn merge_exports(layers: &Layers, recorder: &mut impl Recorder) -> Value {
+pub(crate) fn merge_exports(
+    layers: &Layers,
+    dialect: &Dialect,
+    recorder: &mut impl Recorder,
+) -> Value {
     let mut exports = Value::from(Map::default());
     for layer in layers.in_merge_order() {
         recorder.layer(layer);
         if let Some(later) = &layer.document.exports {
-            merge(&mut exports, later, recorder);
+            dialect.merging.merge(&mut exports, later, recorder);
         }
     }
     exports
@@ -165,23 +166,23 @@ pub(crate) fn merge_exports(layers: &Layers, recorder: &mut impl Recorder) -> Va
 pub(crate) fn expand_exports(
     exports: &Value,
     merged: &Value,
-    limits: &Limits,
+    tree: &Tree,
     recorder: &mut impl Recorder,
 ) -> Result<Value> {
-    expand(exports, merged, None, limits, recorder, &mut Vec::new())
+    expand(exports, merged, None, tree, recorder, &mut Vec::new())
 }
 
 /// Why each broken export of a node is so, whether or not any node asks for it.
 #[cfg_attr(not(feature = "cli"), allow(dead_code))]
-pub(crate) fn export_problems(layers: &Layers, merged: &Value, limits: &Limits) -> Vec<Error> {
-    Exports::new(layers, merged, limits).broken.into_iter().map(|(_, error)| error).collect()
+pub(crate) fn export_problems(layers: &Layers, merged: &Value, tree: &Tree) -> Vec<Error> {
+    Exports::new(layers, merged, tree).broken.into_iter().map(|(_, error)| error).collect()
 }
 
 /// The environment of the node whose unexpanded pillar is `merged`.
-pub(super) fn environment(merged: &Value, limits: &Limits) -> Result<SmolStr> {
-    match merged.child(OWN_KEY).and_then(|own| own.child("environment")) {
+pub(super) fn environment(merged: &Value, tree: &Tree) -> Result<SmolStr> {
+    match merged.child(tree.dialect.keys.own).and_then(|own| own.child("environment")) {
         Some(name) if name.has_references() => {
-            expand(name, merged, None, limits, &mut (), &mut Vec::new()).map(|it| name_of(&it))
+            expand(name, merged, None, tree, &mut (), &mut Vec::new()).map(|it| name_of(&it))
         }
         name => Ok(name_of(name.unwrap_or(&Value::default()))),
     }
@@ -198,19 +199,19 @@ fn environment_of_file(resolver: &Resolver, id: &str, context: &Context) -> Opti
         resolver.top_document(Subject::Node(id), &inputs, &mut Basis::default()).ok()?;
     match &document.environment {
         Some(name) => (!name.has_references()).then(|| name_of(name)),
-        None => (resolver.query_rules.fixed_environment)(&resolver.tree.settings),
+        None => resolver.tree.dialect.reclass.as_ref().map(|it| name_of(&it.default_environment)),
     }
 }
 
 impl Exports {
-    fn new(layers: &Layers, merged: &Value, limits: &Limits) -> Exports {
+    fn new(layers: &Layers, merged: &Value, tree: &Tree) -> Exports {
         if !has_exports(layers) {
             return Exports::default();
         }
         let warnings = layers.loaded.iter().flat_map(|layer| &layer.document.warnings);
         let mut evaluator = Evaluator {
             merged,
-            limits,
+            tree,
             gaps: Gaps {
                 lines: warnings.filter(|it| it.kind() == Code::UndefinedName).collect(),
                 met: None,
@@ -219,7 +220,9 @@ impl Exports {
             broken: Vec::new(),
             tries_left: MOST_TRIED_ALONE,
         };
-        let sound = evaluator.sound_part(&merge_exports(layers, &mut ())).unwrap_or_default();
+        let sound = evaluator
+            .sound_part(&merge_exports(layers, &tree.dialect, &mut ()))
+            .unwrap_or_default();
         let broken = evaluator.broken.into_iter().map(|(path, error)| (path, layers.trace(error)));
         Exports { sound, broken: broken.collect() }
     }
@@ -227,7 +230,7 @@ impl Exports {
 
 struct Evaluator<'a> {
     merged: &'a Value,
-    limits: &'a Limits,
+    tree: &'a Tree,
     gaps: Gaps<'a>,
     path: Vec<String>,
     broken: Vec<(Vec<String>, Error)>,
@@ -267,7 +270,7 @@ impl Evaluator<'_> {
         self.gaps.met = None;
         self.gaps.target(value);
         let expanded = match value.has_references() {
-            true => expand(value, self.merged, None, self.limits, &mut self.gaps, &mut warnings)?,
+            true => expand(value, self.merged, None, self.tree, &mut self.gaps, &mut warnings)?,
             false => value.clone(),
         };
         let leads_nowhere =

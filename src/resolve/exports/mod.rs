@@ -17,6 +17,7 @@ use smol_str::SmolStr;
 
 use super::{Layers, NodeInputs, Resolver};
 use crate::error::{Code, Error, Result};
+use crate::tree::Dialect;
 use crate::value::{Kind, Query, Unexpanded, Value};
 pub(super) use index::Fleet;
 use index::Index;
@@ -32,19 +33,22 @@ pub(crate) struct QueryRules {
     pub every_named_export_counts: bool,
     /// Whether every query has `+IgnoreErrors`.
     pub always_ignores_errors: bool,
-    /// Whether a member whose files cannot be loaded is left out. The flag is `+IgnoreErrors`.
-    pub skips_unloadable: fn(&Error, bool) -> bool,
-    /// The environment of a node whose own file names none, if no class can set one.
-    pub fixed_environment: fn(&crate::tree::Settings) -> Option<SmolStr>,
+    /// Whether `+IgnoreErrors` also leaves out a member whose files cannot be loaded.
+    pub ignores_unloadable: bool,
+    /// Whether every query leaves out a member with a file that is not YAML.
+    pub ignores_bad_syntax: bool,
 }
 
 impl QueryRules {
-    pub(crate) const SALTCLASS: QueryRules = QueryRules {
-        every_named_export_counts: false,
-        always_ignores_errors: false,
-        skips_unloadable: |_, ignores_errors| ignores_errors,
-        fixed_environment: |_| None,
-    };
+    pub(super) fn of(dialect: &Dialect) -> QueryRules {
+        let reclass = dialect.reclass.as_ref();
+        QueryRules {
+            every_named_export_counts: reclass.is_some(),
+            always_ignores_errors: reclass.is_some_and(|it| it.inventory_ignore_failed_render),
+            ignores_unloadable: reclass.is_none(),
+            ignores_bad_syntax: reclass.is_some_and(|it| it.inventory_ignore_failed_node),
+        }
+    }
 }
 
 /// What a query gives. Nodes that ask the same share one.
@@ -97,7 +101,7 @@ impl<'a> Asker<'a> {
 
     fn look(&self) -> Result<(Arc<Index>, SmolStr)> {
         let Asker { resolver, inputs, layers, merged, .. } = *self;
-        let environment = member::environment(merged, &resolver.tree.limits())?;
+        let environment = member::environment(merged, &resolver.tree)?;
         let mut index = resolver.fleet.index(resolver, inputs)?;
         // What is stored of the asker may be older than its request, or not there yet.
         let known = index.member(&layers.loaded[0].name);

@@ -104,7 +104,8 @@ fn excuse(
         };
         let is_excused = match &member.exports {
             Ok(_) => ignores_errors,
-            Err(error) => (rules.skips_unloadable)(error, ignores_errors),
+            Err(error) if rules.ignores_bad_syntax && error.kind() == Code::Syntax => true,
+            Err(_) => ignores_errors && rules.ignores_unloadable,
         };
         if !is_excused {
             return Err(failure(member, cause, count - 1));

@@ -1,0 +1,130 @@
+//! `<<: ${a}` and `!remove`. The YAML reader marks them where they stand. Here the map or list that
+//! holds them becomes a stack: what lies beneath it, what it takes out, and then the rest of it.
+
+use super::document::REPLACE;
+use super::merge::merge;
+use crate::error::{Code, Error, Result};
+use crate::value::{Kind, Map, Mode, Value};
+use crate::yaml::MERGE_KEY;
+
+/// Whether a map or list as it was read has a marker directly in it.
+pub(super) fn are_in(value: &Value) -> bool {
+    value.has_references() && value.children().iter().any(|child| child.as_deferred().is_some())
+}
+
+/// `parse` is for the parts, and is told whether `^` has a meaning there, as `merges` is.
+pub(super) fn stack(
+    value: &Value,
+    merges: bool,
+    mut parse: impl FnMut(&Value, bool) -> Result<Value>,
+) -> Result<Value> {
+    let mut entries = Vec::new();
+    let (removed, rest): (Value, Value) = match &value.kind {
+        Kind::Map(map) => {
+            let (mut removed, mut rest) = (Map::default(), Map::default());
+            for (key, child) in map.entries() {
+                if merges && key.0.as_str() == Some(REPLACE) {
+                    entries.insert(
+                        0,
+                        (Mode::Merge, Value::from(Map::default().replacing()).at(child.origin)),
+                    );
+                    continue;
+                }
+                for (mode, marked) in child.stack() {
+                    match mode {
+                        Mode::Beneath => entries.push((mode, reference(parse(marked, false)?)?)),
+                        Mode::Remove if matches!(marked.kind, Kind::Null) => {
+                            removed.push(key.clone(), Value::default().at(child.origin));
+                        }
+                        Mode::Remove => return Err(has_value().at(child.origin)),
+                        _ => rest.push(key.clone(), child.clone()),
+                    }
+                }
+            }
+            (removed.into(), rest.into())
+        }
+        _ => {
+            let (marked, rest): (Vec<Value>, Vec<Value>) =
+                value.children().iter().cloned().partition(|item| item.as_deferred().is_some());
+            let items = marked.iter().flat_map(Value::stack).map(|(_, it)| item(parse(it, false)?));
+            (items.collect::<Result<_>>()?, rest.into())
+        }
+    };
+    if let Some(first) = removed.children().first().map(|first| first.origin) {
+        entries.push((Mode::Remove, removed.at(first)));
+    }
+    entries.push((Mode::Merge, parse(&rest.at(value.origin), merges)?));
+    Ok(Value::stack_of(entries).at(value.origin))
+}
+
+fn reference(parsed: Value) -> Result<Value> {
+    if parsed.is_whole_reference() {
+        return Ok(parsed);
+    }
+    Err(Error::new(Code::BadReference, "`<<` takes a reference that stands alone")
+        .at(parsed.origin)
+        .help("for several, write a list of them"))
+}
+
+fn item(parsed: Value) -> Result<Value> {
+    if !parsed.summary().has_secrets {
+        return Ok(parsed);
+    }
+    Err(Error::new(Code::BadShape, "`!remove` cannot look for an item that is secret")
+        .at(parsed.origin)
+        .help("replace the whole list instead, with `^` as its first item"))
+}
+
+fn has_value() -> Error {
+    Error::new(Code::BadShape, "`!remove` after a key takes no value")
+        .help("to take items out of a list, write each as `- !remove ITEM`")
+}
+
+/// Refuses the markers that stand where nothing could come of them. `merged` are the keys of the file
+/// under which they have a meaning, and `names` those that are read and take none.
+pub(super) fn check_places(file: &Map, merged: &[&str], names: &[&str]) -> Result<()> {
+    let misplaced = |value: &Value, hint: &str| {
+        let message = "`!remove` and `<<: ${…}` have no meaning here";
+        Err(Error::new(Code::BadShape, message).at(value.origin).help(hint))
+    };
+    for (key, value) in file.iter().filter(|(_, value)| value.has_references()) {
+        let key = key.as_str().unwrap_or_default();
+        let is_merged = merged.contains(&key);
+        if names.contains(&key) || value.as_deferred().is_some() && (is_merged || key == MERGE_KEY)
+        {
+            let marker = value.children().iter().find(|it| it.has_references()).unwrap_or(value);
+            return misplaced(
+                marker,
+                "they go under `pillars`; to take out a state, write `~name`",
+            );
+        }
+        // Every path starts at this map, so its own reference could lead nowhere.
+        let beneath =
+            value.child(MERGE_KEY).filter(|it| it.stack().any(|it| it.0 == Mode::Beneath));
+        if let Some(beneath) = beneath.filter(|_| key == "pillars") {
+            return misplaced(beneath, "put `<<` under a key of `pillars`, or include a class");
+        }
+    }
+    Ok(())
+}
+
+/// What a template sees of merged pillars: references are not filled in yet, so it sees no map that
+/// `<<` would bring.
+pub(super) fn as_written(value: &Value) -> Value {
+    let mut merged = value.clone();
+    if value.as_deferred().is_some() {
+        merged = Value::default();
+        for (mode, later) in value.stack() {
+            match mode {
+                Mode::Remove => super::merge::remove(&mut merged, later),
+                Mode::Merge => merge(&mut merged, later, &mut ()),
+                _ => {}
+            }
+        }
+    }
+    if !merged.has_references() {
+        return merged;
+    }
+    let Ok(plain) = merged.map_children(|it| Ok::<_, std::convert::Infallible>(as_written(it)));
+    plain
+}

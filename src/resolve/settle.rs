@@ -1,0 +1,195 @@
+//! Finishes the merges that had to wait for references.
+//!
+//! Only the top level of each value is resolved. What lies below merges unexpanded, and waits again
+//! where it must, so a merged map can still refer to its own entries.
+
+use std::borrow::Cow;
+
+use super::expand::{Expander, Link};
+use super::exports::Kept;
+use super::merge::remove;
+use super::recorder::Recorder;
+use crate::error::{Code, Error, Result, add_warning};
+use crate::value::{Deferred, Kind, List, Mode, Unexpanded, Value};
+
+/// A string that a later value overwrites, and the first of its references that led nowhere.
+pub(super) struct Overwritten<'a> {
+    pub text: &'a Unexpanded,
+    pub missing: Option<Error>,
+}
+
+/// A value of the stack, whose type is known.
+struct Known<'a> {
+    value: Cow<'a, Value>,
+    /// The value in the stack, which may be the reference that led here.
+    written: &'a Value,
+    is_copy: bool,
+}
+
+impl Known<'_> {
+    /// The value, ready to merge. The marks in a copy were meant for the original's place.
+    fn into_operand(self, prepare: impl Fn(&Value) -> Value) -> Value {
+        let value = prepare(&self.value).at(self.written.origin);
+        let apart = |child: &Value| match child.kind {
+            Kind::Map(_) | Kind::List(_) | Kind::Unexpanded(_) | Kind::Deferred(_) => {
+                Value::deferred(Mode::Copy, child.clone())
+            }
+            _ => child.clone(),
+        };
+        let kind = match &value.kind {
+            Kind::Map(map) if self.is_copy => {
+                let Ok(map) = map.map_values(|it| Ok::<_, std::convert::Infallible>(apart(it)));
+                Kind::Map(map)
+            }
+            Kind::List(items) if self.is_copy => Kind::List(List::new(items.to_vec())),
+            _ => return value,
+        };
+        Value::new(kind, value.origin)
+    }
+}
+
+impl<'a, R: Recorder> Expander<'a, R> {
+    /// The final value of a stack.
+    #[inline(never)]
+    pub(super) fn expand_deferred(&mut self, stack: &'a Deferred) -> Result<Value> {
+        // Maps that are merged into each other can go on making new stacks for ever.
+        self.open_stacks += 1;
+        let outcome = self.limits.check_chain("the chain of merged references", self.open_stacks);
+        let outcome = outcome.and_then(|()| self.settle(stack)).and_then(|settled| {
+            if !settled.has_references() {
+                return Ok(settled.clone());
+            }
+            self.once(settled, |this| &mut this.expanded, |this| this.expand_now(settled))
+        });
+        self.open_stacks -= 1;
+        outcome
+    }
+
+    /// The merged value of a stack. If it is a map or a list, its contents are still unexpanded.
+    pub(super) fn settle(&mut self, stack: &'a Deferred) -> Result<&'a Value> {
+        let first = &stack.entries()[0].1;
+        self.once(first, |this| &mut this.settled, |this| this.fold(stack.entries()))
+    }
+
+    fn fold(&mut self, entries: &'a [(Mode, Value)]) -> Result<&'a Value> {
+        let is_container = |known: &Known| matches!(known.value.kind, Kind::Map(_) | Kind::List(_));
+        let (mut merged, mut constant) = (None::<Known<'a>>, None::<&Value>);
+        let mut missing = Vec::new();
+        for (index, (mode, written)) in entries.iter().enumerate() {
+            if let Some(constant) = constant {
+                return Err(changed_constant(constant, written));
+            }
+            constant = (*mode == Mode::Constant).then_some(written);
+            if *mode == Mode::Remove {
+                merged = merged.map(|earlier| self.without(earlier, written)).transpose()?;
+                continue;
+            }
+            let may_miss = self.dialect.references.may_be_overwritten
+                && index + 1 < entries.len()
+                && !merged.as_ref().is_some_and(is_container);
+            let later = self.known(*mode, written, may_miss.then_some(&mut missing))?;
+            merged = Some(match merged.filter(|_| *mode != Mode::Replace) {
+                Some(earlier) if is_container(&earlier) || is_container(&later) => {
+                    self.combine(earlier, later)?
+                }
+                _ => later,
+            });
+        }
+        for error in missing {
+            if merged.as_ref().is_some_and(is_container) {
+                return Err(error.help("only a scalar can overwrite a missing reference"));
+            }
+            add_warning(self.warnings, || overwritten(&error));
+        }
+        Ok(match merged.map(|known| known.value).unwrap_or_default() {
+            Cow::Borrowed(value) => value,
+            Cow::Owned(value) => Kept::add(&mut self.kept, value),
+        })
+    }
+
+    /// With `missing`, a reference that leads nowhere is added to it, and the value is null.
+    fn known(
+        &mut self,
+        mode: Mode,
+        written: &'a Value,
+        missing: Option<&mut Vec<Error>>,
+    ) -> Result<Known<'a>> {
+        let value = match (&written.kind, missing) {
+            (Kind::Unexpanded(text), Some(missing)) => {
+                let outer = self.overwritten.replace(Overwritten { text, missing: None });
+                let value = self.top_level(written);
+                let own = std::mem::replace(&mut self.overwritten, outer);
+                match own.and_then(|own| own.missing) {
+                    Some(error) => value.map(|_| missing.push(error)).map(|()| Cow::default())?,
+                    None => value?,
+                }
+            }
+            _ => self.top_level(written)?,
+        };
+        if mode == Mode::Beneath && value.as_map().is_none() {
+            return Err(not_a_map(written, &value));
+        }
+        Ok(Known { value, written, is_copy: mode == Mode::Copy || written.is_whole_reference() })
+    }
+
+    /// A map or list with its contents unexpanded, or a finished scalar.
+    fn top_level(&mut self, written: &'a Value) -> Result<Cow<'a, Value>> {
+        let Kind::Unexpanded(text) = &written.kind else {
+            return self.look_through(written).map(Cow::Borrowed);
+        };
+        let Some(reference) = text.whole().filter(|_| !text.concealed) else {
+            return self.expand_now(written).map(Cow::Owned);
+        };
+        let link = Link { reference, text, origin: written.origin };
+        self.within(link, |this| {
+            let Some(target) = this.locate(link)? else {
+                return Ok(Cow::Owned(text.shown().into()));
+            };
+            match this.look_through(target)? {
+                text @ Value { kind: Kind::Unexpanded(_), .. } => this.value(text).map(Cow::Owned),
+                target => Ok(Cow::Borrowed(target)),
+            }
+        })
+    }
+
+    fn combine(&mut self, earlier: Known<'a>, later: Known<'a>) -> Result<Known<'a>> {
+        let (merging, written) = (self.dialect.merging, later.written);
+        let are_maps = earlier.value.as_map().is_some() && later.value.as_map().is_some();
+        let prepare = |value: &Value| if are_maps { merging.prepare(value) } else { value.clone() };
+        let mut value = earlier.into_operand(prepare);
+        merging.merge_resolved(&mut value, &later.into_operand(prepare))?;
+        if value.as_list().is_some() {
+            self.limits.check_size(value.summary()).map_err(|error| error.at(written.origin))?;
+        }
+        Ok(Known { value: Cow::Owned(value), written, is_copy: false })
+    }
+
+    /// Items are compared by their final values.
+    fn without(&mut self, earlier: Known<'a>, removed: &'a Value) -> Result<Known<'a>> {
+        let written = earlier.written;
+        let mut value = earlier.into_operand(Value::clone);
+        if value.as_list().is_some() {
+            let items = Kept::add(&mut self.kept, value);
+            value = self.value(items)?;
+        }
+        remove(&mut value, &self.value(removed)?);
+        Ok(Known { value: Cow::Owned(value), written, is_copy: false })
+    }
+}
+
+fn changed_constant(constant: &Value, later: &Value) -> Error {
+    Error::new(Code::ChangedConstant, "this key is a constant, and cannot be set again")
+        .at(later.origin)
+        .with_hint(format!("remove it here, or remove the `=` at {}", constant.origin))
+}
+
+fn overwritten(missing: &Error) -> Error {
+    let message = format!("{}, but a later value overwrites it", missing.message());
+    Error::warning(Code::OverwrittenReference, message).at(missing.origin())
+}
+
+fn not_a_map(written: &Value, found: &Value) -> Error {
+    let what = if found.as_str() == written.as_str() { "nothing" } else { found.describe() };
+    Error::new(Code::BadReference, format!("`<<` takes a map, but its reference gives {what}"))
+        .at(written.origin)
+}
