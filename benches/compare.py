@@ -22,7 +22,9 @@ from typing import Any
 
 import salt.config
 import salt.loader
+import salt.pillar
 import salt.utils.saltclass
+import sls
 from fleet import Shape, generate
 
 REPOSITORY = pathlib.Path(__file__).parents[1]
@@ -213,6 +215,21 @@ class Run:
         own, disk = in_turns(warm("feature-x"), warm(None))
         costs("ext_pillar in a warm worker, from a revision", own, disk, "from disk", 1.5)
 
+    def sls(self) -> None:
+        tree = sls.generate(self.scratch / "sls")
+        own = json.loads(subprocess.check_output([SALTCLASS, "--path", tree, "inventory", "-ojson"]))
+        opts = {**self.opts, "pillar_roots": {"base": [str(tree)]}, "file_roots": {"base": []}}
+        minions = (sls.grains_of(index) for index in itertools.count())
+
+        def compile_pillar() -> None:
+            grains = next(minions)
+            pillar = salt.pillar.Pillar(opts, grains, grains["id"], None).compile_pillar()
+            assert pillar == own[grains["id"]], f"the pillars of {grains['id']} differ"
+
+        ours, peer = in_turns(partial(inventory, tree), partial(median, compile_pillar, SALT_SAMPLE))
+        work = "1,000 minions of 60 SLS files"
+        faster(work, ours, peer * sls.MINIONS, "Salt's compile (sampled)", 1000)
+
     def secrets(self) -> None:
         tree = self.tree(secrets=200)
         opts = {**self.opts, "gpg_keydir": str(tree / "gpgkeys")}
@@ -298,7 +315,7 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as scratch:
         run = Run(pathlib.Path(scratch))
-        for part in sys.argv[1:] or ["fleet", "worker", "revision", "secrets", "reports", "growth"]:
+        for part in sys.argv[1:] or ["fleet", "worker", "revision", "sls", "secrets", "reports", "growth"]:
             getattr(run, part)()
 
 

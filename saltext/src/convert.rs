@@ -49,18 +49,28 @@ pub fn to_value(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     convert(object, 0)
 }
 
-fn convert(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
+pub fn to_key(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    to_value(object).map(embed::key)
+}
+
+pub fn check_depth(depth: usize) -> PyResult<()> {
     if depth > DEEPEST {
         return Err(PyValueError::new_err(format!(
             "data is nested more than {DEEPEST} levels deep"
         )));
     }
-    let is_sequence = || {
-        object.is_instance_of::<PyList>()
-            || object.is_instance_of::<PyTuple>()
-            || object.is_instance_of::<PySet>()
-            || object.is_instance_of::<PyFrozenSet>()
-    };
+    Ok(())
+}
+
+pub fn is_sequence(object: &Bound<'_, PyAny>) -> bool {
+    object.is_instance_of::<PyList>()
+        || object.is_instance_of::<PyTuple>()
+        || object.is_instance_of::<PySet>()
+        || object.is_instance_of::<PyFrozenSet>()
+}
+
+fn convert(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
+    check_depth(depth)?;
     Ok(if let Ok(text) = object.cast::<PyString>() {
         (&*text.to_string_lossy()).into()
     } else if object.is_none() {
@@ -76,11 +86,12 @@ fn convert(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
         value.value().into()
     } else if let Ok(bytes) = object.cast::<PyBytes>() {
         bytes.as_bytes().into()
-    } else if is_sequence() {
+    } else if is_sequence(object) {
         object.try_iter()?.map(|item| convert(&item?, depth + 1)).collect::<PyResult<_>>()?
     } else if let Ok(mapping) = object.cast::<PyMapping>() {
         let entry = |item: Bound<'_, PyAny>| {
-            Ok((convert(&item.get_item(0)?, depth + 1)?, convert(&item.get_item(1)?, depth + 1)?))
+            let key = embed::key(convert(&item.get_item(0)?, depth + 1)?);
+            Ok((key, convert(&item.get_item(1)?, depth + 1)?))
         };
         embed::map(mapping.items()?.iter().map(entry).collect::<PyResult<_>>()?).into()
     } else {

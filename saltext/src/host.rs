@@ -1,9 +1,10 @@
 //! Lets templates reach Salt, through the Python class `_host.Host`.
 
 use pyo3::prelude::*;
-use saltclass::cli::embed::Salt;
+use saltclass::cli::embed::{Answer, Call, Salt};
 use saltclass::{Map, Value};
 
+use crate::call::Shared;
 use crate::convert::{to_dict, to_map, to_python, to_value};
 
 pub struct Host(pub Py<PyAny>);
@@ -11,14 +12,6 @@ pub struct Host(pub Py<PyAny>);
 impl Host {
     fn ask<T>(&self, question: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> Result<T, String> {
         Python::attach(|py| question(self.0.bind(py)).map_err(|error| error.to_string()))
-    }
-
-    fn run(&self, method: &str, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
-        self.ask(|host| {
-            let py = host.py();
-            let args = to_python(py, &args.to_vec().into())?;
-            to_value(&host.call_method1(method, (name, args, to_dict(py, kwargs)?))?)
-        })
     }
 
     fn entry(&self, mapping: &str, name: &str) -> Result<Option<Value>, String> {
@@ -34,12 +27,20 @@ impl Salt for Host {
         self.ask(|host| host.getattr("functions")?.contains(name))
     }
 
-    fn call(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
-        self.run("call", name, args, kwargs)
+    fn call(&self, name: &str, call: &Call) -> Result<Answer, String> {
+        self.ask(|host| {
+            let shared = Shared::new(host.py(), call)?;
+            let (args, kwargs) = shared.arguments(call)?;
+            shared.answer(&host.call_method1("call", (name, args, kwargs))?)
+        })
     }
 
     fn filter(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
-        self.run("filter", name, args, kwargs)
+        self.ask(|host| {
+            let py = host.py();
+            let args = to_python(py, &args.to_vec().into())?;
+            to_value(&host.call_method1("filter", (name, args, to_dict(py, kwargs)?))?)
+        })
     }
 
     fn option(&self, name: &str) -> Result<Option<Value>, String> {

@@ -1,5 +1,6 @@
 //! `saltext.saltclass._native`: the resolver, for the Python beside it. `_native.pyi` has its types.
 
+mod call;
 mod convert;
 mod fork;
 mod host;
@@ -184,6 +185,10 @@ impl Resolver {
         let (opened, warnings) =
             self.with(py, None, |inventory| embed::open_stage(inventory, stage, &data))?.0;
         Ok((to_python(py, &opened)?, texts(&warnings)))
+    }
+
+    fn has_sls_layer(&self, py: Python<'_>) -> PyResult<bool> {
+        Ok(self.with(py, None, |inventory| Ok(embed::has_sls_layer(inventory)))?.0)
     }
 
     fn key_report<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -8,6 +8,7 @@ import resource
 import sys
 import time
 
+import jinja2
 import pytest
 import salt.config
 import salt.loader
@@ -15,6 +16,8 @@ import salt.pillar
 import salt.utils.jinja
 from conftest import EXAMPLE_KEYS, REPOSITORY, write
 from saltext.saltclass import Inventory, SaltclassError, _host, _worker
+
+import yaml
 
 
 @pytest.fixture
@@ -93,6 +96,53 @@ def test_regex_filters_follow_the_host_whatever_the_setting(opts, tmp_path, sett
     write(tmp_path / "tree", files)
     found = ext_pillar(opts, "n", {}, str(tmp_path / "tree"))["found"]
     assert found == str(salt.utils.jinja.regex_search("ab", "b"))
+
+
+DATA = "{% set a = {'m': {'x': 1}, 'l': [1]} %}{% set m, l, b = a.m, a.l, {'n': {}} %}"
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "{% do salt['defaults.merge'](a, {'m': {'y': 2}, 'l': [2]}) %}",
+        "{% do salt['defaults.merge'](dest=a, src={'l': [2]}, merge_lists=true) %}",
+        "{% do salt['defaults.merge'](a, {'m': {'y': 2}}, in_place=false) %}",
+        "{% do salt['defaults.update']({'one': m, 'two': b}, {'z': true}) %}",
+        "{% do salt['slsutil.update'](a, {'m': {'y': 2}}, recursive_update=false) %}",
+        "{% do salt['slsutil.update'](a, {'m': {'x': true}}) %}",
+        "{% do salt['slsutil.update'](a, b).n.update(later=1) %}",
+        "{% do salt['slsutil.update']({'p': m, 'q': m}, {'p': {'y': 2}}) %}",
+        "{% do salt['test.change'](l, (m,)) %}",
+    ],
+)
+def test_a_function_changes_its_arguments_as_in_jinja(opts, tmp_path, statements):
+    def change(items, others):
+        items.insert(0, others[0].pop("x"))
+
+    loaded = salt.loader.minion_mods(opts, whitelist=["defaults", "slsutil"])
+    functions = {**{name: loaded[name] for name in loaded}, "test.change": change}
+    template = DATA + statements + "pillars: {v: {{ [a, m, l, b]|tojson }} }"
+    write(tmp_path / "tree", {"nodes/n.yml": template})
+    jinja = jinja2.Environment(extensions=["jinja2.ext.do"]).from_string(template)
+    expected = yaml.safe_load(jinja.render(salt=functions))["pillars"]["v"]
+    ours = _worker.node_pillar(str(tmp_path / "tree"), {}, _host.Host("n", opts, {}, functions))
+    assert repr(ours["v"]) == repr(expected)
+
+
+def test_what_a_function_makes_of_a_grain_in_its_argument_is_still_the_grain(opts, tmp_path):
+    def store(target, text):
+        target["v"] = text.strip()
+
+    node = "{% set d = {} %}{% do salt.test.store(d, grains.motd) %}\npillars:\n  v: {{ d.v }}"
+    write(tmp_path / "tree", {"nodes/n.yml": node})
+
+    def pillar(motd):
+        host = _host.Host("n", opts, {"motd": motd}, {"test.store": store})
+        return _worker.node_pillar(str(tmp_path / "tree"), {}, host)
+
+    assert pillar(" good day ")["v"] == "good day"
+    with pytest.raises(SaltclassError, match="the grain `motd`"):
+        pillar(" hi\nstates: [db] ")
 
 
 def test_options_of_salts_that_we_lack_do_not_fail_a_tree(opts, tmp_path):

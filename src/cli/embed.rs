@@ -9,8 +9,8 @@ use std::sync::Arc;
 pub use super::report::explain::explain_key;
 use crate::error::{Code, Error, FileId, Result, quoted};
 pub use crate::inventory::LiveTree;
-pub use crate::render::Salt;
 use crate::render::Sealer;
+pub use crate::render::{Answer, Call, Object, Salt};
 use crate::report::explain::lookup::find;
 use crate::secret::gpg;
 use crate::tree::Basis;
@@ -178,15 +178,24 @@ pub fn key_report(inventory: &Inventory) -> Value {
     ]))
 }
 
+/// Whether the tree has `pillar_roots`, or is a folder of SLS files.
+pub fn has_sls_layer(inventory: &Inventory) -> bool {
+    inventory.tree().pillar_roots.is_some()
+}
+
 /// The integer that decimal `digits` spell, however many.
 pub fn integer(digits: &str) -> Value {
     Value::integer(digits)
 }
 
-/// A map whose keys need not be strings. A key that is a list, as a Python tuple is, becomes text.
+/// A map whose keys need not be strings. Each must come from [`key`].
 pub fn map(entries: Vec<(Value, Value)>) -> Map {
-    let scalar = |key: Value| if key.summary().depth > 0 { format!("{key:?}").into() } else { key };
-    Map::from_entries(entries.into_iter().map(|(key, value)| (Key(scalar(key)), value)))
+    Map::from_entries(entries.into_iter().map(|(key, value)| (Key(key), value)))
+}
+
+/// A key that is a list, as a Python tuple is, becomes text.
+pub fn key(key: Value) -> Value {
+    if key.summary().depth > 0 { format!("{key:?}").into() } else { key }
 }
 
 thread_local! {

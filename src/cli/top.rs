@@ -3,6 +3,7 @@
 use super::options::Format;
 use super::{Console, Options, Outcome, fleet};
 use crate::Top;
+use crate::error::{Code, Error};
 use crate::value::{Map, Value};
 
 #[derive(clap::Args)]
@@ -14,6 +15,12 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
     let format = options.data_format()?;
     let (inventory, request) = (options.open()?, options.request());
+    // An empty top file must not pass for the site's own.
+    if inventory.tree().pillar_roots.is_some() && !inventory.tree().has_classes {
+        let error =
+            Error::new(Code::NoTree, "an SLS pillar gives no states, so it has no top data");
+        return Err(error.help("`saltclass graph ID` shows the files that a minion gets").into());
+    }
     if let Some(id) = args.id {
         let node = inventory.sealed_node(&id, &request)?;
         console.warn(node.warnings());

@@ -202,7 +202,12 @@ fn in_rendered_data(
     };
     let mut seen = HashSet::default();
     let uses_pass = candidates.iter().any(|file| file.uses_pass);
-    for (files, found, failure) in map_in_order(inventory.node_ids()?, of_node) {
+    // SLS files can be rendered alone if no minion is known.
+    let ids = match inventory.node_ids() {
+        Err(error) if error.kind() == crate::error::Code::MissingGrain => Vec::new(),
+        ids => ids?,
+    };
+    for (files, found, failure) in map_in_order(ids, of_node) {
         if let Some(error) = failure.filter(|_| uses_pass) {
             warnings.push(error.context("a node's pass entries may be missing").as_warning(true));
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
+use super::{Answer, Call};
 use crate::error::{FileId, Result};
 use crate::value::{Key, Map, Value};
 
@@ -47,7 +48,7 @@ pub trait Salt: Send + Sync {
     fn has_function(&self, name: &str) -> Result<bool, String>;
 
     /// Calls a function of `__salt__`.
-    fn call(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String>;
+    fn call(&self, name: &str, call: &Call) -> Result<Answer, String>;
 
     /// Runs one of Salt's Jinja filters. The first argument is the filtered value.
     fn filter(&self, _name: &str, _args: &[Value], _kwargs: &Map) -> Result<Value, String> {

@@ -3,6 +3,7 @@
 //! Whatever does not depend on the node happens once, in [`Renderers::load`]: for a file without
 //! Jinja syntax that is everything. The rest happens in [`Renderers::render`].
 
+mod call;
 mod custom;
 mod encrypted;
 mod grains;
@@ -22,6 +23,7 @@ use crate::secret::gpg::armor;
 use crate::tree::{Basis, SETTINGS_FILE, Settings, SlsFile, Source, Tree};
 use crate::value::{Kind, Scheme, Value};
 use crate::{json, yaml};
+pub use call::{Answer, Call, Object};
 pub use custom::{BoxError, Content, Renderer};
 use encrypted::Veil;
 pub(crate) use grains::GrainTexts;
@@ -55,7 +57,7 @@ pub(crate) enum SecretsIn {
 
 pub(crate) enum Loaded {
     Finished(Rendered),
-    Template(Template),
+    Template(Arc<Template>),
 }
 
 pub(crate) struct Rendered {
@@ -230,7 +232,7 @@ impl Renderers {
                 (Stage::Jinja, Progress::Text(text, _)) if jinja::has_syntax(&text) => {
                     let compiled = self.jinja.compile(Source { file, text }, path, job.sls.clone());
                     let compiled = compiled.map_err(|error| job.about_text(error))?;
-                    return Ok(Loaded::Template(Template { compiled, job }));
+                    return Ok(Loaded::Template(Template { compiled, job }.into()));
                 }
                 (stage, progress) => self.step(&name, &stage, progress, &mut job, basis)?,
             };

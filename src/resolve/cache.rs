@@ -206,7 +206,7 @@ impl Cache {
             }
             Loaded::Template(template) => File::Templated(Arc::new(Templated {
                 place,
-                template: template.into(),
+                template,
                 variants: RwLock::default(),
             })),
         })

@@ -73,9 +73,7 @@ impl Tree {
         ids.sort_unstable();
         ids.dedup();
         ids.retain(|id| self.patterns.matches(id));
-        if nodes.exist {
-            ids.extend(nodes.ids()?);
-        }
+        ids.extend(nodes.ids()?);
         ids.sort();
         ids.dedup();
         Ok(ids)

@@ -99,10 +99,9 @@ impl Nodes {
     /// Whether the node has no file, and nothing that could not be read may hide one.
     pub(super) fn surely_lacks(&self, id: &str) -> bool {
         let has = |extension| self.folders.contains_key(&OsString::from([id, extension].concat()));
-        !self.exist
-            || self.problems.is_empty()
-                && !YAML_EXTENSIONS.into_iter().any(has)
-                && !self.index.files.contains_key(id)
+        self.problems.is_empty()
+            && !YAML_EXTENSIONS.into_iter().any(has)
+            && !self.index.files.contains_key(id)
     }
 
     /// The node's file, relative to the tree.

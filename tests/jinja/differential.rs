@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use saltclass::Request;
+use saltclass::{Request, Value, View};
 
 use crate::common::{Tree, repository, run_with_input, salt_python};
 use crate::support::{map, open, text_of};
@@ -109,4 +109,34 @@ fn one_setting_gives_the_filters_and_functions_of_salt_3008() {
 #[test]
 fn what_is_not_supported_is_an_error() {
     assert_all(&compare(probes(|name| name == "refused.txt")), Outcome::is_refused);
+}
+
+#[test]
+fn an_sls_file_has_salts_own_filters() {
+    let (here, templates) = (repository().join("tests/jinja"), probes(|name| name == "sls.txt"));
+    let tree = Tree::new(&[
+        ("saltclass.yml", "{pillar_roots: [.], sls_renderer: jinja|verbatim}"),
+        ("top.sls", "#!yaml\nbase: {'*': [probe]}"),
+    ]);
+    // An SLS file's `pillar` is empty, so the probes get theirs through a grain.
+    let request =
+        Request::new().grains(map(&fs::read_to_string(here.join("probes/inputs.json")).unwrap()));
+    for version in [3006, 3008] {
+        let mut oracle = salt_python(version);
+        oracle.arg(here.join("oracle.py")).arg("--sls-filters");
+        let answers = run_with_input(&mut oracle, &serde_json::to_vec(&templates).unwrap()).json();
+        let answers: Vec<Result<String, String>> = serde_json::from_value(answers).unwrap();
+        let outcomes = templates.iter().zip(answers).map(|(template, jinja2)| {
+            tree.write("probe.sls", format!("{{% set pillar = grains.pillar %}}{template}"));
+            let ours = open(&tree).node("n", &request).map(|node| {
+                let Some(View::Bytes(text)) = node.pillar().get("pillars:text").map(Value::view)
+                else {
+                    panic!("no text")
+                };
+                String::from_utf8(text.to_vec()).unwrap()
+            });
+            Outcome { template: template.clone(), ours, jinja2 }
+        });
+        assert_all(&Vec::from_iter(outcomes), Outcome::agrees);
+    }
 }

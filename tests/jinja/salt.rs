@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use saltclass::cli::embed::{Salt, with_salt};
+use saltclass::cli::embed::{Answer, Call, Object, Salt, with_salt};
 use saltclass::{Map, Request, Value};
 
 use crate::common::Tree;
@@ -18,22 +18,18 @@ impl Salt for FakeSalt {
         Ok(name.starts_with("test.") || name == "grains.get")
     }
 
-    fn call(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
+    fn call(&self, name: &str, call: &Call) -> Result<Answer, String> {
         assert_eq!(render("{{ [minion_id] }}", &[]).unwrap(), "['n']");
-        match name {
-            "test.arg" => Ok(vec![args.to_vec().into(), Value::from(kwargs.clone())].into()),
-            "test.fail" => Err("KeyError: 'x'".into()),
-            _ => Ok(self.0.fetch_add(1, Relaxed).into()),
-        }
-    }
-
-    fn filter(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
-        match name {
-            "which" => self.call("test.arg", args, kwargs),
-            "random_sample" => Ok(vec![args[0].as_list().unwrap().last().unwrap().clone()].into()),
-            "get_uid" => self.call("test.fail", args, kwargs),
-            _ => self.call(name, args, kwargs),
-        }
+        let result = match name {
+            "test.arg" => {
+                let kwargs =
+                    call.kwargs.iter().map(|(name, it)| (name.as_str().into(), it.clone()));
+                Object::List(vec![Object::List(call.args.clone()), Object::Dict(kwargs.collect())])
+            }
+            "test.fail" => return Err("KeyError: 'x'".into()),
+            _ => Object::Scalar(self.0.fetch_add(1, Relaxed).into()),
+        };
+        Ok(Answer { result, shared: call.shared.clone() })
     }
 
     fn option(&self, _: &str) -> Result<Option<Value>, String> {

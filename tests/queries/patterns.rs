@@ -101,13 +101,15 @@ fn the_fleet_has_the_matching_ids_of_stored_grains_and_accepted_keys() {
 }
 
 #[test]
-fn a_tree_of_rules_alone_needs_no_folder_of_nodes() {
+fn rules_do_not_hide_that_the_folder_of_nodes_is_gone() {
     let tree = tree();
     std::fs::remove_dir_all(tree.join("nodes")).unwrap();
     tree.write("grains/web-a.yml", "");
+    tree.show("web-b").refuses(&["no-tree", "nodes/.keep"]);
+    tree.run(&["list", "nodes"]).refuses(&["no-tree"]);
+    tree.write("nodes/.keep", "");
     assert_eq!(ids(&tree, &[]), "web-a");
     assert_eq!(key(&tree, "web-b", "v"), r#""role""#);
-    tree.show("other").refuses(&["no-tree"]);
 }
 
 #[test]

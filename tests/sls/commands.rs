@@ -98,6 +98,19 @@ fn check_goes_on_past_a_broken_file() {
 }
 
 #[test]
+fn secrets_are_listed_without_a_fleet_and_check_sees_who_can_claim_them() {
+    let tree = site();
+    let message = "-----BEGIN PGP MESSAGE-----\\n\\nhQ==\\n-----END PGP MESSAGE-----";
+    tree.write("db.sls", format!("#!yaml|gpg\npassword: \"{message}\"\n"));
+    tree.write("top.sls", "base:\n  '*': [common, nginx]\n  'G@role:lb':\n    - db\n");
+    let found = tree.run(&["check", "-o", "json"]).json();
+    assert_eq!((&found[0]["code"], &found[0]["line"]), (&json!("grain-chosen-secret"), &json!(4)));
+    std::fs::remove_file(tree.join("grains")).unwrap();
+    assert_eq!(tree.run(&["secret", "list", "-o", "json"]).json()[0]["path"], "password");
+    tree.run(&["top"]).refuses(&["no states"]);
+}
+
+#[test]
 fn another_renderer_fails_only_the_minions_that_need_it() {
     let tree = site();
     tree.write("nginx/tls.sls", "#!mako|yaml\n");

@@ -1,19 +1,21 @@
 //! `__salt__`: Salt's own functions inside Salt, and outside it a few of them and the `salt_stubs`.
 
+mod arguments;
 mod data;
 pub(super) mod matching;
 pub(super) mod network;
 
 use minijinja::Value as Jinja;
 
-use super::convert::{STEPS_PER_CALL, exchange, to_jinja};
+use super::convert::{STEPS_PER_CALL, to_jinja};
 use super::globals::tracked;
 use super::python::{self, Args, Obj, Py, SeqKind, Undefined, error, view};
 use super::run::{self, Run};
 use crate::error::{Code, Error, LineMap, Result, did_you_mean, quoted};
-use crate::render::Namespace;
+use crate::render::{Namespace, Object};
 use crate::target::Glob;
 use crate::value::{Map, Value};
+use arguments::Arguments;
 
 type Function = fn(&Args<'_>) -> Result<Jinja>;
 
@@ -89,14 +91,20 @@ fn dispatch(args: &Args<'_>) -> Result<Jinja> {
         return function(args);
     }
     // Also for a stub, so that what fails inside Salt fails outside.
-    exchange(args, |plain, named| match salt {
+    let arguments = Arguments::new(args)?;
+    run::spend(STEPS_PER_CALL)?;
+    if let Some(salt) = salt {
         // Salt gives SLS files a shell under this name.
-        Some(salt) if name == "cmd.run" && run::is_sls() => {
-            salt.call("cmd.shell", plain, named).map_err(|cause| failed(name, &cause))
-        }
-        Some(salt) => salt.call(name, plain, named).map_err(|cause| failed(name, &cause)),
-        None => stub(name, plain.first()),
-    })
+        let real = if name == "cmd.run" && run::is_sls() { "cmd.shell" } else { name };
+        let answer = salt.call(real, &arguments.call).map_err(|cause| failed(name, &cause))?;
+        return arguments.apply(args, &answer);
+    }
+    let value = match arguments.call.args.first() {
+        Some(Object::Scalar(first)) => stub(name, Some(first))?,
+        _ => stub(name, None)?,
+    };
+    run::limits().check_size(value.summary())?;
+    to_jinja(&value)
 }
 
 /// The key of a look-up that gave its default, although the template's `pillar` has that key.

@@ -327,6 +327,23 @@ pub(super) fn note_call(args: &Args<'_>, result: &Jinja) -> Result<()> {
     }
 }
 
+/// Marks what a function of Salt's wrote into its arguments, by the rule for its result. Each change
+/// is a list or dict, and the contents that it is about to get.
+pub(super) fn note_changes_by_call(args: &Args<'_>, changes: &[(&Jinja, Jinja)]) -> Result<()> {
+    if changes.is_empty() || with(|taint| taint.is_off()) {
+        return Ok(());
+    }
+    let handed = everything_in(operands(&Jinja::UNDEFINED, args))?;
+    let texts: HashSet<_> = handed.iter().filter_map(text_of).collect();
+    if let Some(grain) = with(|taint| handed.iter().find_map(|value| taint.grain_in(value))) {
+        let contents =
+            python::list(changes.iter().map(|(_, contents)| contents.clone()).collect())?;
+        adopt(&contents, &|| grain.clone(), false, |text| texts.contains(text))?;
+    }
+    changes.iter().for_each(|(container, _)| note_change(container));
+    Ok(())
+}
+
 /// Runs a filter, and marks its result.
 pub(super) fn follow_filter(
     receiver: &Jinja,

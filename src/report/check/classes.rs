@@ -202,7 +202,7 @@ impl Survey<'_> {
         choices
     }
 
-    fn warn_of_chosen_secrets(&mut self, choices: &[Choice]) {
+    pub(super) fn warn_of_chosen_secrets(&mut self, choices: &[Choice]) {
         for (origin, classes) in choices {
             let graph = &self.classes.graph;
             let leads = |class: &NodeIndex| {
@@ -218,7 +218,7 @@ impl Survey<'_> {
             };
             let message =
                 format!("a grain can choose the class {}, which {secrets}", quoted(chosen));
-            let hint = "a minion sets its own grains; choose by `minion_id`, or name the class in the node";
+            let hint = "a minion sets its own grains; choose by its id, as a node file does";
             self.add(Error::warning(Code::GrainChosenSecret, message).at(*origin).help(hint), None);
         }
     }

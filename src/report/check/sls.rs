@@ -1,7 +1,7 @@
 //! The checks on the SLS files that no minion has loaded.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashSet;
 use glob::Pattern;
@@ -11,7 +11,7 @@ use super::source::{self, included_names, regex};
 use super::{Checker, Survey};
 use crate::error::{Code, Error, FileId, quoted};
 use crate::render::Inputs;
-use crate::resolve::SlsKey;
+use crate::resolve::{NodeInputs, SlsInputs, SlsKey};
 use crate::tree::{Basis, pattern};
 
 /// A list's item, as top files and `include` write names.
@@ -63,7 +63,7 @@ impl Survey<'_> {
             let warning = match winner {
                 Some(winner) if winner == *path => {
                     let key = SlsKey::File(environment.name.clone(), name.into());
-                    let load = |inputs: &std::sync::Arc<dyn Inputs>| {
+                    let load = |inputs: &Arc<dyn Inputs>| {
                         let cache = &checker.inventory.resolver.cache;
                         cache.sls(environment, &key, inputs, &mut Basis::default()).map(drop)
                     };
@@ -86,5 +86,27 @@ impl Survey<'_> {
             };
             self.add(warning.at(file), None);
         }
+        self.secrets_given_by_grains(checker);
+    }
+
+    fn secrets_given_by_grains(&mut self, checker: &Checker<'_>) {
+        let (resolver, mut choices) = (&checker.inventory.resolver, Vec::new());
+        let Some(roots) = &self.tree.pillar_roots else { return };
+        let node = NodeInputs::new(resolver.tree.clone(), "", checker.context);
+        let inputs: Arc<dyn Inputs> = Arc::new(SlsInputs::new(node.into()));
+        for environment in &roots.environments {
+            let key = SlsKey::Top(environment.name.clone());
+            let top = resolver.cache.sls(environment, &key, &inputs, &mut Basis::default());
+            let directives = top.iter().flatten().flat_map(|top| &top.sls);
+            for (environment, name, origin) in directives.flat_map(|it| it.names_given_by_grains())
+            {
+                let Some(environment) = roots.environment(environment) else { continue };
+                let glob = pattern(&self.tree.sls_layer_name(environment, name));
+                let graph = &self.classes.graph;
+                let files = graph.node_indices().filter(|file| glob.matches(&graph[*file].name));
+                choices.push((origin, files.collect()));
+            }
+        }
+        self.warn_of_chosen_secrets(&choices);
     }
 }

@@ -40,6 +40,17 @@ pub(crate) struct Directives {
     pub(super) has_shared_maps: bool,
 }
 
+impl Directives {
+    /// Each name that a top file gives by grains, with its environment.
+    #[cfg(feature = "cli")]
+    pub(crate) fn names_given_by_grains(&self) -> impl Iterator<Item = (&str, &str, Origin)> {
+        let entries = self.top.iter().flat_map(|top| &top.entries);
+        entries.filter(|entry| entry.rests_on_grains).flat_map(|entry| {
+            entry.names.iter().map(|(name, origin)| (&*entry.environment, &**name, *origin))
+        })
+    }
+}
+
 pub(crate) struct Include {
     pub name: SmolStr,
     pub origin: Origin,

@@ -22,6 +22,8 @@ pub(super) struct Entry {
     target: Result<Target>,
     order: i64,
     pub ignores_missing: bool,
+    /// Whether a minion can meet the target by what it says of itself.
+    pub rests_on_grains: bool,
     pub names: Vec<(SmolStr, Origin)>,
     /// What Salt passes over with no more than a line in its log.
     warnings: Vec<Error>,
@@ -104,7 +106,12 @@ impl Entry {
         if let Some(flaw) = target.as_ref().ok().and_then(Target::flaw) {
             warnings.push(ignored(format!("all or part of this target: {flaw}"), origin));
         }
+        let is_of_grains =
+            |text: &Value| ["G@", "P@", "S@"].iter().any(|prefix| text.to_json().contains(prefix));
+        let group = nodegroups.get_key(expression).filter(|_| matcher == "nodegroup");
         Ok(Entry {
+            rests_on_grains: matches!(&*matcher, "grain" | "grain_pcre" | "ipcidr")
+                || is_of_grains(group.unwrap_or(&expression.0)),
             environment: environment.to_step().as_ref().into(),
             expression: Key(expression.0.clone().at(origin)),
             target,

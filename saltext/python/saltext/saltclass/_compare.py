@@ -32,14 +32,14 @@ class LazyFunctions:
         return name in self._host.functions
 
 
-def built_in(function: str, path: str, host: Host, functions: Any) -> Any:
+def built_in(function: str, path: str, host: Host, functions: Any, pillar: Any = None) -> Any:
     import salt.utils.saltclass
 
     salt_data = {
         "__opts__": host.opts,
         "__salt__": functions,
         "__grains__": host.grains,
-        "__pillar__": {},
+        "__pillar__": pillar or {},
         "minion_id": host.minion_id,
         "path": path,
     }

@@ -66,6 +66,8 @@ def resolver(path: str, opts: Mapping[str, Any], *, any_folder: bool = False) ->
     opts = master_opts(opts)
     options = {name: opts[name] for name in SALT_OPTIONS if name in opts}
     options["config_dir"] = config_dir(opts)
+    # Salt makes a URL of it for the pillar alone, which must not count as a change.
+    options["state_top"] = str(options.get("state_top", "top.sls")).removeprefix("salt://").lstrip("/")
     known = _resolvers.get((path, any_folder))
     if known is None or known[0] != options:
         if len(_resolvers) >= MOST_TREES:

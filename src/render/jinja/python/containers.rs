@@ -117,7 +117,7 @@ impl Seq {
         Ok(items.get(start..).unwrap_or_default().to_vec())
     }
 
-    pub(super) fn change<T>(&self, change: impl FnOnce(&mut Vec<Jinja>) -> T) -> T {
+    pub fn change<T>(&self, change: impl FnOnce(&mut Vec<Jinja>) -> T) -> T {
         change(&mut lock(&self.items))
     }
 }
@@ -356,7 +356,7 @@ impl Dict {
         Ok(self.whole()?.map.shift_remove(&hashed).map(|(_, value)| value))
     }
 
-    pub(super) fn clear(&self) -> Result<()> {
+    pub fn clear(&self) -> Result<()> {
         self.whole().map(|mut entries| entries.map = IndexMap::default())
     }
 }

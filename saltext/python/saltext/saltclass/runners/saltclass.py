@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from saltext.saltclass import SaltclassError, _compare, _host, _questions, _worker
+from saltext.saltclass import SaltclassError, _compare, _compare_sls, _host, _questions, _worker
 
 __opts__: Any
 
@@ -19,7 +19,9 @@ def compare(tgt: str = "*", path: str | None = None) -> dict[str, Any]:
     That covers the pillar, and the top data unless the master takes none from saltclass.
 
     ``tgt`` is a glob of node ids. ``path`` is the tree, by default the configured one. Templates
-    see the master's cached grains. No secret is opened. The status is 1 if anything differs.
+    see the master's cached grains. No secret is shown. The status is 1 if anything differs.
+
+    A tree with an SLS layer is compared with what the master compiles from its own ``pillar_roots``.
 
     CLI Example:
 
@@ -43,7 +45,10 @@ def compare(tgt: str = "*", path: str | None = None) -> dict[str, Any]:
         if grains is None:
             without_grains.append(node_id)
         host = _host.TopHost(opts, {"id": node_id}, grains)
-        found = _compare.compare_pillar(tree, pillar_path, host)
+        if tree.has_sls_layer():
+            found = _compare_sls.compare_pillar(tree, pillar_path, opts, host)
+        else:
+            found = _compare.compare_pillar(tree, pillar_path, host)
         if top_path:
             found += _compare.compare_top(_worker.resolver(top_path, opts), top_path, host)
         if found:

@@ -1,0 +1,55 @@
+"""A top.sls pillar, served by the package in place of Salt's own compile."""
+
+import pytest
+import salt.config
+from conftest import write
+
+from saltext.saltclass import _host, _worker
+
+FILES = {
+    "top.sls": "base:\n  '*': [common]\n  'G@rack:r7 and N@all': [rack]\n",
+    "common.sls": "ntp: [a]\nshell: {{ salt['cmd.run']('echo a | tr a b') }}\nraw: ${ntp}\n",
+    "rack/init.sls": "include: [.secret]\nntp: [{{ grains.rack }}]\nid: {{ opts.id }}\n",
+}
+OPTIONS = {"pillar_merge_lists": True, "nodegroups": {"all": "node*"}}
+
+
+@pytest.fixture(scope="module")
+def lab(start_lab):
+    master = {**OPTIONS, "pillar_roots": {"base": ["{dir}/pillar"]}, "master_tops": {}}
+    return start_lab(master)
+
+
+def files(lab):
+    return {**FILES, "rack/secret.sls": f"#!yaml|gpg\npassword: {lab.secret(b'hunter2')}\n"}
+
+
+def test_the_package_serves_an_sls_tree(lab):
+    lab.reset(files(lab))
+    expected = {"ntp": ["a", "r7"], "shell": "b", "raw": "${ntp}", "id": "node1"}
+    assert lab.pillar() == {**expected, "password": "hunter2"}
+    write(lab.tree, {"rack/secret.sls": "#!py\n"})
+    assert "`py`" in str(lab.pillar()["_errors"])
+
+
+def test_compare_holds_it_to_the_masters_own_pillar(lab):
+    lab.reset(files(lab))
+    write(lab.dir / "pillar", files(lab))
+    lab.pillar()
+    status, report = lab.run("salt-run", "saltclass.compare")
+    assert (status, report["compared"], report["identical"]) == (0, 1, 1)
+
+    write(lab.tree, {"rack/secret.sls": f"#!yaml|gpg\npassword: {lab.secret(b'other')}\nnew: 1\n"})
+    status, report = lab.run("salt-run", "saltclass.compare")
+    assert status == 1
+    assert report["differences"]["node1"] == [
+        {"path": "password", "salt": "<a str>", "saltclass": "<secret>"},
+        {"path": "new", "salt": "<absent>", "saltclass": 1},
+    ]
+
+
+def test_the_pillar_and_top_data_share_one_resolver(tmp_path):
+    write(tmp_path, {"master": f"root_dir: {tmp_path}", "tree/nodes/n.yml": ""})
+    opts, tree = salt.config.master_config(str(tmp_path / "master")), str(tmp_path / "tree")
+    of_pillar = _host.TopHost(opts, {"id": "n"}, {})._compiler.opts
+    assert _worker.resolver(tree, of_pillar) is _worker.resolver(tree, opts)
