@@ -221,7 +221,7 @@ impl Tree {
     /// pillar root or ends in `.sls`.
     pub(crate) fn sls_file_at(&self, path: &Path) -> Option<SlsFile> {
         let full = self.root.join(path);
-        let below = |root: &Path| Some(full.strip_prefix(self.root.join(root)).ok()?.to_str()?);
+        let below = |root: &Path| full.strip_prefix(self.root.join(root)).ok()?.to_str();
         let environments = self.pillar_roots.iter().flat_map(|layer| &layer.environments);
         let listed = environments.into_iter().find_map(|environment| {
             Some((environment.roots.iter().find_map(|root| below(root))?, environment.clone()))

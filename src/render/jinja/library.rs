@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::rewrite::{Flavor, Rewritten, rewrite_as};
+use super::rewrite::{Flavor, Rewritten, rewrite};
 use crate::error::{Code, Error, LineMap, Origin, Result, quoted};
 use crate::tree::{Basis, Environment, Memo, Source, Tree};
 use crate::value::Limits;
@@ -29,7 +29,7 @@ impl Unit {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         Ok(Arc::new(Unit {
             name: SERIAL.fetch_add(1, Relaxed).to_string(),
-            code: rewrite_as(&source.text, source.file.line(first_line), flavor, limits)?,
+            code: rewrite(&source.text, source.file.line(first_line), flavor, limits)?,
             source: Arc::new(source),
             was_rendered: AtomicBool::new(false),
             lines: OnceLock::new(),
@@ -52,13 +52,15 @@ impl Unit {
     }
 }
 
+/// The roots, the path below them, and the options of the SLS file that imports it.
+type SlsImport = (Arc<[PathBuf]>, String, Flavor);
+
 pub(super) struct Library {
     pub tree: Arc<Tree>,
     /// The bytes of code that the environment has compiled.
     pub code_kept: AtomicUsize,
     units: Memo<PathBuf, Option<Arc<Unit>>>,
-    /// By the roots, the path below them, and the options of the SLS file that imports it.
-    sls_units: Memo<(Arc<[PathBuf]>, String, Flavor), Option<Arc<Unit>>>,
+    sls_units: Memo<SlsImport, Option<Arc<Unit>>>,
 }
 
 impl Library {

@@ -12,7 +12,7 @@ mod hooks;
 mod library;
 mod mentions;
 mod python;
-pub(crate) mod rewrite;
+mod rewrite;
 mod run;
 mod salt;
 mod sls;

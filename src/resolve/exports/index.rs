@@ -81,9 +81,11 @@ pub(super) struct Index {
     basis: Arc<Basis>,
     columns: Remembered<SmolStr, Arc<Column>>,
     scopes: Remembered<Option<SmolStr>, Arc<FixedBitSet>>,
-    /// By the query's text, the environment that it stays in, and the value of each `self:…`.
-    answers: Remembered<(SmolStr, Option<SmolStr>, Vec<Compared>), Result<Arc<Answer>>>,
+    answers: Remembered<Question, Result<Arc<Answer>>>,
 }
+
+/// A query's text, the environment that it stays in, and the value of each `self:…`.
+type Question = (SmolStr, Option<SmolStr>, Vec<Compared>);
 
 impl Index {
     fn new(members: Vec<Arc<Member>>, basis: Arc<Basis>) -> Index {

@@ -125,7 +125,7 @@ fn excuse(
 
 fn failure(member: &Member, cause: &Error, others: usize) -> Error {
     let message = format!("the query needs the node {}, which fails: {cause}", quoted(&member.id));
-    let others = (others > 0).then(|| format!(" and {others} more")).unwrap_or_default();
+    let others = if others > 0 { format!(" and {others} more") } else { String::new() };
     let own =
         format!("mend that node{others}, or write `+IgnoreErrors` to leave out those that fail");
     let hints = Vec::from_iter(cause.hint().into_iter().chain([&*own]));
@@ -136,7 +136,7 @@ fn failure(member: &Member, cause: &Error, others: usize) -> Error {
 fn without_grains(index: &Index, members: &FixedBitSet) -> Option<Error> {
     let first = quoted(&index.members[members.minimum()?].id);
     let others = members.count_ones(..) - 1;
-    let others = (others > 0).then(|| format!(" and {others} more")).unwrap_or_default();
+    let others = if others > 0 { format!(" and {others} more") } else { String::new() };
     let message = format!(
         "the query may miss {first}{others}, whose templates read grains that are not stored"
     );

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use crate::error::{Code, Error, Result};
 use crate::value::{Limits, Part, Query, QueryGrammar, Reference, Step, Summary, Unexpanded};
 
+#[allow(clippy::large_enum_variant, reason = "it is taken apart at once, and never stored")]
 pub(crate) enum Parsed {
     /// The string stands for itself.
     Unchanged,

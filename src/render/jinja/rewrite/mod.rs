@@ -81,15 +81,9 @@ pub(crate) struct Flavor {
     pub keep_trailing_newline: bool,
 }
 
-/// [`rewrite_as`] for the whole of a node or class.
-#[cfg(any(test, fuzzing))]
-pub(crate) fn rewrite(source: &str, file: FileId, limits: &Limits) -> Result<Rewritten> {
-    rewrite_as(source, file.line(1), Flavor::default(), limits)
-}
-
 /// Checks the syntax of a template that starts at `start`, and rewrites it. This touches no file and no
 /// state.
-pub(crate) fn rewrite_as(
+pub(crate) fn rewrite(
     source: &str,
     start: Origin,
     flavor: Flavor,
