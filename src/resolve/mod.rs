@@ -37,6 +37,7 @@ use order::Loader;
 #[cfg(feature = "cli")]
 pub(crate) use order::missing_mapped_class;
 pub(crate) use order::{Layer, Layers};
+pub(crate) use reclass::document::absolute as absolute_reclass_name;
 pub(crate) use recorder::{Action, Recorder};
 pub(crate) use sls::SlsInputs;
 

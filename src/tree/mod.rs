@@ -24,7 +24,7 @@ use crate::error::{Code, Error, Result};
 use crate::value::{Limits, Map};
 pub(crate) use attempt::{Attempt, on_one_version};
 pub(crate) use classes::{class_name, is_glob, pattern};
-pub(crate) use dialect::{DIALECT_HINT, Dialect, Keys, MergeTable, Merging, Reclass};
+pub(crate) use dialect::{CONFIG_FILE, DIALECT_HINT, Dialect, Keys, MergeTable, Merging, Reclass};
 pub(crate) use files::{FileKind, Files, Identity, Stat, read_bytes};
 pub(crate) use fleet::NodeSource;
 pub(crate) use git::{Refs, Repository};

@@ -211,6 +211,32 @@ fn an_sls_file_is_renamed_in_top_files_and_includes() {
 }
 
 #[test]
+fn a_class_of_reclass_or_kapitan_is_renamed() {
+    for (dialect, nodes) in [("reclass", "nodes"), ("kapitan", "targets")] {
+        let (settings, node) = (format!("dialect: {dialect}"), format!("{nodes}/n.yml"));
+        let files = [
+            ("saltclass.yml", &*settings),
+            ("reclass-config.yml", "class_mappings:\n  - web @\n  - '* base @'\n"),
+            (&node, "classes:\n  - @\napplications: [web]\nparameters: {a: '${web}'}\n"),
+            ("classes/@.yml", "parameters: {web: 1}"),
+            ("classes/base.yml", "classes: [@]"),
+        ];
+        assert_renames(&files, ["web", "role.www"], "");
+    }
+    let files = [
+        ("saltclass.yml", "dialect: reclass"),
+        ("nodes/n.yml", "classes:\n  - base\n  - role.${role}\n"),
+        ("classes/base.yml", "parameters: {role: web}"),
+        ("classes/role/web.yml", "classes: [.tls]"),
+        ("classes/role/tls.yml", ""),
+    ];
+    assert_refused(&files, ["role.web", "www"], &["nodes/n.yml:3"]);
+    let tree = Tree::new(&files);
+    rename(&tree, "role.tls", "role.ssl").succeeds();
+    assert_eq!(tree.read("classes/role/web.yml"), "classes: [.ssl]");
+}
+
+#[test]
 fn a_second_run_finishes_one_that_was_killed() {
     let tree = Tree::new(&[("classes/a.yml", "pillars: {list: [1]}")]);
     (0..200).for_each(|n| tree.write(&format!("nodes/n{n}.yml"), "classes: [a]"));

@@ -374,3 +374,16 @@ fn rules_hold_on_the_sls_layer_also_outside_the_trees_folder() {
     let mut show = fleet.command("master", &["show", "node", "n", "-o", "json"]);
     assert_eq!(run(&mut show).json()["root"], "hunter2");
 }
+
+#[test]
+fn rules_hold_in_a_reclass_inventory() {
+    let fleet = Fleet::new();
+    for file in [DB, WEB, BASE] {
+        fleet.tree.write(file, fleet.tree.read(file).replace("pillars:", "parameters:"));
+    }
+    fleet.tree.write("saltclass.yml", format!("{RULES}dialect: reclass"));
+    fleet.remove("keys/db/bob.asc");
+    assert!(fleet.findings(&[])[0].starts_with(&format!("error wrong-recipients {DB}:4")));
+    fleet.run("ada", &["secret", "rekey"]).warns(&[&format!("{DB}:4  pw\n")]);
+    assert_eq!([DB, WEB].map(|it| fleet.readers(it)), [["master ada"], ["master cy"]]);
+}

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::scalars::Scalar;
 use crate::error::{Code, Error, FileId, LineMap, Origin, Result, did_you_mean, quoted};
+use crate::resolve::absolute_reclass_name;
 use crate::target::Glob;
-use crate::tree::{Basis, Environment, SETTINGS_FILE, Tree, class_name};
+use crate::tree::{Basis, CONFIG_FILE, Environment, SETTINGS_FILE, Tree, class_name};
 use crate::value::Limits;
 use crate::yaml;
 
@@ -32,12 +33,12 @@ pub(super) enum Role {
     Fragment,
 }
 
-fn classes_folder(_tree: &Tree) -> PathBuf {
-    "classes".into()
-}
-
-fn class_meant(_tree: &Tree, typed: &str, file: &Path) -> Option<String> {
-    class_name(typed, file).ok().map(String::from)
+fn class_meant(tree: &Tree, typed: &str, file: &Path) -> Option<String> {
+    let Some(reclass) = &tree.dialect.reclass else {
+        return class_name(typed, file).ok().map(String::from);
+    };
+    let node = tree.dialect.node_name(reclass, file);
+    Some(absolute_reclass_name(typed, &node.unwrap_or_else(|| tree.dialect.class_name(file))))
 }
 
 fn refusal(message: String) -> Error {
@@ -84,7 +85,7 @@ impl Move {
                 environments.push(other.clone());
             }
         }
-        let classes = classes_folder(tree);
+        let classes = tree.dialect.classes.clone();
         let root = match environment {
             Some(environment) => environment.roots.iter().find(|root| from.starts_with(root)),
             None => Some(&classes),
@@ -125,7 +126,8 @@ impl Move {
             let (files, problems) = tree.class_files(basis);
             problems.into_iter().find(|problem| !problem.is_warning()).map_or(Ok(()), Err)?;
             all.extend(files.into_iter().map(|file| (file, Role::NodeOrClass)));
-            for name in [SETTINGS_FILE] {
+            let config = tree.dialect.reclass.as_ref().map(|_| CONFIG_FILE);
+            for name in [SETTINGS_FILE].into_iter().chain(config) {
                 all.extend(
                     tree.root.find(name.as_ref(), basis)?.map(|_| (name.into(), Role::Settings)),
                 );
@@ -165,7 +167,7 @@ impl Move {
     /// The ends of the paths by which a template could include the file.
     pub(super) fn include_paths(&self, tree: &Tree) -> Vec<String> {
         let roots = self.environments.iter().flat_map(|it| it.roots.iter());
-        let classes = classes_folder(tree);
+        let classes = tree.dialect.classes.clone();
         let roots = roots.chain((!self.is_sls()).then_some(&classes));
         let below = roots.filter_map(|root| self.from.strip_prefix(root).ok());
         below.chain([&*self.from]).map(|path| path.to_string_lossy().into_owned()).collect()

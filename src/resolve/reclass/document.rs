@@ -87,7 +87,7 @@ fn misspelt_key((key, value): (&Value, &Value)) -> Option<Error> {
 }
 
 /// Each leading dot drops one part of the including file's name.
-fn absolute(typed: &str, including: &str) -> String {
+pub(crate) fn absolute(typed: &str, including: &str) -> String {
     let rest = typed.trim_start_matches('.');
     let parent = match typed.len() - rest.len() {
         0 => None,

@@ -26,9 +26,9 @@ pub(crate) struct Found {
 }
 
 /// The files at or below `starts`, which are relative to the tree. With none, the whole tree's,
-/// which takes in pillar roots outside its folder.
+/// which takes in pillar roots, nodes and classes outside its folder.
 pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) -> Found {
-    let Tree { root, settings, pillar_roots, .. } = &*secrets.tree;
+    let Tree { root, settings, pillar_roots, dialect, .. } = &*secrets.tree;
     let excluded = Vec::from_iter(excluded.iter().map(|it| pattern(it.trim_end_matches('/'))));
     let foreign = [keydir(settings), secrets.store.folder.clone()];
     let foreign = foreign.iter().chain(&settings.pass_gnupghome);
@@ -38,6 +38,7 @@ pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) 
         pending.push_back(PathBuf::new());
         let environments = pillar_roots.iter().flat_map(|layer| &layer.environments);
         let folders = environments.flat_map(|environment| environment.roots.iter());
+        let folders = folders.chain([&dialect.nodes, &dialect.classes]);
         pending.extend(folders.filter(|it| it.is_absolute() || it.starts_with("..")).cloned());
     }
     // A link upward would take in the neighbours.
