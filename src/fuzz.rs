@@ -113,6 +113,44 @@ pub fn query(text: &str) {
     }
 }
 
+/// Each line is a string. They take the keys `a` to `d` in turn, so that later ones merge over earlier
+/// ones. A line may start with the key's prefix, or with `+` to be put in a map. Nothing is left
+/// unexpanded, an error has its place, and the order of the keys changes nothing.
+pub fn reclass_references(text: &str) {
+    const FIXED: &str = "parameters:\n  n: 1\n  z: ~\n  l: [x, [2.5, '${n}']]\n  \
+                         m: {1: yes, k: '${a}', 'x:y': m, m: '${l}'}\n";
+    let entry = |(key, line): (char, &&str)| {
+        let (mark, line) = line.split_at(line.starts_with(['~', '=', '+']).into());
+        let mut value = String::new();
+        yaml::write_quoted(&mut value, line);
+        match mark {
+            "+" => format!("  {key}: {{k: {value}}}\n"),
+            _ => format!("  {mark}{key}: {value}\n"),
+        }
+    };
+    let lines = Vec::from_iter(text.lines());
+    let resolve = |is_reversed: bool| {
+        let (root, inventory) = scratch_tree("reclass");
+        let node = format!("classes: [c0, c1, c2]\nexports: {{e: x}}\n{FIXED}");
+        fs::write(root.path().join("nodes/n.yml"), node).unwrap();
+        fs::create_dir(root.path().join("classes")).unwrap();
+        for class in 0..3 {
+            let own = lines.chunks(4).nth(class).unwrap_or_default();
+            let mut entries = Vec::from_iter(('a'..='d').zip(own).map(entry));
+            if is_reversed {
+                entries.reverse();
+            }
+            let file = root.path().join(format!("classes/c{class}.yml"));
+            fs::write(file, "parameters:\n".to_owned() + &entries.concat()).unwrap();
+        }
+        let outcome = inventory.node("n", &Request::new()).map(|node| node.pillar().clone());
+        outcome.inspect_err(|error| assert!(error.file().is_some(), "{error}")).ok()
+    };
+    let forward = resolve(false);
+    assert_eq!(forward, resolve(true));
+    assert!(forward.is_none_or(|pillar| !pillar.summary().has_references));
+}
+
 /// The top of a node's file gives the same data or the same error with a BOM and CRLF.
 pub fn first_line(text: &str) {
     let clean = text.replace(['\r', '\u{feff}'], "") + "\n{\"pillars\": {\"a\": \"{{ 1 }}\"}}\n";
@@ -178,21 +216,24 @@ pub fn target(text: &str) {
     }
 }
 
+/// A tree without nodes or keys, and with small limits.
+fn scratch_tree(dialect: &str) -> (TempDir, Inventory) {
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("nodes")).unwrap();
+    let Limits { file_bytes, values, node_bytes, template_steps, .. } = LIMITS;
+    let settings = format!(
+        "{{dialect: {dialect}, gpg_keydir: nodes, pass_dir: nodes, \
+         max_file_bytes: {file_bytes}, max_values: {values}, \
+         max_node_bytes: {node_bytes}, max_template_steps: {template_steps}}}"
+    );
+    fs::write(root.path().join("saltclass.yml"), settings).unwrap();
+    let inventory = Inventory::open(root.path()).unwrap();
+    (root, inventory)
+}
+
 /// The pillar of a node that has this file, in a tree without keys.
 fn pillar(file: &str) -> Result<Value> {
-    fn open() -> (TempDir, Inventory) {
-        let root = tempfile::tempdir().unwrap();
-        fs::create_dir(root.path().join("nodes")).unwrap();
-        let Limits { file_bytes, values, node_bytes, template_steps, .. } = LIMITS;
-        let settings = format!(
-            "{{gpg_keydir: nodes, pass_dir: nodes, max_file_bytes: {file_bytes}, max_values: \
-             {values}, max_node_bytes: {node_bytes}, max_template_steps: {template_steps}}}"
-        );
-        fs::write(root.path().join("saltclass.yml"), settings).unwrap();
-        let inventory = Inventory::open(root.path()).unwrap();
-        (root, inventory)
-    }
-    thread_local!(static TREE: (TempDir, Inventory) = open());
+    thread_local!(static TREE: (TempDir, Inventory) = scratch_tree("saltclass"));
     TREE.with(|(root, inventory)| {
         // A node's own file is never cached.
         fs::write(root.path().join("nodes/n.yml"), file).unwrap();
@@ -207,6 +248,7 @@ fn seeds_and_finds_pass() {
         ("armor", armor as fn(&str)),
         ("first_line", first_line),
         ("query", query),
+        ("reclass_references", reclass_references),
         ("references", references),
         ("target", target),
         ("template", template),

@@ -11,13 +11,14 @@ use foldhash::HashMap;
 use smol_str::SmolStr;
 
 use super::exports::{Asker, Kept};
+use super::link::{Link, dangling, hint_for_missing, printed};
 use super::recorder::Recorder;
 use super::settle::Overwritten;
-use crate::error::{Code, Error, Origin, Result, abridge, add_warning, did_you_mean, quoted};
+use crate::error::{Code, Error, Origin, Result, abridge, add_warning};
 use crate::stack::with_stack;
 use crate::tree::{Dialect, Tree};
 use crate::value::{
-    Kind, Limits, Part, Query, Reference, Secret, Step, Unexpanded, Value, View, query_in_text,
+    Kind, Limits, Part, Query, Secret, Step, Unexpanded, Value, View, query_in_text,
 };
 
 /// Up to this much text, building some of it twice costs less than remembering all of it.
@@ -89,28 +90,6 @@ pub(super) enum Progress<T> {
     Begun(usize),
     /// The result, and the length of the longest chain within it.
     Done(T, usize),
-}
-
-/// A reference, and the string that it stands in.
-#[derive(Clone, Copy)]
-pub(super) struct Link<'a> {
-    pub reference: &'a Reference,
-    pub text: &'a Unexpanded,
-    pub origin: Origin,
-}
-
-impl<'a> Link<'a> {
-    fn shown(&self) -> String {
-        quoted(self.text.show(self.reference))
-    }
-
-    fn typed(&self) -> &'a str {
-        &self.text.typed[self.reference.span.clone()]
-    }
-
-    fn error(&self, cause: &str) -> Error {
-        Error::new(Code::BadReference, format!("{} {cause}", self.shown())).at(self.origin)
-    }
 }
 
 impl<'a, R: Recorder> Expander<'a, R> {
@@ -432,39 +411,4 @@ fn from_end<'v>(list: &'v Value, step: &str) -> Option<&'v Value> {
 fn blame(value: &Value) -> Origin {
     let weight = |value: &&Value| value.summary().values.saturating_add(value.summary().bytes);
     value.children().iter().max_by_key(weight).unwrap_or(value).origin
-}
-
-fn printed<'v>(value: &'v Value, link: Link<'_>, dialect: &Dialect) -> Result<Cow<'v, str>> {
-    let prints_any = dialect.references.prints_any_value;
-    let as_in_python =
-        || (prints_any && !value.summary().has_secrets).then(|| value.python_repr().into());
-    value.to_text().or_else(as_in_python).ok_or_else(|| {
-        let what = match value.is_secret() {
-            true => "null",
-            false if prints_any => "data with a secret in it",
-            false => value.describe(),
-        };
-        link.error(&format!("is {what}, which cannot be part of a string")).with_hint(format!(
-            "it is set at {}; only a reference that stands alone keeps its type",
-            value.origin
-        ))
-    })
-}
-
-/// `${HOME}` is likely meant for a shell. A path that starts well and then ends is likely a mistake.
-#[cold]
-fn dangling(link: Link<'_>, parent: &Value, step: &str, is_first_step: bool) -> Error {
-    let code = if is_first_step { Code::ForeignReference } else { Code::DanglingReference };
-    Error::warning(code, format!("{} leads nowhere, and stays as typed", link.shown()))
-        .at(link.origin)
-        .with_hint(hint_for_missing(link, parent, step))
-}
-
-fn hint_for_missing(link: Link<'_>, parent: &Value, step: &str) -> String {
-    // Suggesting costs a pass over the keys, and a file may have any number of these.
-    const MOST_KEYS_COMPARED: usize = 500;
-    let keys =
-        parent.as_map().filter(|map| map.len() <= MOST_KEYS_COMPARED && !link.text.concealed);
-    let hint = keys.and_then(|map| did_you_mean(step, map.names()));
-    hint.unwrap_or_else(|| "if it is meant as text, write `\\${`".into())
 }

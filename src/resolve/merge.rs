@@ -29,6 +29,10 @@ impl Merging {
         Ok(())
     }
 
+    pub(super) fn drops_changes_to_constants(&self) -> bool {
+        matches!(self, Merging::Typed(table) if !table.strict_constant_parameters)
+    }
+
     /// A map of a stack that is about to meet another.
     pub(super) fn prepare(&self, map: &Value) -> Value {
         match self {

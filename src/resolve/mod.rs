@@ -7,6 +7,7 @@ mod document;
 mod expand;
 mod exports;
 mod inputs;
+mod link;
 mod markers;
 mod merge;
 mod order;

@@ -5,8 +5,9 @@
 
 use std::borrow::Cow;
 
-use super::expand::{Expander, Link};
+use super::expand::Expander;
 use super::exports::Kept;
+use super::link::Link;
 use super::merge::remove;
 use super::recorder::Recorder;
 use crate::error::{Code, Error, Result, add_warning};
@@ -77,6 +78,9 @@ impl<'a, R: Recorder> Expander<'a, R> {
         let mut missing = Vec::new();
         for (index, (mode, written)) in entries.iter().enumerate() {
             if let Some(constant) = constant {
+                if self.dialect.merging.drops_changes_to_constants() {
+                    break;
+                }
                 return Err(changed_constant(constant, written));
             }
             constant = (*mode == Mode::Constant).then_some(written);

@@ -1,13 +1,14 @@
-"""Reads a JSON list of [folder, dialect], and prints what real reclass gives for every node of each."""
+"""Reads a JSON list of [folder, dialect], and prints what real reclass gives for each node."""
 
 import json
 import pathlib
 import sys
 
 import reclass
-import yaml
 from reclass.core import Core
 from reclass.settings import Settings
+
+import yaml
 
 KAPITAN_DEFAULTS = {"nodes_uri": "targets", "allow_none_override": True}
 

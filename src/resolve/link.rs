@@ -1,0 +1,68 @@
+//! A reference that is being followed, and what is said when it cannot be.
+
+use std::borrow::Cow;
+
+use crate::error::{Code, Error, Origin, Result, did_you_mean, quoted};
+use crate::tree::Dialect;
+use crate::value::{Reference, Unexpanded, Value};
+
+/// A reference, and the string that it stands in.
+#[derive(Clone, Copy)]
+pub(super) struct Link<'a> {
+    pub reference: &'a Reference,
+    pub text: &'a Unexpanded,
+    pub origin: Origin,
+}
+
+impl<'a> Link<'a> {
+    pub(super) fn shown(&self) -> String {
+        quoted(self.text.show(self.reference))
+    }
+
+    pub(super) fn typed(&self) -> &'a str {
+        &self.text.typed[self.reference.span.clone()]
+    }
+
+    pub(super) fn error(&self, cause: &str) -> Error {
+        Error::new(Code::BadReference, format!("{} {cause}", self.shown())).at(self.origin)
+    }
+}
+
+pub(super) fn printed<'v>(
+    value: &'v Value,
+    link: Link<'_>,
+    dialect: &Dialect,
+) -> Result<Cow<'v, str>> {
+    let prints_any = dialect.references.prints_any_value;
+    let as_in_python =
+        || (prints_any && !value.summary().has_secrets).then(|| value.python_repr().into());
+    value.to_text().or_else(as_in_python).ok_or_else(|| {
+        let what = match value.is_secret() {
+            true => "null",
+            false if prints_any => "data with a secret in it",
+            false => value.describe(),
+        };
+        link.error(&format!("is {what}, which cannot be part of a string")).with_hint(format!(
+            "it is set at {}; only a reference that stands alone keeps its type",
+            value.origin
+        ))
+    })
+}
+
+/// `${HOME}` is likely meant for a shell. A path that starts well and then ends is likely a mistake.
+#[cold]
+pub(super) fn dangling(link: Link<'_>, parent: &Value, step: &str, is_first_step: bool) -> Error {
+    let code = if is_first_step { Code::ForeignReference } else { Code::DanglingReference };
+    Error::warning(code, format!("{} leads nowhere, and stays as typed", link.shown()))
+        .at(link.origin)
+        .with_hint(hint_for_missing(link, parent, step))
+}
+
+pub(super) fn hint_for_missing(link: Link<'_>, parent: &Value, step: &str) -> String {
+    // Suggesting costs a pass over the keys, and a file may have any number of these.
+    const MOST_KEYS_COMPARED: usize = 500;
+    let keys =
+        parent.as_map().filter(|map| map.len() <= MOST_KEYS_COMPARED && !link.text.concealed);
+    let hint = keys.and_then(|map| did_you_mean(step, map.names()));
+    hint.unwrap_or_else(|| "if it is meant as text, write `\\${`".into())
+}
