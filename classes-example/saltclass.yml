@@ -8,6 +8,10 @@ pass_variable_prefix: "pass:"
 
 queries: true
 
+# `schemas/nginx.yml` says what the key `nginx` may hold.
+schemas: schemas
+exclusive: ['env.*', 'site.*']
+
 # Autoscaled hosts, such as web-7.zrh, need no file.
 node_patterns:
   - regex: 'web-\d+\.(?P<site>[a-z]+)'

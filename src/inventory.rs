@@ -15,6 +15,7 @@ use crate::node::{Node, Request};
 use crate::parallel::map_in_order;
 use crate::render::{CustomStages, Renderer, Renderers};
 use crate::resolve::{Context, Resolved, Resolver, Subject};
+use crate::schema::Schemas;
 use crate::secret::Secrets;
 use crate::top::Top;
 use crate::tree::{self, Attempt, Location, SharedBasis, Tree};
@@ -61,6 +62,7 @@ impl Builder {
         let renderers = Renderers::new(tree.clone(), secrets.clone(), self.stages.clone())?;
         Ok(Inventory {
             plugins: Arc::new(Chain::new(tree.clone(), secrets.clone(), &self.plugins)?),
+            schemas: Arc::new(Schemas::new(tree.clone())),
             resolver: Arc::new(Resolver::new(tree, renderers)),
             secrets,
             builder: Arc::new(self),
@@ -79,6 +81,7 @@ pub struct Inventory {
     pub(crate) resolver: Arc<Resolver>,
     pub(crate) secrets: Arc<Secrets>,
     pub(crate) plugins: Arc<Chain>,
+    pub(crate) schemas: Arc<Schemas>,
     /// Set while it gives an answer that must rest on one version.
     attempt: Option<Arc<Attempt>>,
 }
@@ -186,20 +189,22 @@ impl Inventory {
 
     /// A node as top data and lists need it: the classes alone, with every secret still sealed.
     pub(crate) fn sealed_node(&self, id: &str, request: &Request) -> Result<Node> {
-        self.inspect_sealed_node(id, request, |_| {})
+        self.resolve(Subject::Node(id), &without_pillar(request), |resolved, _| {
+            Ok(resolved.pillar.clone())
+        })
     }
 
-    /// The same, with a look at how it was resolved.
+    /// The same, held to the schemas, and with a look at how it was resolved.
     pub(crate) fn inspect_sealed_node(
         &self,
         id: &str,
         request: &Request,
         inspect: impl FnOnce(&Resolved),
     ) -> Result<Node> {
-        let mut request = request.clone();
-        request.context.pillar = None;
+        let request = without_pillar(request);
         self.resolve(Subject::Node(id), &request, |resolved, _| {
             inspect(resolved);
+            self.check_schemas(&request, resolved)?;
             Ok(resolved.pillar.clone())
         })
     }
@@ -207,6 +212,9 @@ impl Inventory {
     /// The pillar as Salt gets it.
     pub(crate) fn pillar(&self, subject: Subject<'_>, request: &Request) -> Result<Node> {
         self.resolve(subject, request, |resolved, warnings| {
+            if let Subject::Node(_) = subject {
+                self.check_schemas(request, resolved)?;
+            }
             if !self.plugins.opens_loose_messages() {
                 resolved.check_loose_messages(warnings)?;
             }
@@ -236,6 +244,10 @@ impl Inventory {
         })
     }
 
+    fn check_schemas(&self, request: &Request, resolved: &Resolved) -> Result<()> {
+        first_of(self.schemas.violations(&self.resolver, &request.context, resolved))
+    }
+
     /// A plugin may issue a certificate, which must not be for a mix of two versions.
     fn confirm_before_plugins(&self) -> Result<()> {
         match self.attempt.as_ref().filter(|_| !self.plugins.is_empty()) {
@@ -253,7 +265,12 @@ impl Inventory {
         let mut warnings = Vec::new();
         let context = Context { basis: Some(self.basis()), ..request.context.clone() };
         let (pillar, resolved) = (self.resolver.resolve(subject, &context, &mut (), &mut warnings))
-            .and_then(|resolved| Ok((finish(&resolved, &mut warnings)?, resolved)))
+            .and_then(|resolved| {
+                if let Subject::Node(_) = subject {
+                    first_of(self.schemas.clashes(&resolved.layers))?;
+                }
+                Ok((finish(&resolved, &mut warnings)?, resolved))
+            })
             .map_err(|error| error.in_tree(&self.tree().root))?;
         let (pillar, warnings) = self.unless_strict(pillar, warnings)?;
         let mut node = Node::new(pillar, resolved.own, warnings);
@@ -277,6 +294,16 @@ impl Inventory {
             _ => Ok((result, warnings)),
         }
     }
+}
+
+fn without_pillar(request: &Request) -> Request {
+    let mut request = request.clone();
+    request.context.pillar = None;
+    request
+}
+
+fn first_of(errors: Vec<Error>) -> Result<()> {
+    errors.into_iter().next().map_or(Ok(()), Err)
 }
 
 impl fmt::Debug for Inventory {

@@ -50,6 +50,7 @@ mod render;
 #[cfg(feature = "cli")]
 mod report;
 mod resolve;
+mod schema;
 mod scratch;
 mod secret;
 mod stack;

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, Command, CommandFactory, ValueEnum};
 
 use super::Cli;
-use super::options::Format::{self, Csv, Github, Json, Markdown, Table, Text, Yaml};
+use super::options::Format::{self, Csv, Github, Gitlab, Json, Markdown, Sarif, Table, Text, Yaml};
 
 const OUTPUT: &str = "output";
 
@@ -15,10 +15,10 @@ const OUTPUT: &str = "output";
 fn offered(path: &[&str]) -> &'static [Format] {
     match path {
         ["inventory"] => &[Yaml, Json, Table, Csv],
-        ["show" | "top" | "render", ..] => &[Yaml, Json],
+        ["show" | "top" | "render" | "schema", ..] => &[Yaml, Json],
         ["list" | "rename", ..] | ["secret", "list" | "rekey"] => &[Text, Yaml, Json],
         ["explain" | "uses" | "graph"] => &[Text, Json, Yaml],
-        ["check"] => &[Text, Json, Yaml, Github],
+        ["check"] => &[Text, Json, Yaml, Github, Gitlab, Sarif],
         ["diff"] => &[Text, Json, Yaml, Markdown],
         _ => &[],
     }

@@ -18,6 +18,7 @@ mod options;
 mod rename;
 mod report;
 mod salt_config;
+mod schema;
 mod secret;
 mod show;
 mod sought;
@@ -58,6 +59,9 @@ enum Command {
     Report(report::Command),
     #[command(flatten)]
     Secret(secret::Command),
+    /// Start a JSON Schema from what the fleet has
+    #[command(subcommand)]
+    Schema(schema::Command),
     /// Rename a class, with proof that no node changes
     #[command(subcommand)]
     Rename(rename::Command),
@@ -95,6 +99,7 @@ fn dispatch(Cli { command, options }: Cli, console: &mut Console) -> Outcome {
         Command::Report(command) => report::run(command, &options, console),
         Command::Secret(command) => secret::run(command, &options, console),
         Command::Rename(command) => rename::run(command, &options, console),
+        Command::Schema(command) => schema::run(command, &options, console),
         Command::Adapter(adapter) => adapter::run(adapter, &options, console),
         Command::Generate(what) => manual::run(what, console),
     };

@@ -72,6 +72,10 @@ pub(super) enum Format {
     Csv,
     /// Annotations for GitHub Actions; `check` only
     Github,
+    /// GitLab's Code Quality report; `check` only
+    Gitlab,
+    /// SARIF 2.1.0; `check` only
+    Sarif,
     /// A pull-request comment; `diff` only
     Markdown,
 }

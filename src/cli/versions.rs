@@ -4,7 +4,8 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, Error};
 
 /// They only read, and read one tree.
-const READERS: [&str; 7] = ["show", "inventory", "top", "list", "explain", "check", "graph"];
+const READERS: [&str; 8] =
+    ["show", "inventory", "top", "list", "explain", "check", "graph", "schema"];
 
 fn takes(command: &str, option: &str) -> bool {
     READERS.contains(&command) || (command, option) == ("adapter", "pillarenv")

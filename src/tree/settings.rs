@@ -18,11 +18,18 @@ use crate::yaml;
 
 pub(crate) const SETTINGS_FILE: &str = "saltclass.yml";
 const VARIABLE_PREFIX: &str = "SALTCLASS_";
-const PATH_SETTINGS: [&str; 6] =
-    ["pillar_roots", "grains", "gpg_keydir", "gpg_recipients", "pass_dir", "pass_gnupghome"];
+const PATH_SETTINGS: [&str; 7] = [
+    "pillar_roots",
+    "grains",
+    "gpg_keydir",
+    "gpg_recipients",
+    "pass_dir",
+    "pass_gnupghome",
+    "schemas",
+];
 
 /// Paths of data, which each pillar environment has its own version of. Keys are the deployed tree's.
-const DATA_SETTINGS: &[&str] = &["grains", "pass_dir"];
+const DATA_SETTINGS: &[&str] = &["grains", "pass_dir", "schemas"];
 
 /// Settings with a structure of their own, which the module that uses them reads and checks.
 const SECTIONS: &[&str] = &[
@@ -89,6 +96,9 @@ settings! {
     grains: Option<PathBuf> = None,
     trust_grains: bool = false,
     queries: bool = false,
+    schemas: Option<PathBuf> = None,
+    #[serde(deserialize_with = "one_or_many")]
+    exclusive: Vec<String> = Vec::new(),
     unknown_node: UnknownNode = UnknownNode::Ignore,
     regex_whole_match: bool = false,
     gpg_keydir: Option<PathBuf> = None,

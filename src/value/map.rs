@@ -83,6 +83,11 @@ impl Map {
         self.0.values.iter().enumerate().map(|(index, value)| (keys.get(index), value))
     }
 
+    pub(crate) fn entry_at(&self, index: usize) -> Option<(&Value, &Value)> {
+        let value = self.0.values.get(index)?;
+        Some((&self.0.keys.get(index).0, value))
+    }
+
     pub(crate) fn values(&self) -> &[Value] {
         &self.0.values
     }

@@ -25,7 +25,7 @@ impl Rewritten {
 
 impl Value {
     /// What identifies a container that has several owners, or a long string that may have.
-    fn shared_address(&self) -> Option<usize> {
+    pub(crate) fn shared_address(&self) -> Option<usize> {
         match &self.kind {
             Kind::List(list) => list.shared_address(),
             Kind::Map(map) => map.shared_address(),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::ci::{self, Paths};
 use super::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, printable, some_ids, unknown_grains,
 };
@@ -18,29 +19,41 @@ pub(in crate::cli) struct Args {
     /// Also open every secret with the keys at hand; none is printed
     #[arg(long)]
     secrets: bool,
+    /// Also look for likely typos, changed types, and values that have no effect
+    #[arg(long)]
+    tidy: bool,
     /// Check that each state has its SLS file in DIR or DIR/<environment>; may be repeated
     #[arg(long, value_name = "DIR")]
     state_root: Vec<PathBuf>,
 }
 
 pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
-    let format = options.format(&[Format::Text, Format::Json, Format::Yaml, Format::Github])?;
+    use Format::{Github, Gitlab, Json, Sarif, Text, Yaml};
+    let format = options.format(&[Text, Json, Yaml, Github, Gitlab, Sarif])?;
     if let Some(root) = args.state_root.iter().find(|root| !root.is_dir()) {
         return Err(Failure::Usage(format!("--state-root: there is no folder {}", root.display())));
     }
     // `--strict` holds for this run only, where the setting would fail nodes in Salt too.
     let builder = options.builder(&options.path())?;
     let is_strict = builder.location.overrides.get("strict").is_some();
-    let wishes = Wishes { opens_secrets: args.secrets, state_roots: &args.state_root, is_strict };
+    let wishes = Wishes {
+        opens_secrets: args.secrets,
+        state_roots: &args.state_root,
+        is_strict,
+        tidies: args.tidy,
+    };
     let report = match options.open_with(builder.setting("strict", Value::default())) {
         Ok(inventory) => with_progress(|progress| {
             check(&inventory, &options.request().context, &wishes, progress)
         }),
         Err(error) => Report { findings: vec![error.into()], ..Report::default() },
     };
+    let paths = || Paths::new(&options.path());
     let printed = console.print(match format {
-        Format::Text => text(&report),
-        Format::Github => annotations(&report, &options.path()),
+        Text => text(&report),
+        Github => annotations(&report, &paths()),
+        Gitlab => Json.document(&ci::gitlab(&report, &paths())),
+        Sarif => Json.document(&ci::sarif(&report, &paths())),
         _ => format.document(&report.findings.iter().map(|it| data(it, &report)).collect()),
     });
     if let Some(note) = unknown_grains(&report.unknown_grains) {
@@ -53,17 +66,17 @@ fn errors(report: &Report) -> usize {
     report.findings.iter().filter(|finding| !finding.problem.is_warning()).count()
 }
 
-fn severity(finding: &Finding) -> &'static str {
+pub(super) fn severity(finding: &Finding) -> &'static str {
     if finding.problem.is_warning() { "warning" } else { "error" }
 }
 
-fn message(finding: &Finding) -> String {
+pub(super) fn message(finding: &Finding) -> String {
     let more = if finding.has_variants { ", and more like it" } else { "" };
     format!("{}{more}", finding.problem.message())
 }
 
 /// The lines below a message.
-fn notes(finding: &Finding, report: &Report) -> Vec<String> {
+pub(super) fn notes(finding: &Finding, report: &Report) -> Vec<String> {
     let nodes = &finding.nodes;
     let touched = (nodes.len() > 0).then(|| {
         format!(
@@ -140,19 +153,13 @@ fn summary(report: &Report) -> String {
     summary + "."
 }
 
-/// GitHub's workflow commands. Their paths start at the repository, not at the tree.
-fn annotations(report: &Report, tree: &std::path::Path) -> String {
-    let tree = tree.canonicalize().unwrap_or_default();
-    let repository = tree.ancestors().find(|folder| folder.join(".git").exists());
-    let start = repository.map(PathBuf::from).or_else(|| std::env::current_dir().ok());
-    let prefix = start.and_then(|start| tree.strip_prefix(start).ok()).unwrap_or("".as_ref());
+/// GitHub's workflow commands.
+fn annotations(report: &Report, paths: &Paths) -> String {
     let escape = |text: &str| printable(text).replace('%', "%25");
     let property = |text: &str| escape(text).replace(':', "%3A").replace(',', "%2C");
     let annotation = |finding: &Finding| {
         let problem = &finding.problem;
-        let file = problem
-            .file()
-            .map(|file| format!("file={},", property(&prefix.join(file).to_string_lossy())));
+        let file = problem.file().map(|file| format!("file={},", property(&paths.of(file))));
         let line = problem.line().map(|line| format!("line={line},"));
         let lines: Vec<_> = [message(finding)]
             .into_iter()

@@ -1,6 +1,7 @@
 //! The report commands: their options, and their words. `crate::report` finds out what they say.
 
 mod check;
+mod ci;
 mod diff;
 mod diff_text;
 pub(super) mod explain;

@@ -13,6 +13,7 @@ mod references;
 mod sls;
 mod source;
 mod states;
+mod tidy;
 mod visit;
 
 use std::path::PathBuf;
@@ -34,6 +35,7 @@ use policy::Policy;
 use references::Spelling;
 use source::Sources;
 use states::StateRoots;
+use tidy::Tidy;
 use visit::Visit;
 
 /// A line such as `- host.{{ minion_id }}` has another message for every node.
@@ -44,6 +46,7 @@ pub(crate) struct Wishes<'a> {
     pub state_roots: &'a [PathBuf],
     /// Whether warnings count as errors in this run, though not in Salt.
     pub is_strict: bool,
+    pub tidies: bool,
 }
 
 #[derive(Default)]
@@ -74,6 +77,7 @@ struct Checker<'a> {
     states: StateRoots<'a>,
     /// Whether to look for each node's entries in the pass store. Opening them does that too.
     seeks_entries: bool,
+    tidies: bool,
 }
 
 /// What has been found so far.
@@ -111,20 +115,32 @@ pub(crate) fn check(
     let documents = Documents::new(inventory, wishes.opens_secrets);
     let states = StateRoots::new(wishes.state_roots);
     let seeks_entries = !wishes.opens_secrets && inventory.secrets.store.is_at_hand();
-    let checker = Checker { inventory, context, documents, states, seeks_entries };
+    let checker =
+        Checker { inventory, context, documents, states, seeks_entries, tidies: wishes.tidies };
     let mut problems = Vec::new();
     let policy = Policy::new(&tree.settings, wishes.is_strict, &mut problems);
     problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.warnings()).cloned());
     problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.misnamed()));
     problems.extend(recipients::problems(inventory));
+    problems.extend(inventory.schemas.problems());
     let ids = inventory.node_ids().map_err(|error| problems.push(error));
 
     let mut survey = Survey::new(tree);
     problems.into_iter().for_each(|problem| survey.add(problem, None));
     // Without the nodes, every class would seem unused.
     if let Ok(ids) = &ids {
-        for (index, visit) in for_each_node(ids, progress, |id| checker.visit(Subject::Node(id))) {
+        let mut tidy = Tidy::default();
+        for (index, mut visit) in
+            for_each_node(ids, progress, |id| checker.visit(Subject::Node(id)))
+        {
+            if wishes.tidies {
+                tidy.node(index, &visit.classes, visit.notes.take());
+            }
             survey.node(index, visit);
+        }
+        for (warning, nodes) in tidy.findings(&inventory.schemas.keys(), &mut survey.sources) {
+            let finding = survey.finding_for(warning, false);
+            finding.nodes = NodeSet::union([&finding.nodes, &nodes]);
         }
         survey.judge_foreign_references(ids);
         survey.warn_of_globs_as_names(ids);

@@ -19,7 +19,7 @@ const ERRORS_IN_CHECK: [Code; 8] = [
 ];
 
 /// These fail no node even with `strict`. Only `check` looks for most of them.
-const OWN: [Code; 13] = [
+const OWN: [Code; 17] = [
     Code::UnknownExport,
     Code::SkippedMember,
     Code::MisplacedClasses,
@@ -33,6 +33,10 @@ const OWN: [Code; 13] = [
     Code::MissingState,
     Code::WrongRecipients,
     Code::ExpiringKey,
+    Code::NearMissKey,
+    Code::TypeChanged,
+    Code::RedundantValue,
+    Code::DeadValue,
 ];
 
 /// The resolver's other warnings.

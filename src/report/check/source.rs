@@ -59,6 +59,13 @@ impl<'a> Sources<'a> {
         self.line_has(origin, &["{{", "{%"])
     }
 
+    /// Whether Jinja writes some of the line's first key.
+    pub(super) fn has_computed_key(&mut self, origin: Origin) -> bool {
+        let text = self.text(origin.file);
+        let line = origin.line.checked_sub(1).and_then(|index| text.lines().nth(index as usize));
+        line.and_then(|line| line.split(':').next()).is_some_and(|key| key.contains("{{"))
+    }
+
     pub(super) fn calls_salt(&mut self, origin: Origin) -> bool {
         self.line_has(origin, &["salt[", "salt.", "__salt__"])
     }

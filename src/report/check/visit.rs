@@ -9,6 +9,7 @@ use super::documents::Examined;
 use super::references::{
     Overridden, Spelling, Written, is_reference, map_overridden, query_overridden, spelling,
 };
+use super::tidy::Notes;
 use crate::error::{Code, Error, FileId, Origin};
 use crate::resolve::{Action, Answer, Layers, NodeInputs, Recorder, Subject, export_problems};
 use crate::value::{Key, Query, Reference, Value};
@@ -28,6 +29,8 @@ pub(super) struct Visit {
     pub resolved: Vec<Spelling>,
     /// The warnings of those that seem to be meant as text. Other nodes may show that they are not.
     pub foreign: Vec<(Spelling, Error)>,
+    /// For `--tidy`, if the node resolved whole.
+    pub notes: Option<Notes>,
 }
 
 /// A layer, without its data. The first is the node.
@@ -43,6 +46,8 @@ struct Watcher {
     path: Vec<Key>,
     overridden: Vec<Overridden>,
     merged: Value,
+    notes: Option<Notes>,
+    has_broken_reference: bool,
 }
 
 impl Recorder for Watcher {
@@ -52,6 +57,7 @@ impl Recorder for Watcher {
     }
 
     fn forgives_reference(&mut self, error: &Error) -> bool {
+        self.has_broken_reference = true;
         self.visit.problems.push(error.clone());
         true
     }
@@ -65,6 +71,9 @@ impl Recorder for Watcher {
     }
 
     fn value(&mut self, action: Action, earlier: Option<&Value>, later: &Value) {
+        if let Some((notes, earlier)) = self.notes.as_mut().zip(earlier) {
+            notes.merge(&self.path, action, earlier, later);
+        }
         let Some(earlier) = earlier.filter(|_| action == Action::Override) else { return };
         self.visit.problems.extend(query_overridden(earlier, later));
         let is_map = earlier.as_map().is_some() && !earlier.is_empty();
@@ -97,6 +106,10 @@ impl Recorder for Watcher {
         self.visit.problems.extend(answer.unknown_exports.iter().map(|it| it.clone().at(origin)));
     }
 
+    fn step(&mut self, _: &Reference, name: &str) {
+        self.notes.iter_mut().for_each(|notes| notes.reference_names(name));
+    }
+
     fn arrive(&mut self, reference: &Reference, is_found: bool) {
         self.visit.resolved.extend(is_found.then(|| spelling(reference)));
     }
@@ -107,6 +120,7 @@ impl Checker<'_> {
         let (Subject::Node(id) | Subject::Class(id)) = subject;
         let resolver = &self.inventory.resolver;
         let (mut watcher, mut warnings) = (Watcher::default(), Vec::new());
+        watcher.notes = self.tidies.then(Notes::default);
         let resolved = resolver.resolve(subject, self.context, &mut watcher, &mut warnings);
         let mut visit = watcher.visit;
         let layers = match resolved {
@@ -125,6 +139,23 @@ impl Checker<'_> {
                         &watcher.merged,
                         &resolver.tree,
                     ));
+                }
+                // What is missing from a broken node would look like more mistakes.
+                let is_whole = visit.broken.is_empty() && !watcher.has_broken_reference;
+                if matches!(subject, Subject::Node(_)) {
+                    let schemas = &self.inventory.schemas;
+                    visit.problems.extend(schemas.clashes(&resolved.layers));
+                    if is_whole {
+                        visit.problems.extend(schemas.violations(
+                            resolver,
+                            self.context,
+                            &resolved,
+                        ));
+                        visit.notes = watcher.notes.map(|mut notes| {
+                            notes.finish(&resolved.layers, &watcher.merged, &resolved.pillar);
+                            notes
+                        });
+                    }
                 }
                 resolved.layers
             }

@@ -1,0 +1,99 @@
+//! `check --tidy`: what is likely a slip or a leftover, going by the fleet alone.
+//!
+//! Each node tells which of its values met an earlier one, and which keys it ends with. Nothing is
+//! judged until all have been seen. In doubt it stays silent, as false alarms would teach people to
+//! ignore it.
+
+mod keys;
+mod overrides;
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use super::source::Sources;
+use super::visit::Seen;
+use crate::error::{Code, Error, FileId, Origin, quoted};
+use crate::report::NodeSet;
+use keys::Census;
+pub(super) use overrides::Notes;
+use overrides::{Note, Remark};
+
+#[derive(Default)]
+pub(super) struct Tidy {
+    census: Census,
+    /// Each with the line of the other value on its first node.
+    notes: IndexMap<Note, (Origin, NodeSet)>,
+    /// How many nodes have each file.
+    users: HashMap<FileId, usize>,
+    nodes: usize,
+}
+
+impl Tidy {
+    /// A node that failed has no notes, so no value of its files can be judged on every node.
+    pub(super) fn node(&mut self, index: usize, files: &[Seen], notes: Option<Notes>) {
+        self.nodes += 1;
+        for file in foldhash::HashSet::from_iter(files.iter().map(|seen| seen.file)) {
+            *self.users.entry(file).or_default() += 1;
+        }
+        let Some(notes) = notes else { return };
+        notes.pillars.iter().for_each(|pillar| self.census.count(index, pillar));
+        self.census.referenced.extend(notes.referenced);
+        for (note, other) in notes.found {
+            self.notes.entry(note).or_insert((other, NodeSet::default())).1.push(index);
+        }
+    }
+
+    /// `typed_keys` are the top-level keys that have a schema.
+    pub(super) fn findings(
+        self,
+        typed_keys: &[String],
+        sources: &mut Sources<'_>,
+    ) -> Vec<(Error, NodeSet)> {
+        let mut findings = self.census.near_misses(typed_keys);
+        findings.retain(|(warning, _)| !sources.has_computed_key(warning.origin()));
+        for (note, (other, nodes)) in &self.notes {
+            let warning = self.judge(note, *other, nodes.len(), sources);
+            findings.extend(warning.map(|warning| (warning.at(note.origin), nodes.clone())));
+        }
+        findings
+    }
+
+    fn judge(
+        &self,
+        note: &Note,
+        other: Origin,
+        nodes: usize,
+        sources: &mut Sources<'_>,
+    ) -> Option<Error> {
+        let path = quoted(&note.path.join(":"));
+        let is_everywhere = self.users.get(&note.origin.file) == Some(&nodes);
+        // An anchor or a loop puts one line's value at several paths, and it may be needed at any.
+        let paths_reached = self.census.paths_reached(note.origin, note.path.last()?);
+        let (code, message, hint) = match note.remark {
+            Remark::TypeChanged { from, to } => (
+                Code::TypeChanged,
+                format!("{path} is {to} here, but overrides {from}"),
+                format!("the earlier value is at {other}"),
+            ),
+            Remark::Repeats => {
+                let is_typed = !sources.is_computed(note.origin) && !sources.is_computed(other);
+                (is_everywhere && paths_reached == 1 && is_typed).then_some(())?;
+                (
+                    Code::RedundantValue,
+                    format!("{path} already has this value on every node that has this file"),
+                    format!("the same is written at {other}"),
+                )
+            }
+            Remark::Overridden => {
+                // That its one user overrides a default says little about the default.
+                (is_everywhere && paths_reached == 0 && nodes >= self.nodes.min(2)).then_some(())?;
+                (
+                    Code::DeadValue,
+                    format!("{path} is overridden on every node that has this file"),
+                    format!("it is overridden at {other}, for one"),
+                )
+            }
+        };
+        Some(Error::warning(code, message).with_hint(hint))
+    }
+}

@@ -1,0 +1,191 @@
+//! What one node's merges say about the values that took part.
+
+use foldhash::{HashMap, HashSet};
+use smol_str::SmolStr;
+
+use crate::error::{FileId, Origin};
+use crate::render::{Input, Namespace};
+use crate::resolve::{Action, Layers};
+use crate::value::{Key, Kind, Value};
+
+#[derive(Default)]
+pub(in crate::report::check) struct Notes {
+    /// Each with the line of the other value.
+    pub(super) found: Vec<(Note, Origin)>,
+    /// The data of the classes and of the SLS layer, before references are expanded.
+    pub(super) pillars: Vec<Value>,
+    /// The keys that references name.
+    pub(super) referenced: HashSet<SmolStr>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Note {
+    pub origin: Origin,
+    pub path: Vec<SmolStr>,
+    pub remark: Remark,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Remark {
+    TypeChanged {
+        from: &'static str,
+        to: &'static str,
+    },
+    /// It overrides an equal value.
+    Repeats,
+    /// Another value overrides it. An equal one does not count, or both would be called needless.
+    Overridden,
+}
+
+impl Notes {
+    /// `later` is about to be merged at `path`.
+    pub(in crate::report::check) fn merge(
+        &mut self,
+        path: &[Key],
+        action: Action,
+        earlier: &Value,
+        later: &Value,
+    ) {
+        let waits = earlier.as_deferred().is_some() || later.as_deferred().is_some();
+        // Salt may merge one SLS file twice.
+        let is_itself = earlier.origin == later.origin;
+        if !matches!(action, Action::Override | Action::Replace) || waits || is_itself {
+            return;
+        }
+        let mut path = Vec::from_iter(path.iter().map(|key| SmolStr::new(key.0.to_step())));
+        if action == Action::Override {
+            self.compare(&path, earlier, later);
+        }
+        self.overridden(&mut path, earlier, Some(later), later.origin);
+    }
+
+    pub(in crate::report::check) fn reference_names(&mut self, key: &str) {
+        self.referenced.insert(key.into());
+    }
+
+    /// `merged` is the node's pillar before expansion, and `pillar` is the result.
+    pub(in crate::report::check) fn finish(
+        &mut self,
+        layers: &Layers,
+        merged: &Value,
+        pillar: &Value,
+    ) {
+        self.pillars.push(merged.clone());
+        if let Some(sls) = layers.sls.as_ref().filter(|sls| !sls.is_alone) {
+            self.pillars.push(sls.pillar.clone());
+            self.over_sls_layer(&mut Vec::new(), &sls.pillar, merged, pillar);
+        }
+        // Two classes that do not include each other must each work alone.
+        let mut inherited = HashMap::default();
+        self.found.retain(|(note, earlier)| {
+            let file = note.origin.file;
+            note.remark != Remark::Repeats
+                || inherited
+                    .entry(file)
+                    .or_insert_with(|| files_beneath(file, layers))
+                    .contains(&earlier.file)
+        });
+        // A template may have read a value before it was overridden.
+        let inputs = layers.loaded.iter().flat_map(|layer| layer.document.reads.inputs());
+        let (mut read, mut reads_all) = (HashSet::default(), false);
+        for input in inputs {
+            match input {
+                Input::Entry(Namespace::Pillar, key) => {
+                    _ = read.insert(SmolStr::new(key.0.to_step()))
+                }
+                Input::Whole(Namespace::Pillar) => reads_all = true,
+                _ => {}
+            }
+        }
+        let is_read =
+            |note: &Note| reads_all || note.path.first().is_some_and(|it| read.contains(it));
+        self.found.retain(|(note, _)| note.remark != Remark::Overridden || !is_read(note));
+    }
+
+    /// The two layers merge as wholes, which no recorder is told of.
+    fn over_sls_layer(
+        &mut self,
+        path: &mut Vec<SmolStr>,
+        sls: &Value,
+        classes: &Value,
+        result: &Value,
+    ) {
+        let (Some(sls), Some(classes), Some(result)) =
+            (sls.as_map(), classes.as_map(), result.as_map())
+        else {
+            if result.origin == classes.origin && result == classes {
+                self.compare(path, sls, classes);
+            }
+            return;
+        };
+        for (key, later) in classes.entries() {
+            if let Some((earlier, result)) = sls.get_key(key).zip(result.get_key(key)) {
+                path.push(SmolStr::new(key.0.to_step()));
+                self.over_sls_layer(path, earlier, later, result);
+                path.pop();
+            }
+        }
+    }
+
+    fn compare(&mut self, path: &[SmolStr], earlier: &Value, later: &Value) {
+        let is_switch = |value: &Value| matches!(value.kind, Kind::Bool(_));
+        let is_container = |value: &Value| matches!(value.kind, Kind::Map(_) | Kind::List(_));
+        let remark = match (type_of(earlier), type_of(later)) {
+            _ if earlier == later => Remark::Repeats,
+            // That is `map-overridden`.
+            _ if earlier.as_map().is_some_and(|map| !map.is_empty()) => return,
+            // `tls: false` and `tls: {cert: …}` are two usual forms of one setting.
+            _ if is_switch(earlier) && is_container(later) => return,
+            (Some(from), Some(to)) if from != to => Remark::TypeChanged { from, to },
+            _ => return,
+        };
+        self.found.push((Note { origin: later.origin, path: path.into(), remark }, earlier.origin));
+    }
+
+    /// `later` is what stands at `path` afterwards, and `by` the line that overrides.
+    fn overridden(
+        &mut self,
+        path: &mut Vec<SmolStr>,
+        earlier: &Value,
+        later: Option<&Value>,
+        by: Origin,
+    ) {
+        if let Some(map) = earlier.as_map() {
+            for (key, value) in map.entries() {
+                path.push(SmolStr::new(key.0.to_step()));
+                let later = later.and_then(|later| later.as_map()?.get_key(key));
+                self.overridden(path, value, later, by);
+                path.pop();
+            }
+        // An empty value is a placeholder, which is meant to be overridden.
+        } else if !earlier.is_empty() && later != Some(earlier) {
+            let note =
+                Note { origin: earlier.origin, path: path.clone(), remark: Remark::Overridden };
+            self.found.push((note, by));
+        }
+    }
+}
+
+/// The files that `file` inherits from: those that it includes at any depth, and all SLS files, which
+/// rely on the order of a top file.
+fn files_beneath(file: FileId, layers: &Layers) -> HashSet<FileId> {
+    let document = |index: usize| &layers.loaded[index].document;
+    let all = 0..layers.loaded.len();
+    let mut pending = Vec::from_iter(all.clone().filter(|index| document(*index).file == file));
+    let mut reached = HashSet::from_iter(all.filter(|index| document(*index).sls.is_some()));
+    while let Some(layer) = pending.pop() {
+        let included = layers.includes.iter().filter(|(from, ..)| *from == layer);
+        pending.extend(included.map(|(_, to, _)| *to).filter(|to| reached.insert(*to)));
+    }
+    reached.into_iter().map(|index| document(index).file).collect()
+}
+
+/// `None` for a placeholder, and where the type is not known until later.
+fn type_of(value: &Value) -> Option<&'static str> {
+    match &value.kind {
+        Kind::Null | Kind::Secret(_) | Kind::Deferred(_) => None,
+        Kind::Str(text) if text.is_empty() => None,
+        Kind::Unexpanded(text) if text.whole().is_some() || text.query().is_some() => None,
+        _ => Some(value.describe()),
+    }
+}

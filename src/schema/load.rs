@@ -1,0 +1,243 @@
+//! Finds, reads and compiles the schemas. `$ref` is served from their folder, and from nowhere else.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use foldhash::HashMap;
+use jsonschema::{Retrieve, Uri, ValidationError, Validator};
+
+use super::instance::{Instance, Pillar, child, to_json};
+use super::violation::{Violation, Wording, steps};
+use crate::error::{Code, Error, FileId, LineMap, Result, quoted};
+use crate::tree::{Basis, Root, SETTINGS_FILE, SharedBasis, Tree};
+use crate::value::{Limits, Value, View};
+use crate::{json, yaml};
+
+/// The address of the folder, against which a relative `$ref` is resolved. It leads nowhere else.
+const FOLDER_URI: &str = "saltclass:///schemas/";
+const EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
+/// A smaller value is checked faster than it is looked up.
+const FEWEST_VALUES_REMEMBERED: u64 = 16;
+const MOST_REMEMBERED: usize = 256;
+/// More than this for one key of one node tell nothing new.
+const MOST_VIOLATIONS: usize = 1000;
+/// What the validator may need for each level of a value, with room to spare.
+const STACK_PER_LEVEL: usize = 32 << 10;
+
+pub(super) struct Folder {
+    root: Root,
+    /// From the tree, if it lies inside.
+    path: PathBuf,
+    limits: Limits,
+    /// Each key's file.
+    files: HashMap<String, String>,
+}
+
+pub(super) struct Schema {
+    validator: Validator<Pillar>,
+    documents: Documents,
+    /// Values that nodes share and that have passed, by address. Holding one keeps its address taken.
+    passed: RwLock<HashMap<usize, Value>>,
+}
+
+/// The files that make up a schema, by their names in the folder.
+#[derive(Default)]
+pub(super) struct Documents(BTreeMap<String, Value>);
+
+/// Reads the files of one schema, and keeps what the validator's errors would lose.
+#[derive(Clone)]
+struct Reader {
+    folder: Arc<Folder>,
+    basis: SharedBasis,
+    documents: Arc<Mutex<Documents>>,
+    failure: Arc<Mutex<Option<Error>>>,
+}
+
+impl Folder {
+    pub(super) fn list(tree: &Tree, path: &Path, basis: &mut Basis) -> Result<Folder> {
+        let root = Root::new(tree.settings.files_for("schemas", &tree.root), &tree.root);
+        let path = path.strip_prefix(&*root).unwrap_or(path).to_owned();
+        if !root.find(&path, basis)?.is_some_and(|found| found.is_folder()) {
+            let message = format!("`schemas`: there is no folder {}", path.display());
+            return Err(Error::new(Code::BadSetting, message).at(FileId::new(SETTINGS_FILE)));
+        }
+        let mut names = Vec::new();
+        let problems = root.walk(&path, basis, |folder, name| {
+            names.extend(name.into_string().ok().filter(|_| **folder == *path));
+        });
+        if let Some(problem) = problems.into_iter().next() {
+            return Err(problem.as_warning(false));
+        }
+        names.sort();
+        let mut files = HashMap::default();
+        for name in &names {
+            let Some(key) = EXTENSIONS.iter().find_map(|it| name.strip_suffix(it)) else {
+                continue;
+            };
+            if let Some(other) = files.insert(key.to_owned(), name.clone()) {
+                let message = format!("{} has a second schema, in {other}", quoted(key));
+                let error = Error::new(Code::DuplicateFile, message).help("keep one");
+                return Err(error.at(FileId::of(&path.join(name))));
+            }
+        }
+        Ok(Folder { root, path, limits: tree.limits(), files })
+    }
+
+    pub(super) fn file_for(&self, key: &str) -> Option<&str> {
+        self.files.get(key).map(String::as_str)
+    }
+
+    pub(super) fn files(&self) -> impl Iterator<Item = &str> {
+        self.files.values().map(String::as_str)
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.files.keys().map(String::as_str)
+    }
+
+    fn read(&self, name: &str, basis: &mut Basis) -> Result<Value> {
+        let source = self.root.read(&self.path.join(name), &self.limits, basis)?;
+        let load = if name.ends_with(".json") { json::load } else { yaml::load };
+        let document = load(&source.text, &LineMap::of(&source.text, source.file), &self.limits)?;
+        if document.as_map().is_none() && !matches!(document.view(), View::Bool(_)) {
+            let message = format!("a schema must be a map, not {}", document.describe());
+            return Err(Error::new(Code::BadSchema, message).at(source.file));
+        }
+        Ok(document)
+    }
+}
+
+impl Reader {
+    fn read(&self, name: &str) -> Result<serde_json::Value> {
+        let document = self.basis.record(|basis| self.folder.read(name, basis))?;
+        let mut json = to_json(&document);
+        // An `$id` is mostly a web address, and would send each relative `$ref` there.
+        json.as_object_mut().map(|keywords| keywords.remove("$id"));
+        let mut documents = self.documents.lock().unwrap_or_else(PoisonError::into_inner);
+        documents.0.insert(name.to_owned(), document);
+        Ok(json)
+    }
+
+    fn depth_of(&self, name: &str) -> usize {
+        let documents = self.documents.lock().unwrap_or_else(PoisonError::into_inner);
+        documents.0[name].summary().depth as usize + 1
+    }
+}
+
+impl Retrieve for Reader {
+    fn retrieve(
+        &self,
+        uri: &Uri<String>,
+    ) -> Result<serde_json::Value, Box<dyn std::error::Error + Send + Sync>> {
+        let outside = || {
+            let message = format!("{} is not in the folder of schemas", quoted(uri.as_str()));
+            let hint =
+                "`$ref` never reaches the network or other folders; copy the file into this one";
+            Error::new(Code::BadSchema, message).help(hint)
+        };
+        let read = name_in_folder(uri).ok_or_else(outside).and_then(|name| self.read(&name));
+        read.map_err(|error| {
+            *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error.clone());
+            error.into()
+        })
+    }
+}
+
+/// A file's path as the path of a URI.
+pub(crate) fn uri_path(path: &str) -> String {
+    let encoded = |byte: u8| match byte {
+        b'/' | b'-' | b'.' | b'_' | b'~' => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    path.bytes().map(encoded).collect()
+}
+
+fn name_in_folder(uri: &Uri<String>) -> Option<String> {
+    uri.as_str().strip_prefix(FOLDER_URI)?;
+    let path = uri.path().decode().to_string_lossy();
+    let name = path.splitn(3, '/').nth(2)?;
+    name.split('/').all(|step| !matches!(step, "" | "..")).then(|| name.to_owned())
+}
+
+impl Documents {
+    /// The keyword that an error is about, and the schema that it stands in.
+    pub(super) fn keyword(&self, error: &ValidationError<'_>) -> Option<(&Value, &Value)> {
+        let uri = error.absolute_keyword_location()?;
+        let document = self.0.get(&name_in_folder(uri)?)?;
+        let pointer = uri.fragment()?.decode().to_string_lossy();
+        steps(&pointer)
+            .try_fold((document, document), |(here, _), step| Some((child(here, &step)?, here)))
+    }
+}
+
+impl Schema {
+    pub(super) fn compile(folder: &Arc<Folder>, file: &str, basis: &mut Basis) -> Result<Schema> {
+        let (shared, documents, failure) = Default::default();
+        let reader = Reader { folder: folder.clone(), basis: shared, documents, failure };
+        let options = jsonschema::options_for::<Pillar>()
+            .with_base_uri(format!("{FOLDER_URI}{}", uri_path(file)))
+            .with_retriever(reader.clone())
+            .should_validate_formats(true)
+            .should_ignore_unknown_formats(false);
+        let built = reader.read(file).map(|json| {
+            let room = STACK_PER_LEVEL * 4 * reader.depth_of(file);
+            stacker::maybe_grow(room, room, || options.build(&json))
+        });
+        basis.include(&reader.basis.take());
+        let documents = reader.documents.lock();
+        let documents = std::mem::take(&mut *documents.unwrap_or_else(PoisonError::into_inner));
+        let validator = built?.map_err(|error| {
+            let failure = reader.failure.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let failure = failure.unwrap_or_else(|| invalid(&error, &documents.0[file]));
+            failure.at(FileId::of(&folder.path.join(file)))
+        })?;
+        Ok(Schema { validator, documents, passed: RwLock::default() })
+    }
+
+    /// `value` is that of the top-level `key`.
+    pub(super) fn violations<'a>(&self, key: &str, value: &'a Value) -> Vec<Violation<'a>> {
+        let size = value.summary();
+        let address = value.shared_address().filter(|_| size.values >= FEWEST_VALUES_REMEMBERED);
+        let has_passed = |address| {
+            self.passed.read().unwrap_or_else(PoisonError::into_inner).contains_key(&address)
+        };
+        if address.is_some_and(has_passed) {
+            return Vec::new();
+        }
+        let room = STACK_PER_LEVEL * (size.depth as usize + 1);
+        let violations = stacker::maybe_grow(room, room, || {
+            let mut found = Vec::new();
+            if !self.validator.is_valid(Instance::Value(value)) {
+                let wording = Wording { key, top: value, documents: &self.documents };
+                let errors = self.validator.iter_errors(Instance::Value(value));
+                let all = errors.flat_map(|error| wording.violations(&error));
+                found.extend(all.take(MOST_VIOLATIONS));
+            }
+            found
+        });
+        if let Some(address) = address.filter(|_| violations.is_empty()) {
+            let mut passed = self.passed.write().unwrap_or_else(PoisonError::into_inner);
+            if passed.len() == MOST_REMEMBERED {
+                passed.clear();
+            }
+            passed.insert(address, value.clone());
+        }
+        violations
+    }
+}
+
+/// The validator's refusal of a schema, at the line that it names.
+fn invalid(error: &ValidationError<'_>, document: &Value) -> Error {
+    let pointer = error.instance_path().as_str();
+    let place = steps(pointer).try_fold(document, |here, step| child(here, &step));
+    let place = place.filter(|_| !pointer.is_empty());
+    let cause = error.to_string().replace(FOLDER_URI, "");
+    let has_null =
+        |value: &Value| value.children().iter().chain([value]).any(|it| *it == Value::default());
+    let hint = (pointer.ends_with("/type") && place.is_some_and(has_null))
+        .then(|| "YAML reads a bare null as no value; write 'null'".to_owned());
+    let error = Error::new(Code::BadSchema, format!("this is no valid JSON Schema: {cause}"));
+    error.at(place.map(|value| value.origin).unwrap_or_default()).with_hint(hint)
+}

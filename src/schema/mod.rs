@@ -1,0 +1,108 @@
+//! What a fleet demands of its nodes: a JSON Schema for each top-level key, and classes that exclude
+//! each other.
+//!
+//! The resolved pillar is checked in place while its secrets are sealed, so no key is needed. A
+//! schema is read when the first node has its key.
+
+mod blame;
+mod exclusive;
+#[cfg(feature = "cli")]
+mod infer;
+mod instance;
+mod load;
+mod violation;
+
+use std::sync::Arc;
+
+use glob::Pattern;
+
+use crate::error::{Error, Result};
+use crate::resolve::{Context, Layers, Resolved, Resolver};
+use crate::tree::{Basis, Memo, Tree, pattern};
+use blame::References;
+#[cfg(feature = "cli")]
+pub(crate) use infer::Shape;
+#[cfg(feature = "cli")]
+pub(crate) use load::uri_path;
+use load::{Folder, Schema};
+
+pub(crate) struct Schemas {
+    tree: Arc<Tree>,
+    exclusive: Vec<Pattern>,
+    folder: Memo<(), Arc<Folder>>,
+    /// By the file's name in the folder.
+    compiled: Memo<String, Arc<Schema>>,
+}
+
+impl Schemas {
+    pub(crate) fn new(tree: Arc<Tree>) -> Schemas {
+        let exclusive = tree.settings.exclusive.iter().map(|glob| pattern(glob)).collect();
+        Schemas { tree, exclusive, folder: Memo::default(), compiled: Memo::default() }
+    }
+
+    /// An error for each class that another of the node's excludes.
+    pub(crate) fn clashes(&self, layers: &Layers) -> Vec<Error> {
+        self.exclusive.iter().flat_map(|glob| exclusive::clashes(glob, layers)).collect()
+    }
+
+    /// An error for each value of the node that breaks a schema, and for each broken schema that the
+    /// node needs.
+    pub(crate) fn violations(
+        &self,
+        resolver: &Resolver,
+        context: &Context,
+        resolved: &Resolved,
+    ) -> Vec<Error> {
+        let (mut errors, mut violations) = (Vec::new(), Vec::new());
+        resolved.inputs.basis.record(|basis| {
+            let folder = match self.folder(basis) {
+                Ok(Some(folder)) => folder,
+                Ok(None) => return,
+                Err(error) => return errors.push(error),
+            };
+            for (key, value) in resolved.pillar.as_map().into_iter().flat_map(|map| map.iter()) {
+                let key = instance::name_of(key);
+                match folder.file_for(&key).map(|file| self.schema(&folder, file, basis)) {
+                    Some(Ok(schema)) => violations.extend(schema.violations(&key, value)),
+                    Some(Err(error)) => errors.push(error),
+                    None => {}
+                }
+            }
+        });
+        if !violations.is_empty() {
+            let references = References::of(resolver, &resolved.layers.loaded[0].name, context);
+            let placed = violations.into_iter().map(|violation| references.place(violation));
+            errors.extend(placed.map(|error| resolved.layers.trace(error)));
+        }
+        errors
+    }
+
+    /// What is wrong with the schemas themselves, whether or not a node needs them.
+    pub(crate) fn problems(&self) -> Vec<Error> {
+        let basis = &mut Basis::default();
+        match self.folder(basis) {
+            Ok(Some(folder)) => {
+                folder.files().filter_map(|file| self.schema(&folder, file, basis).err()).collect()
+            }
+            Ok(None) => Vec::new(),
+            Err(error) => vec![error],
+        }
+    }
+
+    /// The keys that have a schema.
+    pub(crate) fn keys(&self) -> Vec<String> {
+        let folder = self.folder(&mut Basis::default()).ok().flatten();
+        folder.iter().flat_map(|folder| folder.keys()).map(str::to_owned).collect()
+    }
+
+    fn folder(&self, user: &mut Basis) -> Result<Option<Arc<Folder>>> {
+        let Some(path) = &self.tree.settings.schemas else { return Ok(None) };
+        let list = |basis: &mut Basis| Folder::list(&self.tree, path, basis).map(Arc::new);
+        self.folder.get_for(user, &(), list).map(Some)
+    }
+
+    fn schema(&self, folder: &Arc<Folder>, file: &str, user: &mut Basis) -> Result<Arc<Schema>> {
+        self.compiled
+            .get_for(user, file, |basis| Schema::compile(folder, file, basis).map(Arc::new))
+    }
+}

@@ -1,0 +1,272 @@
+use saltclass::{Inventory, Request};
+
+use crate::common::{Tree, run, tool};
+use crate::{findings, sls_tree};
+
+const SETTINGS: (&str, &str) = ("saltclass.yml", "schemas: schemas\n");
+const APP: (&str, &str) = (
+    "schemas/app.yml",
+    "type: object
+properties:
+  port: {type: integer, maximum: 65535}
+  version: {type: string}
+  worker_processes: {type: integer}
+  hosts: {type: array, items: {type: string}}
+additionalProperties: false
+",
+);
+
+/// One node, `a`, whose `app` has this schema and this value.
+fn typed(schema: &str, value: &str) -> Tree {
+    let node = format!("pillars:\n  app: {value}\n");
+    Tree::new(&[SETTINGS, ("schemas/app.yml", schema), ("nodes/a.yml", &node)])
+}
+
+fn message(tree: &Tree) -> String {
+    let inventory = Inventory::open(tree.path()).unwrap();
+    format!("{:#}", inventory.node("a", &Request::new()).unwrap_err())
+}
+
+#[track_caller]
+fn says(tree: &Tree, phrases: &[&str]) {
+    let message = message(tree);
+    phrases.iter().for_each(|it| assert!(message.contains(it), "no {it:?} in: {message}"));
+}
+
+#[test]
+fn each_slip_names_its_path_its_line_and_the_rule() {
+    for (value, phrases) in [
+        (
+            "{port: fourfourthree}",
+            &["`app:port` is a string, but must be an integer", "`type` at schemas/app.yml:3"][..],
+        ),
+        ("{port: '80'}", &["without quotes"]),
+        ("{port: 70000}", &["`app:port`", "65535", "`maximum` at schemas/app.yml:3"]),
+        ("{version: 1.30}", &["`app:version`", "quote it"]),
+        ("{worker_proceses: 2}", &["`app:worker_proceses`", "did you mean `worker_processes`?"]),
+        ("{hosts: web1}", &["must be a list"]),
+        ("{hosts: [a, no]}", &["`app:hosts:1` is a boolean", "quote it"]),
+    ] {
+        let tree = typed(APP.1, value);
+        says(&tree, &[phrases, &["nodes/a.yml:2: "]].concat());
+        tree.show("a").refuses(&["error[schema]"]);
+    }
+    typed(APP.1, "{port: 443, version: '1.30', hosts: [a]}").show("a").quietly();
+}
+
+#[test]
+fn other_rules_are_worded_too() {
+    for (schema, value, phrase) in [
+        ("required: [name]", "{nmae: a}", "lacks the key `name` (is `nmae` a typo?"),
+        ("enum: [prod, staging]", "prd", "did you mean `prod`?"),
+        ("format: ipv4", "10.0.0.256", "ipv4"),
+        ("additionalProperties: false", "{a: 1}", "`app:a` is not a known key"),
+        ("propertyNames: {pattern: '^[a-z]+$'}", "{A: 1}", "a key that is not allowed"),
+        ("properties: {'80': {type: string}}", "{80: 1}", "`app:80` is a number"),
+        ("properties: {a/b: {type: string}}", "{a/b: 1}", "`app:a/b` is a number"),
+        (
+            "anyOf: [{type: string}, {properties: {a: {type: string}}}]",
+            "{a: 1}",
+            "`app:a` is a number",
+        ),
+        ("anyOf: [{type: string}, {type: array}]", "1", "none of the allowed forms"),
+        ("maximum: 10", ".inf", "maximum"),
+        ("uniqueItems: true", "[1, 1]", "unique"),
+    ] {
+        says(&typed(schema, value), &[phrase]);
+    }
+}
+
+#[test]
+fn the_line_behind_references_is_blamed() {
+    let tree = Tree::new(&[
+        SETTINGS,
+        APP,
+        (
+            "classes/app.yml",
+            "pillars:\n  app:\n    port: ${web_port}\n  web_port: ${ports:${kind}}\n",
+        ),
+        ("nodes/a.yml", "classes: [app]\npillars:\n  kind: tls\n  ports:\n    tls: https\n"),
+    ]);
+    says(&tree, &["nodes/a.yml:5: `app:port`", "classes/app.yml:4 → classes/app.yml:3"]);
+}
+
+#[test]
+fn check_reports_each_violation_once_with_its_nodes() {
+    let node = "classes: [app]\n";
+    let tree = Tree::new(&[
+        SETTINGS,
+        APP,
+        ("classes/app.yml", "pillars:\n  app:\n    port: x\n    verison: a\n"),
+        ("nodes/a.yml", node),
+        ("nodes/b.yml", node),
+        ("nodes/c.yml", "pillars: {other: 1}\n"),
+    ]);
+    assert_eq!(findings(&tree, &[]), ["schema classes/app.yml:3 2", "schema classes/app.yml:4 2"]);
+    tree.show("c").quietly();
+    // The way to find out why must stay open.
+    tree.run(&["explain", "a", "app:port"]).succeeds();
+    tree.write("saltclass.yml", "{schemas: schemas, silence: [schema]}");
+    assert!(findings(&tree, &[]).contains(&"schema classes/app.yml:3 2".into()));
+}
+
+#[test]
+fn a_secret_is_a_string_that_passes() {
+    let tree = Tree::example();
+    let secret = "'pass:backup/db1.zrh'";
+    let node = format!(
+        "#!yaml|pass\npillars:\n  app:\n    key: {secret}\n    all: [{secret}, {secret}]\n"
+    );
+    tree.write("nodes/a.yml", node);
+    let with = |rule: &str| {
+        tree.write(
+            "schemas/app.yml",
+            format!("properties: {{key: {rule}, all: {{uniqueItems: true}}}}"),
+        );
+        tree.show("a")
+    };
+    for rule in [
+        "{type: string, pattern: '^x$', minLength: 99, format: ipv4}",
+        "{enum: [a]}",
+        "{oneOf: [{type: integer}, {pattern: '^x$'}]}",
+    ] {
+        with(rule).succeeds();
+    }
+    with("{type: integer}").refuses(&["`app:key` is a secret"]);
+}
+
+#[test]
+fn a_ref_reaches_the_folder_and_nothing_else() {
+    let tree = typed("$id: https://example.com/app\n$ref: 'lib/a%20b.json#/$defs/port'", "x");
+    tree.write(
+        "schemas/lib/a b.json",
+        "\u{feff}{\"$defs\": {\r\n\"port\": {\"type\": \"integer\"}}}",
+    );
+    says(&tree, &["must be an integer", "schemas/lib/a b.json:2"]);
+    tree.write("outside.json", "{}");
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let (address, file) = (listener.local_addr().unwrap(), tree.join("outside.json"));
+    for target in [
+        format!("http://{address}/app.json"),
+        format!("file://{}", file.display()),
+        "../outside.json".into(),
+        "..%2Foutside.json".into(),
+    ] {
+        tree.write("schemas/app.yml", format!("$ref: '{target}'"));
+        says(&tree, &["schemas/app.yml", "is not in the folder of schemas"]);
+    }
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn a_broken_schema_is_refused_and_never_skipped() {
+    for (schema, phrase) in [
+        ("properties:\n  port: {type: int}", "schemas/app.yml:2: this is no valid JSON Schema"),
+        ("type: [string, null]", "write 'null'"),
+        ("", "a schema must be a map"),
+        ("a: [", "schemas/app.yml:"),
+        ("pattern: '('", "no valid JSON Schema"),
+        ("format: ip4", "ip4"),
+        ("$ref: gone.yml", "schemas/gone.yml"),
+        ("$ref: '#/$defs/gone'", "/$defs/gone"),
+    ] {
+        says(&typed(schema, "x"), &[phrase]);
+    }
+    let tree = typed("{}", "x");
+    tree.write("schemas/unused.yml", "type: int");
+    assert_eq!(findings(&tree, &[]), ["bad-schema schemas/unused.yml:1 0"]);
+    tree.write("schemas/app.json", "{}");
+    says(&tree, &["a second schema"]);
+    tree.write("saltclass.yml", "schemas: shcemas");
+    says(&tree, &["there is no folder shcemas"]);
+}
+
+#[test]
+fn a_schema_that_refers_to_itself_ends() {
+    typed("$ref: '#'", "{a: 1}").show("a").succeeds();
+    let deep = format!("{}1{}", "[".repeat(50), "]".repeat(50));
+    says(&typed("{type: array, items: {$ref: '#'}}", &deep), &["must be a list"]);
+}
+
+#[test]
+fn a_long_lived_inventory_sees_a_schema_change() {
+    let shared = format!("pillars:\n  app: {:?}\n", Vec::from_iter(0..50));
+    let tree = Tree::new(&[
+        SETTINGS,
+        ("schemas/app.yml", "items: {$ref: lib/item.yml}"),
+        ("schemas/lib/item.yml", "type: integer"),
+        ("classes/app.yml", &shared),
+        ("nodes/a.yml", "classes: [app]"),
+    ]);
+    let mut inventory = Inventory::open(tree.path()).unwrap();
+    let mut code = || {
+        inventory.refresh().unwrap();
+        inventory.node("a", &Request::new()).err().map(|error| error.code())
+    };
+    assert_eq!([code(), code()], [None, None]);
+    tree.write("schemas/lib/item.yml", "maximum: 48");
+    assert_eq!(code(), Some("schema"));
+}
+
+#[test]
+fn a_revision_has_its_own_schemas_and_diff_tells_of_a_violation() {
+    let tree = typed(APP.1, "{port: 80}");
+    for step in ["init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm a"] {
+        run(tool("git").current_dir(tree.path()).args(step.split(' '))).succeeds();
+    }
+    tree.write(APP.0, "properties: {port: {minimum: 1024}}");
+    tree.run(&["show", "node", "a", "--rev", "HEAD"]).quietly();
+    let diff = tree.run(&["diff", "HEAD"]);
+    assert!(diff.stdout.contains("1024") && diff.status != Some(0), "{diff:?}");
+}
+
+#[test]
+fn a_node_has_one_class_of_each_exclusive_pattern() {
+    let tree = Tree::new(&[
+        ("saltclass.yml", "exclusive: ['env.*', 'site.*']"),
+        ("classes/env/prod/init.yml", "classes: [.tls]"),
+        ("classes/env/prod/tls.yml", "states: [tls]"),
+        ("classes/env/staging.yml", "states: [debug]"),
+        ("classes/lab.yml", "classes:\n  - env.staging"),
+        ("nodes/a.yml", "classes: [env.prod, lab]"),
+        ("nodes/b.yml", "classes: [env.prod]"),
+    ]);
+    says(&tree, &["classes/lab.yml:2: ", "both `env.prod` and `env.staging`", "nodes/a.yml:1"]);
+    tree.run(&["top"]).refuses(&["env.staging"]);
+    tree.show("b").quietly();
+    assert_eq!(findings(&tree, &[]), ["schema classes/lab.yml:2 1"]);
+}
+
+#[test]
+fn an_sls_pillar_is_held_to_both() {
+    let tree = sls_tree(&[
+        ("saltclass.yml", "{schemas: schemas, grains: grains.json, exclusive: 'env.*'}"),
+        APP,
+        ("top.sls", "base:\n  '*': [env.prod]\n  a: [app]\n  b: [env.lab]\n"),
+        ("env/prod.sls", "app: {port: 1}"),
+        ("env/lab.sls", "lab: true"),
+        ("app.sls", "app:\n  version: 1.30\n"),
+    ]);
+    assert_eq!(findings(&tree, &[]), ["schema app.sls:2 1", "schema top.sls:4 1"]);
+    tree.show("a").refuses(&["app.sls"]);
+    tree.show("c").quietly();
+}
+
+#[test]
+fn so_is_a_reclass_inventory() {
+    for dialect in ["reclass", "kapitan"] {
+        let nodes = if dialect == "kapitan" { "targets" } else { "nodes" };
+        let tree = Tree::new(&[
+            ("saltclass.yml", &format!("{{schemas: schemas, dialect: {dialect}}}")),
+            APP,
+            ("classes/app.yml", "parameters:\n  app:\n    port: ${default}\n  default: 80\n"),
+            (
+                &format!("{nodes}/a.yml"),
+                "classes: [app]\nparameters:\n  app:\n    port: ${p}\n  p: x\n",
+            ),
+        ]);
+        says(&tree, &[&format!("{nodes}/a.yml:5: `app:port` is a string")]);
+    }
+}
