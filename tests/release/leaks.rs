@@ -34,6 +34,8 @@ const DISCREET: &[&str] = &[
     "explain n x:nowhere",
     "check",
     "check -o json",
+    "check --tidy -o sarif",
+    "schema infer x",
     "diff ../old",
     "diff ../old -o json",
     "diff . ../old -o markdown",
