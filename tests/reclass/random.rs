@@ -1,7 +1,7 @@
 //! Seeded inventories that are dense with references, merges and prefixes.
 //!
 //! They keep clear of the faults in `cases/differences.txt`. So prefixes and references to maps stand
-//! only where nothing copies them, and a `~` only in inventories that have no mistakes for it to drop.
+//! only where nothing copies them, and prefixes only in inventories that have no mistakes to drop.
 
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
@@ -124,7 +124,7 @@ impl Generator {
     ) -> String {
         let prefix = match self.rng.gen_range(0..40) {
             0..6 if has_prefixes && !self.makes_mistakes => "~",
-            6 if has_prefixes => "=",
+            6 if has_prefixes && !self.makes_mistakes => "=",
             _ => "",
         };
         format!(
