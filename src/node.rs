@@ -64,7 +64,7 @@ pub struct Node {
     /// `__saltclass__` as resolved, whatever a plugin then does to the pillar.
     own: Value,
     /// See [`Resolved::exports`](crate::resolve::Resolved::exports).
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) exports: Option<Value>,
     pub(crate) warnings: Vec<Error>,
 }

@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use clap::Subcommand;
 
 use super::options::Format;
-use super::{Console, Options, Outcome, ansible, embed};
+use super::{Console, Options, Outcome, ansible, embed, reclass};
 use crate::error::{Code, Error, Result};
 use crate::inventory::LiveTree;
 use crate::tree::pillarenvs::BASE;
@@ -22,6 +22,8 @@ pub(super) enum Adapter {
     Salt(ForSalt),
     /// Groups and host variables, for an inventory script of Ansible's
     Ansible(ansible::Args),
+    /// A node or a whole inventory, as the `reclass` command prints it
+    Reclass(reclass::Args),
 }
 
 #[derive(Subcommand)]
@@ -43,6 +45,7 @@ pub(super) enum ForSalt {
 pub(super) fn run(adapter: Adapter, options: &Options, console: &mut Console) -> Outcome {
     match adapter {
         Adapter::Salt(adapter) => answer_salt(adapter, options, console),
+        Adapter::Reclass(args) => reclass::run(&args, options, console),
         Adapter::Ansible(args) => ansible::run(&args, options, console),
     }
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::adapter::check_fit_for_json;
 use super::options::Format;
+use super::reclass::shapes::{NodeInfo, timestamp};
 use super::{Console, Options, Outcome};
 use crate::error::{Code, Error, Result, quoted};
 use crate::inventory::LiveTree;
@@ -29,6 +30,9 @@ pub(super) struct Args {
     /// Print <secret> for each secret; needs no key
     #[arg(long)]
     redact: bool,
+    /// In a reclass inventory, what follows an application's name in its group's [default: _hosts]
+    #[arg(long, value_name = "TEXT")]
+    applications_postfix: Option<String>,
 }
 
 /// What Ansible learns of one node. All that depends on the kind of tree is in making one.
@@ -39,13 +43,33 @@ struct Host {
 }
 
 impl Host {
-    fn of(node: &Node) -> Result<Host> {
+    fn of(inventory: &Inventory, node: &Node, args: &Args) -> Result<Host> {
         check_fit_for_json(node.pillar(), "Ansible", "store it as base64 text")?;
+        if let Some(reclass) = &inventory.tree().dialect.reclass {
+            let postfix =
+                args.applications_postfix.as_ref().unwrap_or(&reclass.applications_postfix);
+            return Ok(Host::as_in_reclass(NodeInfo::of(inventory, node, &timestamp())?, postfix));
+        }
         let names = node.classes().chain(node.states());
         Ok(Host {
             groups: names.map(|name| (group_name(name), name.to_owned())).collect(),
             variables: as_data(node.pillar())?,
         })
+    }
+
+    /// Plays that were written for reclass use these names as they are, and rely on the templates.
+    fn as_in_reclass(node: NodeInfo, postfix: &str) -> Host {
+        let lists = [(&node.classes, ""), (&node.applications, postfix)];
+        let groups = lists.into_iter().flat_map(|(list, postfix)| {
+            let names = list.children().iter().filter_map(Value::as_str);
+            names.filter_map(move |name| match format!("{name}{postfix}") {
+                group if group == "all" => None,
+                group if group == "_meta" => Some((group_name(&group), name.to_owned())),
+                group => Some((group, name.to_owned())),
+            })
+        });
+        let groups = groups.collect();
+        Host { groups, variables: node.into_host_variables() }
     }
 }
 
@@ -57,9 +81,9 @@ pub(super) fn run(args: &Args, options: &Options, console: &mut Console) -> Outc
         tree.answer_in(pillarenv, |inventory| match &args.host {
             Some(id) => {
                 let node = inventory.node(id, &request)?;
-                Ok((Host::of(&node)?.variables, node.warnings))
+                Ok((Host::of(inventory, &node, args)?.variables, node.warnings))
             }
-            None => fleet(inventory, &request),
+            None => fleet(inventory, &request, args),
         })?;
     console.warn(ignored.iter().chain(&warnings));
     console.print(Format::Json.document(&answer))
@@ -71,13 +95,13 @@ struct Group {
     hosts: BTreeSet<String>,
 }
 
-fn fleet(inventory: &Inventory, request: &Request) -> Result<(Value, Vec<Error>)> {
+fn fleet(inventory: &Inventory, request: &Request, args: &Args) -> Result<(Value, Vec<Error>)> {
     let mut groups = BTreeMap::<String, Group>::new();
     let (mut variables, mut warnings) = (Map::default(), Vec::new());
     for (id, node) in inventory.nodes(request)? {
         let host = node.and_then(|node| {
             warnings.extend_from_slice(node.warnings());
-            Host::of(&node)
+            Host::of(inventory, &node, args)
         });
         let host = host.map_err(|error| error.context(format_args!("on {}", quoted(&id))))?;
         for (name, source) in host.groups {

@@ -18,6 +18,8 @@ pub(super) enum Failure {
     Error(Error),
     /// All has been said. Status 1.
     Reported,
+    /// All has been said, and another program's status is due.
+    Status(u8),
     /// Status 2.
     Usage(String),
     Stdout(io::Error),
@@ -112,6 +114,7 @@ impl Console {
             }
             Err(Failure::Error(error)) => self.report(&error),
             Err(Failure::Reported) => {}
+            Err(Failure::Status(status)) => return status,
             Err(Failure::Usage(message)) => {
                 self.note(&format!("error: {message}"));
                 return 2;

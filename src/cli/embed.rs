@@ -6,6 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use super::reclass::shapes::reclass_nodes;
 pub use super::report::explain::explain_key;
 use crate::error::{Code, Error, FileId, Result, quoted};
 pub use crate::inventory::LiveTree;

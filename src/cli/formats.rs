@@ -18,6 +18,7 @@ fn offered(path: &[&str]) -> &'static [Format] {
         ["show" | "top" | "render" | "schema", ..] => &[Yaml, Json],
         ["list" | "rename", ..] | ["secret", "list" | "rekey"] => &[Text, Yaml, Json],
         ["explain" | "uses" | "graph"] => &[Text, Json, Yaml],
+        ["adapter", "reclass"] => &[Yaml, Json],
         ["check"] => &[Text, Json, Yaml, Github, Gitlab, Sarif],
         ["diff"] => &[Text, Json, Yaml, Markdown],
         _ => &[],

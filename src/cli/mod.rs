@@ -15,6 +15,7 @@ mod inventory;
 mod list;
 mod manual;
 mod options;
+mod reclass;
 mod rename;
 mod report;
 mod salt_config;
@@ -65,7 +66,7 @@ enum Command {
     /// Rename a class, with proof that no node changes
     #[command(subcommand)]
     Rename(rename::Command),
-    /// Answer Ansible, or Salt's cmd_json and ext_nodes on a master without the Salt package
+    /// Answer Ansible, reclass's callers, or Salt's cmd_json and ext_nodes
     #[command(subcommand)]
     Adapter(adapter::Adapter),
     /// Print shell completions, the man page or the command reference
@@ -76,7 +77,7 @@ enum Command {
 /// Runs the command and returns its exit status. The first argument is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     embed::silence_panics();
-    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    let arguments = reclass::with_implied_command(arguments.into_iter().collect());
     let mut console = Console::new();
     let matches = formats::command().try_get_matches_from(&arguments).and_then(versions::check);
     let outcome = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {

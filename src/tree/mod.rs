@@ -141,7 +141,8 @@ impl Tree {
         let settings = Settings::load(&root, deployed, overrides, fallbacks, &mut settings_basis)?;
         let dialect = Dialect::new(&root, &settings, &mut settings_basis)?;
         let has_classes = root.has_classes_in(&dialect);
-        let is_implied = !has_classes && root.has_top_file();
+        // Salt's default for a reclass inventory is the folder of states, whose top file is no pillar's.
+        let is_implied = !has_classes && dialect.reclass.is_none() && root.has_top_file();
         let pillar_roots = PillarRoots::read(&settings, deployed.unwrap_or(&root), is_implied)?;
         if !any_folder && !has_classes && pillar_roots.is_none() {
             // It may be a submodule that is not at hand.

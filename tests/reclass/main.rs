@@ -9,3 +9,4 @@ mod cases;
 mod commands;
 mod oracle;
 mod random;
+mod setups;

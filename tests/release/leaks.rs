@@ -55,6 +55,7 @@ const REVEALING: &[&str] = &[
     "render classes/c.yml --node n",
     "explain n x --reveal",
     "adapter pillar n",
+    "adapter reclass --path . -i",
 ];
 
 #[track_caller]
@@ -133,7 +134,9 @@ fn search(class: &str, settings: &str, outcome: &str) {
         command.env("EDITOR", "sh -c 'echo >>\"$0\"; exit 1'");
         let ended = run(&mut command);
         let place = format!("`{line}` with\n{case}\n");
-        assert!(matches!(ended.status, Some(0 | 1)), "{place}{}", ended.stderr);
+        let is_reclasss =
+            line.starts_with("adapter reclass") && matches!(ended.status, Some(65 | 78));
+        assert!(is_reclasss || matches!(ended.status, Some(0 | 1)), "{place}{}", ended.stderr);
         assert_silent(&place, &ended.stderr);
         let failed = ended.status != Some(0) || line.starts_with("adapter") && outcome != RESOLVES;
         if failed || DISCREET.contains(line) {

@@ -40,6 +40,9 @@ pub(crate) struct Reclass {
     pub default_environment: Value,
     pub inventory_ignore_failed_node: bool,
     pub inventory_ignore_failed_render: bool,
+    /// What follows the name of an application in that of its Ansible group.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub applications_postfix: String,
 }
 
 impl Reclass {
@@ -66,6 +69,7 @@ impl Reclass {
             class_mappings_match_path: config.flag("class_mappings_match_path", false)?,
             skipped_classes,
             warns_of_skipped_classes: config.flag("ignore_class_notfound_warning", true)?,
+            applications_postfix: config.text("applications_postfix")?.unwrap_or("_hosts").into(),
             automatic_parameters: config.flag("automatic_parameters", true)?,
             has_name_parts: config.is_kapitan,
             scalar_parameters,
