@@ -176,6 +176,12 @@ impl Resolver {
         to_python(py, &self.with(py, Some(pillarenv), |tree| embed::stored_grains(tree, id))?.0)
     }
 
+    fn reclass_nodes<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
+        let (nodes, warnings) =
+            self.with(py, None, |inventory| embed::reclass_nodes(inventory, &Request::new()))?.0;
+        Ok((to_python(py, &nodes)?, texts(&warnings)))
+    }
+
     fn open_stage<'py>(
         &self,
         stage: &str,
