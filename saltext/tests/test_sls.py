@@ -3,7 +3,6 @@
 import pytest
 import salt.config
 from conftest import write
-
 from saltext.saltclass import _host, _worker
 
 FILES = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from . import _compare, _host, _worker
+from . import _compare, _host, _reclass, _worker
 from ._api import logged
 
 
@@ -12,9 +12,14 @@ class ConfiguredTree:
 
     def __init__(self, opts: Mapping[str, Any]) -> None:
         paths = _worker.configured_paths(opts)
-        path = next(iter(paths["ext_pillar"] + paths["master_tops"]), _worker.DEFAULT_PATH)
+        own = paths["ext_pillar"] + paths["master_tops"]
+        served = _reclass.entries(opts) if not own and _reclass.is_served(opts) else {}
+        if entry := next((entry for half in served.values() for entry in half), None):
+            path, self._resolver = entry.path, entry.resolver(opts)
+        else:
+            path = next(iter(own), _worker.DEFAULT_PATH)
+            self._resolver = _worker.resolver(path, opts)
         self._opts = opts
-        self._resolver = _worker.resolver(path, opts)
         self._pillarenv = _worker.pillarenv(path, opts)
 
     def node_ids(self) -> list[str]:

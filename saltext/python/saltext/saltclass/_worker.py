@@ -23,8 +23,10 @@ log = logging.getLogger(__package__)
 
 DEFAULT_PATH = "/srv/saltclass"
 MOST_TREES = 8
+# Salt matches a state's name as a glob, and then reads it as a URL.
+INERT = str.maketrans("*?[]|\n", "x.()/ ")
 
-_resolvers: dict[tuple[str, bool], tuple[dict[str, Any], "Resolver"]] = {}
+_resolvers: dict[tuple[str, bool, str], tuple[dict[str, Any], "Resolver"]] = {}
 
 
 def configured_path(config: Any) -> str:
@@ -59,7 +61,13 @@ def config_dir(opts: Mapping[str, Any]) -> str:
     return str(opts.get("config_dir") or os.path.dirname(opts.get("conf_file", "/etc/salt/master")))
 
 
-def resolver(path: str, opts: Mapping[str, Any], *, any_folder: bool = False) -> "Resolver":
+def resolver(
+    path: str,
+    opts: Mapping[str, Any],
+    *,
+    any_folder: bool = False,
+    settings: Mapping[str, Any] | None = None,
+) -> "Resolver":
     """The worker's resolver for a tree, which is made anew when Salt's options change."""
     from ._native import SALT_OPTIONS, Resolver
 
@@ -67,14 +75,17 @@ def resolver(path: str, opts: Mapping[str, Any], *, any_folder: bool = False) ->
     options = {name: opts[name] for name in SALT_OPTIONS if name in opts}
     options["config_dir"] = config_dir(opts)
     # Salt makes a URL of it for the pillar alone, which must not count as a change.
-    options["state_top"] = str(options.get("state_top", "top.sls")).removeprefix("salt://").lstrip("/")
-    known = _resolvers.get((path, any_folder))
+    options["state_top"] = (
+        str(options.get("state_top", "top.sls")).removeprefix("salt://").lstrip("/")
+    )
+    key = path, any_folder, repr(settings)
+    known = _resolvers.get(key)
     if known is None or known[0] != options:
         if len(_resolvers) >= MOST_TREES:
             _resolvers.clear()
-        settings = {"regex_whole_match": regex_gives_whole_match()}
+        settings = {**(settings or {}), "regex_whole_match": regex_gives_whole_match()}
         known = copy.deepcopy(options), Resolver(path, settings, options, any_folder)
-        _resolvers[path, any_folder] = known
+        _resolvers[key] = known
     return known[1]
 
 
@@ -98,6 +109,15 @@ def skipping_unknown_node() -> Iterator[None]:
         if error.code != "unknown-node":
             raise
         log.warning("saltclass: %s", error)
+
+
+def failing_top(error: Exception) -> dict[str, list[str]]:
+    """Salt swallows an exception of master_tops, and runs the highstate without our states.
+
+    So a failure is returned as a state that cannot exist, whose name tells the minion why.
+    """
+    log.error("saltclass: %s", error)
+    return {"base": [f"saltclass failed: {error}".translate(INERT)]}
 
 
 def open_stage(stage: str, data: Any, opts: Mapping[str, Any]) -> Any:
