@@ -213,7 +213,7 @@ fn help_offers_the_formats_that_a_command_takes() {
         let lacking = ["github", "markdown"].into_iter().find(|it| !offered.contains(it)).unwrap();
         // Of a choice such as `<a:b|--state <STATE>>`, one word is enough.
         let required = usage.split(' ').filter(|it| it.starts_with('<') && !it.contains(">|"));
-        let required = required.map(|_| "x");
+        let required = required.map(|it| if it.starts_with("<--nodeinfo") { "-i" } else { "x" });
         let command: Vec<_> =
             names.iter().copied().chain(required).chain(["-o", lacking]).collect();
         let refusal = tree.run(&command).stderr;
