@@ -75,7 +75,8 @@ impl Generator {
     }
 
     fn value(&mut self, kind: Type, rank: usize, depth: usize, has_prefixes: bool) -> String {
-        let kind = if self.errs() { self.pick(&TYPES).1 } else { kind };
+        // One of the wrong type may end up in text, where reclass cannot print its references.
+        let (kind, rank) = if self.errs() { (self.pick(&TYPES).1, 0) } else { (kind, rank) };
         if self.errs() {
             return "null".into();
         }
