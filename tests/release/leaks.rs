@@ -32,6 +32,8 @@ const DISCREET: &[&str] = &[
     "explain n x",
     "explain n x --ext -o json",
     "explain n x:nowhere",
+    "uses x",
+    "adapter ansible --list --redact",
     "check",
     "check -o json",
     "check --tidy -o sarif",
@@ -55,6 +57,7 @@ const REVEALING: &[&str] = &[
     "render classes/c.yml --node n",
     "explain n x --reveal",
     "adapter pillar n",
+    "adapter ansible --list",
     "adapter reclass --path . -i",
 ];
 
