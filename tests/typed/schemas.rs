@@ -1,5 +1,6 @@
 use saltclass::{Inventory, Request};
 
+use crate::common::gpg::Gpg;
 use crate::common::{Tree, run, tool};
 use crate::{findings, sls_tree};
 
@@ -133,6 +134,23 @@ fn a_secret_is_a_string_that_passes() {
         with(rule).succeeds();
     }
     with("{type: integer}").refuses(&["`app:key` is a secret"]);
+}
+
+#[test]
+fn an_encrypted_files_values_keep_their_types_and_stay_unseen() {
+    let tree = Tree::example();
+    let key = tree.join("keys/THROWAWAY-public.asc");
+    let plaintext = "pillars: {app: {port: 54321, hunter2: hunter2}}";
+    let message = Gpg::empty().encrypt(plaintext, &["--recipient-file", key.to_str().unwrap()]);
+    tree.write("classes/whole.yml", format!("#!gpg|yaml\n{message}"));
+    tree.write("nodes/a.yml", "{classes: [whole], pillars: {app: {name: a}}}");
+    let inferred = tree.run(&["schema", "infer", "app"]).succeeds().never_says("hunter2");
+    tree.write("schemas/app.yml", inferred.stdout);
+    tree.show("a").succeeds();
+    tree.write("schemas/app.yml", "properties: {port: {type: integer, maximum: 1}}");
+    tree.show("a").succeeds();
+    tree.write("schemas/app.yml", "properties: {port: {type: string}}");
+    tree.show("a").refuses(&["`app:port` is a secret"]).never_says("54321");
 }
 
 #[test]

@@ -34,6 +34,9 @@ struct Tally {
     origins: Vec<Origin>,
 }
 
+/// A name with its tally, or with none if it is common because it has a schema.
+type CommonKey<'a> = (&'a str, Option<&'a Tally>);
+
 impl Census {
     pub(super) fn count(&mut self, node: usize, pillar: &Value) {
         self.count_below(TOP, node, pillar);
@@ -81,7 +84,7 @@ impl Census {
     /// `typed_keys` are top-level keys with a schema, which are right however few nodes have them.
     pub(super) fn near_misses(&self, typed_keys: &[String]) -> Vec<(Error, NodeSet)> {
         // Two keys that are one edit apart share a variant, so no pair of keys need be compared.
-        let mut common: HashMap<(usize, String), Vec<(&str, Option<&Tally>)>> = HashMap::default();
+        let mut common: HashMap<(usize, String), Vec<CommonKey<'_>>> = HashMap::default();
         // No line writes a key such as `__reclass__`, so nobody can have meant to.
         let counted =
             self.keys.iter().filter(|(_, it)| it.nodes.len() > 1 && it.origins[0].line > 0);
