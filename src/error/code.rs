@@ -1,4 +1,4 @@
-//! The stable name of each kind of problem. `docs/check.md` explains them.
+//! The stable name of each kind of problem. `docs/codes.md` explains them.
 
 macro_rules! codes {
     ($($variant:ident = $name:literal,)*) => {

@@ -151,9 +151,9 @@ fn the_docs_explain_every_code() {
     let codes: Vec<&str> =
         source.lines().filter_map(|line| line.split_once(" = \"")?.1.strip_suffix("\",")).collect();
     assert!(codes.len() > 30);
-    let page = page("check.md");
+    let pages = page("codes.md") + &page("check.md");
     for code in codes {
-        assert!(page.contains(&format!("\n| `{code}` |")), "docs/check.md lacks {code}");
+        assert!(pages.contains(&format!("\n| `{code}` |")), "docs/codes.md lacks {code}");
     }
 }
 

@@ -1,4 +1,4 @@
-//! The folder in which issued certificates are kept. `docs/plugins.md` describes its layout.
+//! The folder in which issued certificates are kept. `docs/x509.md` describes its layout.
 //!
 //! A key and its certificate share one file, which is put in place by a rename. So no crash can
 //! part them, and reading needs no lock.
