@@ -15,7 +15,7 @@ use crate::target::{Minion, Source, Target};
 use crate::value::{Key, Limits, Map, Operand, QueryGrammar, Unexpanded, Value};
 use crate::{Inventory, Request, Result, yaml};
 
-/// Small enough that an input which reaches a limit is quick too.
+/// These limits are small enough that an input which reaches one is quick too.
 const LIMITS: Limits = Limits {
     file_bytes: 1 << 16,
     values: 5_000,
@@ -38,8 +38,8 @@ pub fn yaml(text: &str) {
     }
 }
 
-/// What the reader of the common style accepts, libyaml reads to the same values at the same bytes.
-/// Returns whether it was accepted.
+/// Checks that whatever the fast reader accepts, libyaml reads to the same values at the same
+/// bytes. Returns whether it was accepted.
 fn both_yaml_readers_agree(text: &str) -> bool {
     fn origins(value: &Value) -> Vec<Origin> {
         let keys = value.as_map().into_iter().flat_map(Map::iter).map(|(key, _)| key.origin);

@@ -1,6 +1,7 @@
-//! A fleet as a parallel map, streamed in order.
+//! Runs work for a whole fleet on all cores, and gives the results in order.
 //!
-//! Each call has a pool of its own: rayon's global one would not survive Salt forking a worker.
+//! Each call has a pool of its own, because rayon's global one would not survive Salt forking a
+//! worker.
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -39,7 +40,7 @@ pub(crate) fn map_in_order<I: Send, T: Send>(
 /// A worker of one pool that waits for another takes up more nodes meanwhile, and would then wait for
 /// its own lock. So a thread that is in no pool does the waiting.
 pub(crate) fn map_apart<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
-    /// Fewer take less time than starting the threads.
+    /// With fewer items than this, starting the threads takes longer than the work.
     const FEWEST_SHARED: usize = 32;
     let shared = || Some(pool_for(items.len())?.install(|| items.par_iter().map(&work).collect()));
     let results = (items.len() >= FEWEST_SHARED).then(|| {

@@ -15,7 +15,7 @@ const MOST_STDERR_KEPT: usize = 64 << 10;
 pub(crate) struct Output {
     pub status: ExitStatus,
     pub stdout: Zeroizing<Vec<u8>>,
-    /// The end of it, if there was much.
+    /// The program's error output, or only its end if it is long.
     pub stderr: String,
 }
 
@@ -75,7 +75,8 @@ pub(crate) fn run(
                 format!("its output is over the limit of {most_bytes} bytes (`max_file_bytes`)");
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
-        // Polled, because waiting with a time-out needs a SIGCHLD handler, and Salt has its own.
+        // The child is polled, because waiting with a time-out needs a SIGCHLD handler, and Salt
+        // has its own.
         let status = loop {
             match child.try_wait()? {
                 Some(status) => break status,
@@ -133,7 +134,8 @@ impl Tail {
     }
 
     fn finish(&self) -> String {
-        // A daemon that the program started may keep the pipe open for good.
+        // The wait is short, since a daemon that the program started may keep the pipe open
+        // forever.
         self.closed.recv_timeout(Duration::from_millis(200)).ok();
         let bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
         String::from_utf8_lossy(&bytes).into_owned()

@@ -14,12 +14,12 @@ use tempfile::TempDir;
 
 pub(crate) struct Scratch {
     folder: TempDir,
-    /// Removes the folder when its input closes, which it does even if we are killed outright.
+    /// A shell that removes the folder when its input closes, which happens even if we are killed.
     sweeper: Child,
 }
 
 impl Scratch {
-    /// A folder in `place` whose name starts with `prefix`.
+    /// Creates a folder in `place` whose name starts with `prefix`.
     pub(crate) fn new(place: &Path, prefix: &str) -> io::Result<Scratch> {
         let folder = tempfile::Builder::new()
             .prefix(prefix)
@@ -43,11 +43,12 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // Closing its input would not do, since a forked child may hold that open too.
+        // A line wakes the sweeper. Closing its input would not, if a forked child holds that open
+        // too.
         if let Some(input) = &mut self.sweeper.stdin {
             input.write_all(b"\n").ok();
         }
-        // `folder` then removes whatever is left.
+        // Dropping `folder` afterwards removes whatever is left.
         self.sweeper.wait().ok();
     }
 }

@@ -1,6 +1,6 @@
-//! Room for deep recursion. An overflow cannot be caught, and inside Salt it would kill a worker.
+//! Grows the stack for deep recursion. An overflow cannot be caught, and would kill a Salt worker.
 
-/// Enough for any work that does not come through here again.
+/// This much stack is enough for any work between two calls of `with_stack`.
 const RED_ZONE: usize = 512 << 10;
 const SEGMENT: usize = 8 << 20;
 

@@ -12,7 +12,7 @@ use crate::yaml;
 /// The top data of one or more nodes.
 #[derive(Debug, Clone, Default)]
 pub struct Top {
-    /// By environment, then by id.
+    /// The states of each node, by environment and then by id.
     states: BTreeMap<String, BTreeMap<String, Vec<String>>>,
     warnings: Vec<Error>,
     seen: HashSet<(Code, crate::error::Origin, String)>,
@@ -67,7 +67,7 @@ impl Top {
         Ok(out)
     }
 
-    /// The data of a top file. Nodes without states are left out.
+    /// Builds the data of a top file, leaving out the nodes without states.
     pub(crate) fn to_value(&self) -> Result<Value> {
         let mut top = Map::default();
         for (environment, nodes) in &self.states {
@@ -97,7 +97,7 @@ impl Top {
     }
 }
 
-/// A target that matches only `id`, and the matcher that it needs.
+/// Returns a target that matches only `id`, and the matcher that it needs.
 fn target(id: &str) -> Result<(String, Option<&'static str>)> {
     // Salt's default matcher is the compound one, which has operators, prefixes and globs.
     let is_ordinary = |c: char| c.is_alphanumeric() || matches!(c, '.' | '-' | '_');

@@ -12,13 +12,13 @@ use crate::convert::{check_depth, is_sequence, to_key, to_python, to_value};
 pub struct Shared<'py> {
     py: Python<'py>,
     objects: Vec<Bound<'py, PyAny>>,
-    /// Indices into `objects`, by address.
+    /// The index into `objects` of each object, by its address.
     indices: HashMap<usize, usize>,
 }
 
 impl<'py> Shared<'py> {
     pub fn new(py: Python<'py>, call: &Call) -> PyResult<Self> {
-        // All exist before any is filled, since they hold each other.
+        // All objects are created before any is filled, since they may hold each other.
         let objects: Vec<_> = call.shared.iter().map(|object| empty(py, object)).collect();
         let addresses = objects.iter().map(|object| object.as_ptr().addr());
         let shared = Shared { py, indices: addresses.zip(0..).collect(), objects };

@@ -1,4 +1,4 @@
-//! Values to and from Python objects.
+//! Converts values to and from Python objects.
 
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
@@ -13,7 +13,7 @@ use saltclass::{Map, Value, View};
 /// Deeper data contains itself, or comes from a minion that means harm.
 const DEEPEST: usize = 200;
 
-/// Always new lists and dicts, since Salt merges into what it is given.
+/// Converts a value. Lists and dicts are always new, since Salt merges into what it is given.
 pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
     match value.view() {
         View::Str(text) => text.into_bound_py_any(py),
@@ -95,7 +95,8 @@ fn convert(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
         };
         embed::map(mapping.items()?.iter().map(entry).collect::<PyResult<_>>()?).into()
     } else {
-        // A date, say: a template can at least print it as Python would.
+        // Anything else, such as a date, becomes text, so that a template can at least print it as
+        // Python would.
         (&*object.str()?.to_string_lossy()).into()
     })
 }

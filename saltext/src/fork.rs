@@ -27,14 +27,16 @@ static PENDING_FORKS: AtomicUsize = AtomicUsize::new(0);
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    /// More than one if a template has called Salt, and Salt has called us.
+    /// The calls running on this thread. There are several if a template has called Salt, and Salt
+    /// has called us.
     static OWN_CALLS: Cell<usize> = const { Cell::new(0) };
 }
 
 /// An inventory that threads share, and that a forked child can go on using.
 pub struct SharedInventory {
     builder: Builder,
-    /// With its generation. The outer lock is only taken with the GIL, which a fork holds too.
+    /// The tree, with the generation that opened it. This lock is only taken with the GIL, which a
+    /// fork holds too.
     current: Mutex<(usize, Arc<LiveTree>)>,
 }
 
@@ -61,14 +63,15 @@ impl SharedInventory {
     }
 }
 
-/// Counts as a running call until it is dropped.
+/// A guard that counts as a running call until it is dropped.
 struct Call;
 
 impl Call {
     fn start() -> Call {
         let must_wait = || OWN_CALLS.get() == 0 && PENDING_FORKS.load(SeqCst) > 0;
         loop {
-            // Counted before the check, so that a fork either sees this call or is seen by it.
+            // The call is counted before the check, so that a fork either sees this call or is seen
+            // by it.
             CALLS.fetch_add(1, SeqCst);
             if !must_wait() {
                 OWN_CALLS.set(OWN_CALLS.get() + 1);

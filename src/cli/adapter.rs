@@ -68,7 +68,7 @@ fn answer_salt(adapter: ForSalt, options: &Options, console: &mut Console) -> Ou
     console.print(Format::Json.document(&answer))
 }
 
-/// What to print in place of a usage error, if the arguments are an adapter's.
+/// Returns what to print in place of a usage error, if the arguments are an adapter's.
 pub(super) fn refusal_of_usage(arguments: &[OsString], error: &clap::Error) -> Option<String> {
     let half = &arguments
         .windows(2)
@@ -83,7 +83,8 @@ fn refusal(is_tops: bool, reason: &str) -> Value {
     if !is_tops {
         return Map::from_iter([("_errors", Value::from_iter([reason]))]).into();
     }
-    // A state that cannot exist. Salt matches its name as a glob, and then reads it as a URL.
+    // The refusal is the name of a state that cannot exist. Salt matches that name as a glob, and
+    // then reads it as a URL.
     let inert = |c| match c {
         '*' => 'x',
         '?' => '.',
@@ -100,7 +101,8 @@ fn top_data(environment: &str, states: Value) -> Value {
     Map::from_iter([("environment", environment.into()), ("classes", states)]).into()
 }
 
-/// Salt passes no grains, so one that is missing may well exist, unless they are from its cache.
+/// Builds the request for a minion. Salt passes no grains to an adapter, so a missing grain may
+/// well exist, unless the grains come from the master's cache.
 fn request(id: &str, inventory: &Inventory, options: &Options) -> Result<Request> {
     let (tree, mut request) = (inventory.tree(), options.request());
     inventory.basis().record(|basis| tree.require_id(id, basis))?;
@@ -113,7 +115,7 @@ fn request(id: &str, inventory: &Inventory, options: &Options) -> Result<Request
 fn pillar(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {
     let request = request(id, inventory, options)?;
     let Node { pillar, warnings, .. } = inventory.node(id, &request)?;
-    // An adapter cannot warn that a query may miss a node, whose grains may well exist.
+    // An adapter cannot warn that a query may miss a node for lack of grains, so that is an error.
     let lacks_grains = warnings.into_iter().find(|it| it.kind() == Code::MissingGrain);
     if let Some(warning) = lacks_grains.filter(|_| request.context.needs_grains) {
         return Err(warning.as_warning(false));
@@ -122,7 +124,7 @@ fn pillar(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {
     Ok(pillar)
 }
 
-/// `hint` says what to do about binary data.
+/// Fails if JSON would lose some of the pillar. `hint` says what to do about binary data.
 pub(super) fn check_fit_for_json(pillar: &Value, client: &str, hint: &str) -> Result<()> {
     if let Some(twins) = pillar.twin_keys() {
         return Err(twins
@@ -151,7 +153,8 @@ fn tops(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {
     Ok(top_data(&node.environment(), node.states().collect()))
 }
 
-/// `ext_nodes` quotes an unusual id twice for a shell, and then uses no shell.
+/// Removes the quotes that `ext_nodes` adds: it quotes an unusual id twice for a shell, and then
+/// uses no shell.
 fn unquote(id: &str) -> String {
     let once = |text: &str| match shlex::split(text)?.as_slice() {
         [word] if text.starts_with('\'') => Some(word.clone()),

@@ -13,7 +13,7 @@ use crate::inventory::LiveTree;
 use crate::value::{Map, Value};
 use crate::{Inventory, Node, Request};
 
-/// The names that mean something else than a group of ours.
+/// These names have a meaning of their own to Ansible, so no group may have one.
 const RESERVED_GROUPS: [&str; 3] = ["all", "ungrouped", "_meta"];
 /// Ansible reads a map with one of these keys as a value of its own kind.
 const MARKERS: [&str; 3] = ["__ansible_unsafe", "__ansible_vault", "__ansible_type"];
@@ -35,7 +35,7 @@ pub(super) struct Args {
     applications_postfix: Option<String>,
 }
 
-/// What Ansible learns of one node. All that depends on the kind of tree is in making one.
+/// What Ansible learns of one node. Only its constructors depend on the kind of tree.
 struct Host {
     /// Each group's name, and that of the class or state behind it.
     groups: Vec<(String, String)>,
@@ -57,7 +57,8 @@ impl Host {
         })
     }
 
-    /// Plays that were written for reclass use these names as they are, and rely on the templates.
+    /// Makes a host as reclass does. Plays that were written for it use its group names unchanged,
+    /// and rely on Ansible running the templates in values.
     fn as_in_reclass(node: NodeInfo, postfix: &str) -> Host {
         let lists = [(&node.classes, ""), (&node.applications, postfix)];
         let groups = lists.into_iter().flat_map(|(list, postfix)| {
@@ -131,7 +132,7 @@ fn group_name(name: &str) -> String {
     if RESERVED_GROUPS.contains(&&*name) { name + "_" } else { name }
 }
 
-/// The value with a mark on each string that Ansible would otherwise run as a template.
+/// Marks each string in the value that Ansible would otherwise run as a template.
 fn as_data(value: &Value) -> Result<Value> {
     let is_template = |text: &str| {
         text.starts_with("#jinja2:") || ["{{", "{%", "{#"].iter().any(|it| text.contains(it))

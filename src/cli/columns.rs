@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use super::report::text::{BOLD, PLAIN, Page, inline, printable, widest};
 use crate::value::{Value, View};
 
-/// `None` is a key that the node lacks.
+/// The cells of one node. `None` stands for a key that the node lacks.
 pub(super) type Row = Vec<Option<Value>>;
 
-/// The first row is the header.
+/// Lays the rows out in aligned columns. The first row is the header.
 pub(super) fn table(rows: &[Row]) -> String {
     let cell = |value: &Option<Value>| match value.as_ref().map(|it| (it, it.view())) {
         None => String::new(),

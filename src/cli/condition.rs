@@ -18,7 +18,7 @@ pub(super) struct WhereArgs {
     expressions: Vec<String>,
 }
 
-/// All of a command's `--where`.
+/// All the `--where` conditions of one command.
 pub(super) struct Where<'a> {
     inventory: &'a Inventory,
     conditions: Vec<Condition>,
@@ -64,7 +64,7 @@ impl Where<'_> {
         Ok(())
     }
 
-    /// `node` is sealed, and was resolved for `request`.
+    /// Whether a node meets every condition. It must be sealed, and resolved for `request`.
     pub(super) fn accepts(&self, node: &Node, request: &Request) -> Result<bool> {
         if self.is_empty() {
             return Ok(true);
@@ -86,7 +86,7 @@ impl Where<'_> {
         Ok(true)
     }
 
-    /// For when every node has been asked.
+    /// Points out the keys and grains that no node had. Call it after every node has been asked.
     pub(super) fn note_unseen(&self, console: &Console) {
         let hint = (!self.inventory.plugins.is_empty()).then_some("--where sees no plugin's data");
         self.keys.iter().for_each(|key| key.note_if_unseen("key", hint, console));

@@ -14,13 +14,14 @@ const MOST_WARNINGS_AT_ONCE: usize = 100;
 
 /// Why a command did not end with status 0.
 pub(super) enum Failure {
-    /// Still to be printed. Status 1.
+    /// An error that is still to be printed. The status is 1.
     Error(Error),
-    /// All has been said. Status 1.
+    /// The problems have been printed already. The status is 1.
     Reported,
-    /// All has been said, and another program's status is due.
+    /// The problems have been printed, and the command exits with this status, as the program that
+    /// it imitates would.
     Status(u8),
-    /// Status 2.
+    /// The arguments are wrong. The status is 2.
     Usage(String),
     Stdout(io::Error),
 }
@@ -34,7 +35,7 @@ impl From<Error> for Failure {
 pub(super) type Outcome<T = ()> = Result<T, Failure>;
 
 pub(super) struct Console {
-    /// Not Rust's `Stdout`, which searches all that it is given for newlines.
+    /// A plain file rather than Rust's `Stdout`, which searches all that it is given for newlines.
     stdout: io::Result<File>,
     handler: GraphicalReportHandler,
     warned: HashSet<(Code, Origin, String)>,
@@ -53,7 +54,7 @@ impl Console {
         let styles =
             if wants_colour(&io::stderr()) { ThemeStyles::ansi() } else { ThemeStyles::none() };
         let theme = GraphicalTheme { characters: ThemeCharacters::unicode(), styles };
-        // Unwrapped, so that a message can be searched for.
+        // Lines are not wrapped, so that a message can be searched for.
         let handler = GraphicalReportHandler::new_themed(theme)
             .with_wrap_lines(false)
             .with_context_lines(0)
@@ -73,14 +74,15 @@ impl Console {
         writeln!(io::stderr(), "{line}").ok();
     }
 
-    /// An error or a warning as people read it, with its source line.
+    /// Formats an error or a warning for people, with its source line.
     pub(super) fn draw(&self, problem: &Error) -> String {
         let mut text = String::new();
         // A name may come from a minion's grains, and must not steer the terminal.
         let problem = (problem.clone())
             .map_texts(|text| text.lines().map(printable).collect::<Vec<_>>().join("\n"));
         self.handler.render_report(&mut text, &problem).ok();
-        // The route follows the help. Alone it is no help, and is not labelled so.
+        // The chain of classes normally follows the hint. Without a hint, it must not be labelled
+        // as help.
         if let (None, Some(route)) = (problem.hint(), problem.route()) {
             text += &format!("  {route}\n");
         }
@@ -105,7 +107,7 @@ impl Console {
     pub(super) fn finish(mut self, outcome: Outcome) -> u8 {
         match outcome {
             Ok(()) => return 0,
-            // The reader has all that it wants, as with `| head`.
+            // The reader closed the pipe because it has all that it wants, as with `| head`.
             Err(Failure::Stdout(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
                 return self.has_failed.into();
             }

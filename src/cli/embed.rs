@@ -67,7 +67,7 @@ pub fn with_salt_options(mut builder: Builder, options: &Map) -> Builder {
     }
     let given = SALT_OPTIONS[4..].iter().filter_map(|name| {
         Some(match (*name, option(name)?) {
-            // Salt's saltclass never obeyed it.
+            // It applies only to SLS files, since Salt's own saltclass never obeyed it.
             ("renderer", stack) => ("sls_renderer", stack.clone()),
             ("aws_kms" | "nacl.config", section) => (*name, known_keys(section)),
             (name, value) => (name, value.clone()),
@@ -189,12 +189,12 @@ pub fn integer(digits: &str) -> Value {
     Value::integer(digits)
 }
 
-/// A map whose keys need not be strings. Each must come from [`key`].
+/// Builds a map whose keys need not be strings. Each key must come from [`key`].
 pub fn map(entries: Vec<(Value, Value)>) -> Map {
     Map::from_entries(entries.into_iter().map(|(key, value)| (Key(key), value)))
 }
 
-/// A key that is a list, as a Python tuple is, becomes text.
+/// Makes a value fit to be a key. A list, which is what a Python tuple arrives as, becomes text.
 pub fn key(key: Value) -> Value {
     if key.summary().depth > 0 { format!("{key:?}").into() } else { key }
 }

@@ -1,4 +1,4 @@
-//! Running over many nodes: in parallel, with a progress bar, and with each distinct error told once.
+//! Runs over many nodes in parallel, with a progress bar, and reports each distinct error once.
 
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -30,7 +30,7 @@ pub(super) fn select(
         let pattern = pattern(glob);
         ids.retain(|id| id == glob || pattern.matches(id));
         if ids.is_empty() {
-            // A rule makes it a node, although it is not in the fleet yet.
+            // A rule may make this id a node, although it is not in the fleet yet.
             inventory.tree().require_id(glob, &mut Basis::default())?;
             ids.extend((!is_glob(glob)).then(|| glob.to_owned()));
         }
@@ -49,8 +49,9 @@ pub(super) fn run<T: Send>(
     run_with_plugins(ids, true, console, work, take)
 }
 
-/// Like [`run`]. A source that is down costs each node a time-out, so once a plugin has failed no
-/// further node is started. With `keep_going` they are, and that failure is told at once.
+/// Works like [`run`], but starts no further node once a plugin has failed, because a source that
+/// is down costs each node a time-out. With `keep_going` it goes on, and reports that failure at
+/// once.
 pub(super) fn run_with_plugins<T: Send>(
     ids: Vec<String>,
     keep_going: bool,
@@ -85,7 +86,8 @@ pub(super) fn run_with_plugins<T: Send>(
                     console.warn(&warnings);
                     take(value, skipped > 0 || !failures.is_empty(), console)
                 };
-                // Stepping aside redraws the bar, which is too slow to do for nothing.
+                // Suspending the bar redraws it, which is too slow to do when the output would not
+                // touch it.
                 let meets_bar = shares_terminal || !warnings.is_empty();
                 if meets_bar { progress.bar.suspend(print) } else { print() }
             }
@@ -122,7 +124,7 @@ pub(super) fn run_with_plugins<T: Send>(
     }
 }
 
-/// Drawn on stderr, and only if that is a terminal.
+/// A progress bar on stderr, which is drawn only if that is a terminal.
 pub(super) struct Progress {
     pub bar: ProgressBar,
     started: Instant,

@@ -11,7 +11,8 @@ use super::options::Format::{self, Csv, Github, Gitlab, Json, Markdown, Sarif, T
 
 const OUTPUT: &str = "output";
 
-/// The default comes first. `path` is the command's name after those of its parents.
+/// Returns a command's formats, with the default first. `path` is the command's name after those of
+/// its parents.
 fn offered(path: &[&str]) -> &'static [Format] {
     match path {
         ["inventory"] => &[Yaml, Json, Table, Csv],

@@ -32,10 +32,11 @@ pub(super) fn run(what: Generate, console: &mut Console) -> Outcome {
     console.print(out)
 }
 
-/// Each command that takes no further one, named in full and without the common options.
+/// Lists the commands that have no subcommands, named in full and without the common options.
 fn leaves(command: &Command, name: &str) -> Vec<Command> {
     if !command.has_subcommands() {
-        // Hidden and not left out, as a command's own option may conflict with one of them.
+        // The common options are hidden rather than left out, as a command's own option may
+        // conflict with one.
         let whole = formats::command();
         let is_own = |id| command.get_arguments().any(|own| own.get_id() == id);
         let common = whole.get_arguments().filter(|option| !is_own(option.get_id()));

@@ -1,4 +1,4 @@
-//! `rename class`.
+//! The command `rename class`.
 
 use clap::Subcommand;
 

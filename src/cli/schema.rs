@@ -1,4 +1,5 @@
-//! `schema infer`. It needs no key, and holds no node to the schemas that there are.
+//! The command `schema infer`. It needs no key, and does not check nodes against the existing
+//! schemas.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! `show node` and `show class`.
+//! The commands `show node` and `show class`.
 
 use clap::{Args, Subcommand};
 
@@ -61,7 +61,8 @@ pub(super) fn run(show: Show, options: &Options, console: &mut Console) -> Outco
     }
 }
 
-/// Text ends with a newline, as a line does. Binary data is left exactly as it is.
+/// Formats a scalar for `--raw`. Text gets a final newline, and binary data is left exactly as it
+/// is.
 fn bare(value: &Value, path: &str) -> Result<Vec<u8>> {
     let mut text = match value.view() {
         View::Bytes(bytes) => return Ok(bytes.to_vec()),

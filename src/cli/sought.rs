@@ -1,4 +1,5 @@
-//! The keys that a question to the fleet names. A misspelt one would look like an empty answer.
+//! Tracks the keys that a question to the fleet names, since a misspelt one would look like an
+//! empty answer.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -22,7 +23,7 @@ impl SoughtKey {
         SoughtKey { path: path.to_owned(), is_seen: false.into(), similar: Mutex::default() }
     }
 
-    /// `data` is the pillar or the grains of the node `id`.
+    /// Looks the path up in `data`, which is the pillar or the grains of the node `id`.
     pub(super) fn find<'a>(&self, id: &str, data: &'a Value) -> Option<&'a Value> {
         let found = find(data, &self.path);
         if found.is_some() {
@@ -40,7 +41,8 @@ impl SoughtKey {
         self.is_seen.load(Relaxed)
     }
 
-    /// Says so if no node had it. `other_hint` is for when none had a similar one either.
+    /// Prints a note if no node had the path. `other_hint` is used if none had a similar one
+    /// either.
     pub(super) fn note_if_unseen(&self, noun: &str, other_hint: Option<&str>, console: &Console) {
         if !self.is_seen() {
             let similar = self.similar.lock().unwrap_or_else(PoisonError::into_inner);
@@ -50,7 +52,8 @@ impl SoughtKey {
     }
 }
 
-/// This is a note and not a warning, as a script may well ask for something that has gone.
+/// Prints that no node has something. It is a note and not a warning, as a script may well ask for
+/// something that has gone.
 pub(super) fn note_absence(noun: &str, name: &str, hint: Option<&str>, console: &Console) {
     let hint = hint.map(|hint| format!("\n  help: {}", printable(hint))).unwrap_or_default();
     console.note(&format!("note: no node has the {noun} {}{hint}", printable(&quoted(name))));

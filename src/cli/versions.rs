@@ -3,7 +3,7 @@
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Error};
 
-/// They only read, and read one tree.
+/// These commands only read, and read only one tree.
 const READERS: [&str; 8] =
     ["show", "inventory", "top", "list", "explain", "check", "graph", "schema"];
 
@@ -11,7 +11,8 @@ fn takes(command: &str, option: &str) -> bool {
     READERS.contains(&command) || (command, option) == ("adapter", "pillarenv")
 }
 
-/// The options may stand before the command, so clap takes them for every command.
+/// Refuses `--rev` and `--pillarenv` where they do not apply. They may stand before the command, so
+/// clap takes them for every one.
 pub(super) fn check(matches: ArgMatches) -> Result<ArgMatches, Error> {
     let command = matches.subcommand_name().unwrap_or_default();
     let given =

@@ -39,13 +39,14 @@ struct Problem {
     origin: Origin,
     file: Option<Arc<str>>,
     hint: Option<String>,
-    /// The node, then each class on the way to the problem, abridged.
+    /// The node and then each class on the way to the problem. A long chain loses its middle.
     chain: Vec<String>,
     tree: Option<Arc<dyn SourceText>>,
     excerpt: OnceLock<Option<(NamedSource<String>, LabeledSpan)>>,
 }
 
-/// The version of a tree that a problem was found in. The bounds keep those that [`Error`] has.
+/// Gives the text of a file, in the version of the tree where a problem was found. The bounds keep
+/// [`Error`] safe to send and to unwind through.
 pub(crate) trait SourceText: Send + Sync + std::panic::RefUnwindSafe + 'static {
     fn text(&self, file: &str) -> Option<String>;
 }
@@ -108,7 +109,7 @@ impl Error {
         })
     }
 
-    /// Lets the source line be shown.
+    /// Attaches the tree, so that the source line can be shown with the message.
     pub(crate) fn in_tree(self, root: &(impl SourceText + Clone)) -> Self {
         self.with(|problem| problem.tree = Some(Arc::new(root.clone())))
     }
@@ -130,7 +131,7 @@ impl Error {
         self.0.origin
     }
 
-    /// What two reports of one problem share, whichever nodes they came from.
+    /// Returns a key that is equal for two reports of one problem, whichever nodes they came from.
     pub(crate) fn identity(&self) -> (Code, Origin, String) {
         (self.0.code, self.0.origin, self.0.message.clone())
     }
@@ -191,7 +192,7 @@ impl Error {
     }
 }
 
-/// `a → b → c`, without the middle of a long path.
+/// Joins the steps as `a → b → c`, and leaves out the middle of a long path.
 pub(crate) fn abridge<S: AsRef<str>>(steps: &[S]) -> String {
     without_middle(steps.iter().map(AsRef::as_ref).collect()).join(" → ")
 }
@@ -213,7 +214,7 @@ pub(crate) fn add_warning(warnings: &mut Vec<Error>, warning: impl FnOnce() -> E
     }
 }
 
-/// The start of a user's text, short enough to quote in a message.
+/// Puts a user's text in backticks for a message, and cuts it after 100 characters.
 pub(crate) fn quoted(text: &str) -> String {
     match text.char_indices().nth(100) {
         Some((end, _)) => format!("`{}…`", &text[..end]),

@@ -15,7 +15,7 @@ type Names = IndexSet<Arc<str>, foldhash::fast::RandomState>;
 static NAMES: LazyLock<RwLock<Names>> =
     LazyLock::new(|| RwLock::new(Names::from_iter([Arc::from("")])));
 
-/// A file's name, or a plugin's. The default is no file.
+/// An index into the table of the names of files and plugins. The default stands for no file.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct FileId(u32);
 
@@ -72,19 +72,19 @@ impl fmt::Display for Origin {
 pub(crate) struct LineMap(Vec<(usize, Origin)>);
 
 impl LineMap {
-    /// The map of a text that is the file as saved.
+    /// Makes the map for a text that no template has changed.
     pub(crate) fn of(text: &str, file: FileId) -> Self {
         let mut map = LineMap(Vec::with_capacity(text.len() / 16));
         map.push_verbatim(0, text, file.line(1));
         map
     }
 
-    /// All text from `offset` on comes from `origin`.
+    /// Records that all text from `offset` on comes from `origin`.
     pub(crate) fn push(&mut self, offset: usize, origin: Origin) {
         self.0.push((offset, origin));
     }
 
-    /// `text`, which stands at `offset`, was copied line for line starting at `first`.
+    /// Records that `text`, which stands at `offset`, was copied line for line starting at `first`.
     pub(crate) fn push_verbatim(&mut self, offset: usize, text: &str, first: Origin) {
         self.push(offset, first);
         for (end, line) in memchr::memchr_iter(b'\n', text.as_bytes()).zip(first.line + 1..) {
@@ -92,7 +92,8 @@ impl LineMap {
         }
     }
 
-    /// [`at`](Self::at), for offsets that each lie near the one before.
+    /// Returns a look-up like [`at`](Self::at) that is faster if each offset lies near the one
+    /// before.
     pub(crate) fn cursor(&self) -> impl FnMut(usize) -> Origin {
         let mut index = 0;
         move |offset| {

@@ -1,6 +1,6 @@
-//! "Did you mean" for any set of names.
+//! Suggests the name that a mistyped one was meant to be.
 
-/// The candidate that `typed` most likely misspells, letter case aside.
+/// Finds the candidate that `typed` most likely misspells, ignoring letter case.
 pub(crate) fn nearest<S: AsRef<str>>(
     typed: &str,
     candidates: impl IntoIterator<Item = S>,

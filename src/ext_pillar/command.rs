@@ -29,7 +29,7 @@ struct Options {
 }
 
 pub(super) struct Program {
-    /// As typed. Messages leave out the arguments, which may hold credentials.
+    /// The program's name as typed. Messages leave out the arguments, which may hold credentials.
     name: String,
     path: PathBuf,
     arguments: Vec<String>,
@@ -157,7 +157,7 @@ fn is_echo(printed: &Value, given: &Value) -> bool {
     as_json(printed).is_some_and(|printed| Some(printed) == as_json(&given.redacted()))
 }
 
-/// A stand-in that could not be restored must not reach a minion as its password.
+/// Refuses a `<secret>` that could not be restored, which must not reach a minion as its password.
 fn refuse_stand_ins(data: Value, given: &Value) -> Result<Value> {
     let mut stray = None;
     if given.summary().has_secrets {

@@ -134,7 +134,8 @@ impl Plugin for Custom {
     }
 }
 
-/// A value that a plugin copies from the pillar is the plugin's from then on.
+/// Removes the origins, since a value that a plugin copies from the pillar is the plugin's from
+/// then on.
 fn without_origins(value: &Value) -> Value {
     let Ok(value) =
         value.map_children(|child| Ok::<_, std::convert::Infallible>(without_origins(child)));

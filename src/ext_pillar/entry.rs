@@ -13,7 +13,7 @@ const OPTIONAL: &str = "optional";
 pub(super) struct Entry {
     pub name: String,
     pub origin: Origin,
-    /// As written, but without `optional`.
+    /// The options as written, but without `optional`.
     pub options: Value,
     pub is_optional: bool,
 }

@@ -24,7 +24,7 @@ struct Options {
     keep_newline: Vec<Value>,
     #[serde(default)]
     template: bool,
-    /// It only makes Salt log more.
+    /// This is accepted and ignored, as it only makes Salt log more.
     #[serde(default, rename = "debug")]
     _debug: bool,
 }
@@ -62,7 +62,7 @@ impl FileTree {
         })
     }
 
-    /// Salt calls a file at the top `./name`.
+    /// Whether a file keeps its last newline. Salt matches a file at the top as `./name`.
     fn keeps_newline(&self, file: &Path) -> bool {
         let dotted = Path::new(".").join(file);
         let is_at_top = file.parent() == Some("".as_ref());
@@ -131,7 +131,8 @@ impl Folders<'_> {
         real.map_err(|error| unreadable(path, &error))
     }
 
-    /// `None` only if nothing has this name. A link that leads nowhere is data that has gone missing.
+    /// Resolves a folder, or returns `None` if nothing has this name. A broken link is an error,
+    /// since it means that data has gone missing.
     fn if_any(&mut self, path: &Path) -> Result<Option<PathBuf>> {
         match self.files.find(path, self.basis) {
             Ok(None) => Ok(None),
@@ -165,9 +166,9 @@ struct Walk<'a> {
     folders: Folders<'a>,
     top: PathBuf,
     limits: Limits,
-    /// Of all that has been read.
+    /// The total size of all that has been read.
     size: Summary,
-    /// Each folder being read.
+    /// The folders that are being read, one inside the other.
     ancestors: Vec<Identity>,
 }
 

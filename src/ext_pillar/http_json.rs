@@ -80,7 +80,7 @@ impl HttpJson {
         Ok(plugin)
     }
 
-    /// What is put in is percent-encoded, so it is never taken for a placeholder.
+    /// Fills in the URL. What is put in is percent-encoded, so it is never taken for a placeholder.
     fn url(&self, id: &str, grain: impl Fn(&str) -> Result<String>) -> Result<Uri> {
         let step = |text: &str, what: &str| {
             url_step(text).ok_or_else(|| failure(format!("{what} cannot stand in a URL")))

@@ -34,7 +34,7 @@ const BUILT_IN: [&str; 7] =
     ["cmd_json", "cmd_yaml", "file_tree", "gpg", "http_json", "vault", "x509"];
 
 trait Plugin: Send + Sync {
-    /// A map to merge into the pillar, or null.
+    /// Returns a map to merge into the pillar, or null.
     fn run(&self, call: &PluginCall<'_>, warnings: &mut Vec<Error>) -> Result<Value>;
 
     /// Whether it only changes the values that the classes gave. Such a plugin needs no node, and
@@ -46,7 +46,7 @@ trait Plugin: Send + Sync {
 
 struct Link {
     name: String,
-    /// Of its entry in the settings.
+    /// The line of its entry in the settings.
     origin: Origin,
     /// The origin of its data.
     source: FileId,
@@ -63,7 +63,7 @@ pub(crate) struct Chain {
 
 /// What one plugin did to a pillar. Its secrets are redacted.
 pub(crate) struct Contribution {
-    /// `ext_pillar:<name>`.
+    /// The origin of its data, which is named `ext_pillar:<name>`.
     pub source: FileId,
     /// The map that it returned.
     pub data: Value,
@@ -103,7 +103,8 @@ impl Chain {
         self.links.iter().any(|link| link.name == "gpg")
     }
 
-    /// `pillar` with every plugin's data. With `redact`, secrets may be sealed in both.
+    /// Merges every plugin's data into `pillar`. With `redact`, secrets may be sealed before and
+    /// after.
     pub(crate) fn run(
         &self,
         subject: Subject<'_>,
@@ -122,8 +123,8 @@ impl Chain {
         Ok(pillar)
     }
 
-    /// As [`run`](Self::run) for the values at `paths`, opening only the secrets that they can depend
-    /// on. `open` opens those at one path of a pillar.
+    /// Works like [`run`](Self::run) for the values at `paths`, and opens only the secrets that
+    /// they can depend on. `open` opens those at one path of a pillar.
     pub(crate) fn run_for_keys(
         &self,
         subject: Subject<'_>,
@@ -157,7 +158,8 @@ impl Chain {
         self.links.is_empty()
     }
 
-    /// A class is no minion: nothing may be fetched or issued in its name.
+    /// Returns the plugins to run. A class is not a minion, so nothing may be fetched or issued in
+    /// its name.
     fn links_for(&self, subject: Subject<'_>) -> impl Iterator<Item = &Link> {
         let is_node = matches!(subject, Subject::Node(_));
         self.links.iter().filter(move |link| is_node || link.plugin.rewrites())
@@ -190,7 +192,8 @@ impl Chain {
         self.tree.settings.pillar_merge_lists && !link.plugin.rewrites()
     }
 
-    /// The plugin's data and the pillar with it, or `None` if it is optional and failed, or may not run.
+    /// Runs one plugin, and returns its data and the merged pillar. It returns `None` if the plugin
+    /// may not run, or is optional and failed.
     fn step(
         &self,
         link: &Link,
@@ -243,7 +246,8 @@ impl PluginCall<'_> {
     }
 }
 
-/// A plugin's result as a map without `__saltclass__`, which it may hand back but not change.
+/// Checks that a plugin's result is a map, and takes out `__saltclass__`, which it may hand back
+/// but not change.
 fn admit(data: &Value, pillar: &Value, own_key: &str) -> Result<Value> {
     let map = match data.as_map() {
         Some(map) => map,
@@ -257,7 +261,8 @@ fn admit(data: &Value, pillar: &Value, own_key: &str) -> Result<Value> {
     }
 }
 
-/// Limits and secrets keep their codes, so that a script sees one kind wherever it arises.
+/// Makes a plugin's error from its cause. Limits and secrets keep their codes, so that a script
+/// sees one kind wherever it arises.
 fn blame(cause: &Error, doing: &str) -> Error {
     let code = match cause.kind() {
         code @ (Code::Limit | Code::UnopenedSecret | Code::UntrustedSecret) => code,

@@ -22,7 +22,8 @@ pub(super) struct Credential(Zeroizing<String>);
 impl TryFrom<Value> for Credential {
     type Error = &'static str;
 
-    /// YAML reads `0123` and `12:30` as numbers, which would silently be another password.
+    /// Takes only text, since YAML reads `0123` and `12:30` as numbers, which would silently be
+    /// another password.
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let text = value.as_str().ok_or("a credential or header must be text; put it in quotes")?;
         if text.starts_with("sdb://") {
@@ -52,7 +53,7 @@ pub(super) fn header_value(name: &str, text: &str) -> Result<HeaderValue> {
     Ok(value)
 }
 
-/// The client without its roots, which are read for each call.
+/// Makes the client, without the trusted certificates, which are read for each call.
 pub(super) fn client(
     timeout: Option<Timeout>,
     retries: Option<u32>,
@@ -66,7 +67,7 @@ pub(super) fn client(
     Ok(Client { timeout: timeout.map_or(usual.timeout, |timeout| timeout.0), retries, ..usual })
 }
 
-/// The error does not quote the URL, which may hold a credential.
+/// Parses a URL. The error does not quote it, as it may hold a credential.
 pub(super) fn parse_url(url: &str) -> Result<Uri> {
     let is_http =
         |uri: &Uri| uri.host().is_some() && matches!(uri.scheme_str(), Some("http" | "https"));
@@ -76,7 +77,8 @@ pub(super) fn parse_url(url: &str) -> Result<Uri> {
     })
 }
 
-/// `text` as one step of a path, or `None` if servers would read it as a move up or as no step.
+/// Encodes `text` as one step of a path, or returns `None` if servers would read it as a move up or
+/// as no step.
 pub(super) fn url_step(text: &str) -> Option<String> {
     (!matches!(text, "" | "." | "..")).then(|| utf8_percent_encode(text, RESERVED).to_string())
 }

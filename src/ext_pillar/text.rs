@@ -12,7 +12,7 @@ pub(super) enum Format {
 }
 
 impl Format {
-    /// The values have no origin. `what` names the text in an error.
+    /// Parses the text into values without origins. `what` names the text in an error.
     pub(super) fn parse(self, bytes: &[u8], what: &str, limits: &Limits) -> Result<Value> {
         let text = str::from_utf8(bytes).map_err(|_| failure(format!("{what} is not UTF-8")))?;
         let text = text.trim_start_matches('\u{feff}');
@@ -27,7 +27,8 @@ impl Format {
             if error.kind() == Code::Limit {
                 return error.context(what);
             }
-            // Read again for the line, which good data should not carry as its origin.
+            // The text is parsed again to find the line, because good data should not carry lines
+            // as its origin.
             let located = load(text, &LineMap::of(text, FileId::new("output")), limits).err();
             let line = located.and_then(|error| error.line()).unwrap_or(1);
             failure(format!("line {line} of {what}: {}", error.message()))

@@ -91,7 +91,8 @@ fn certificates_in(pem: &[u8]) -> Certificates {
     CertificateDer::pem_slice_iter(pem).map_while(Result::ok).collect()
 }
 
-/// Links to files are read. Links to folders are not, so the search ends.
+/// Reads the certificates below a folder. It follows links to files but not to folders, so the
+/// search ends.
 fn certificates_below(folder: &Path) -> Result<Certificates> {
     let unreadable = |error| Error::new(Code::Unreadable, format!("cannot be read: {error}"));
     let mut found = Vec::new();

@@ -37,7 +37,7 @@ pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
 
 type Algorithms = &'static [&'static dyn SignatureVerificationAlgorithm];
 
-/// TLS 1.3 uses only the first.
+/// In TLS 1.3, only the first of these algorithms is used.
 static OVER_SHA512: Algorithms = &[
     &Ecdsa(Curve::P521, alg_id::ECDSA_SHA512, &SHA512),
     &Ecdsa(Curve::P384, alg_id::ECDSA_SHA512, &SHA512),

@@ -33,7 +33,7 @@ use tls::TlsConnector;
 const MOST_REDIRECTS: usize = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// A minion waits a minute for its pillar.
+/// A longer pause is cut to this, since a minion waits only a minute for its pillar.
 const LONGEST_PAUSE_ASKED: Duration = Duration::from_secs(10);
 
 /// How to make requests. It holds no connection, so it costs nothing to make.
@@ -41,13 +41,13 @@ const LONGEST_PAUSE_ASKED: Duration = Duration::from_secs(10);
 pub(crate) struct Client {
     /// The code of its errors.
     pub code: Code,
-    /// For each exchange, from connecting to the last byte.
+    /// The time allowed for each exchange, from connecting to the last byte.
     pub timeout: Duration,
-    /// Attempts after the first.
+    /// How many attempts may follow the first.
     pub retries: u32,
-    /// Of a response's body.
+    /// The largest size of a response's body.
     pub most_bytes: u64,
-    /// `None` for the system's.
+    /// The trusted authorities, or `None` for the system's.
     pub roots: Option<Arc<Roots>>,
     pub identity: Option<Identity>,
     /// The other servers that a redirect may lead to, if the caller has a setting for them.
@@ -67,12 +67,12 @@ impl Response {
         matches!(self.status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504)
     }
 
-    /// `Retry-After`, which is a number of seconds or a date.
+    /// Reads `Retry-After`, which is a number of seconds or a date.
     fn pause_asked(&self) -> Option<Duration> {
         let text = |name| self.headers.get(name)?.to_str().ok();
         let time = |name| Some(Timestamp::parse_rfc2822(text(name)?).ok()?.as_system_time());
         let pause = text("retry-after")?.parse().ok().map(Duration::from_secs).or_else(|| {
-            // By the server's clock, if it tells that.
+            // A date is measured against the server's clock, if the response gives that.
             time("retry-after")?.duration_since(time("date").unwrap_or_else(SystemTime::now)).ok()
         });
         Some(pause?.min(LONGEST_PAUSE_ASKED))
@@ -120,7 +120,8 @@ impl Client {
                 Err(Failure::Transient(cause)) if is_last => {
                     break format!("{cause} ({attempts} attempts)");
                 }
-                // With jitter, so that workers that were throttled together do not return together.
+                // The pause gets jitter, so that workers that were throttled together do not return
+                // together.
                 outcome => {
                     let pause =
                         outcome.ok().and_then(|it| it.pause_asked()).unwrap_or_default().max(pause);
@@ -205,7 +206,7 @@ impl Client {
         Ok(Response { status: head.status, headers: head.headers, body })
     }
 
-    /// Some of ureq's own messages quote the URL or a header.
+    /// Puts an error into our own words, because some of ureq's messages quote the URL or a header.
     fn explain(&self, error: ureq::Error) -> Failure {
         use Failure::{Lasting, Transient};
         match error {
@@ -235,13 +236,15 @@ pub(crate) fn server(uri: &Uri) -> String {
     format!("{scheme}://{host}{}", port.unwrap_or_default())
 }
 
-/// A variable of the environment. An empty one is unset, as it is for curl, Vault and AWS's tools.
+/// Reads an environment variable. An empty one counts as unset, as it does for curl, Vault and
+/// AWS's tools.
 pub(crate) fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
     Some(value.to_string_lossy().into_owned())
 }
 
-/// ureq times a name lookup by abandoning a thread. The system's resolver has time-outs of its own.
+/// Looks names up on the calling thread. ureq's own resolver would abandon a thread at a time-out,
+/// and the system's has time-outs of its own.
 #[derive(Debug)]
 struct ThreadlessResolver;
 

@@ -9,7 +9,8 @@ use ureq::Proxy;
 
 use super::Uri;
 
-/// In order of precedence. curl does not use the last two for `https`, but version 0.1.0 did.
+/// The variables, in order of precedence. curl does not use the last two for `https`, but version
+/// 0.1.0 did.
 const PROXY_VARIABLES: [&str; 6] =
     ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "http_proxy", "HTTP_PROXY"];
 
@@ -60,7 +61,8 @@ fn covers(entry: &str, host: &str) -> bool {
     }
 }
 
-/// `None` if `network` is not an address of the same family, with or without `/bits`.
+/// Whether `address` is in `network`, which may have `/bits`. It returns `None` if that is not an
+/// address of the same family.
 fn is_in_network(address: IpAddr, network: &str) -> Option<bool> {
     let (start, bits) = network.split_once('/').map_or((network, None), |(a, b)| (a, Some(b)));
     let (difference, width) = match (address, start.trim_matches(['[', ']']).parse().ok()?) {

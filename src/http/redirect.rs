@@ -11,7 +11,7 @@ use super::{HeaderValue, Uri, server};
 #[serde(try_from = "String")]
 pub(crate) struct HostPattern {
     host: String,
-    /// `None` for any.
+    /// The port, or `None` for any.
     port: Option<u16>,
 }
 
@@ -45,7 +45,8 @@ fn is_https(uri: &Uri) -> bool {
     uri.scheme_str() == Some("https")
 }
 
-/// The URL to ask next, or why not. `trusted` is `None` if the caller has no `redirect_hosts`.
+/// Returns the URL to ask next, or why the redirect is refused. `trusted` is `None` if the caller
+/// has no `redirect_hosts`.
 pub(super) fn target(
     from: &Uri,
     location: &HeaderValue,

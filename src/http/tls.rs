@@ -22,7 +22,7 @@ use super::crypto::PROVIDER;
 use super::{Identity, Roots};
 
 pub(super) struct TlsConnector {
-    /// `None` for the system's.
+    /// The trusted authorities, or `None` for the system's.
     pub roots: Option<Arc<Roots>>,
     pub identity: Option<Identity>,
 }
@@ -131,7 +131,8 @@ impl ServerCertVerifier for Verifier {
         if roots.certificates.iter().any(|root| **root == **leaf) {
             check_dates_and_purpose(leaf, now)?;
         } else if is_self_signed_authority(leaf) {
-            // rustls would complain of the mark, when what is wrong is that nobody vouches for it.
+            // rustls would complain that it is marked as an authority, but the real fault is that
+            // nobody vouches for it.
             return Err(CertificateError::UnknownIssuer.into());
         } else {
             let (store, algorithms) =
@@ -175,7 +176,7 @@ fn is_self_signed_authority(der: &[u8]) -> bool {
     X509Certificate::from_der(der).is_ok_and(|(_, it)| it.is_ca() && it.issuer() == it.subject())
 }
 
-/// What verifying a chain would have checked of the leaf itself.
+/// Checks of a certificate what verifying a chain would have checked of its leaf.
 fn check_dates_and_purpose(der: &[u8], now: UnixTime) -> Result<(), CertificateError> {
     let (_, leaf) = X509Certificate::from_der(der).map_err(|_| CertificateError::BadEncoding)?;
     let purposes = leaf.extended_key_usage().map_err(|_| CertificateError::BadEncoding)?;

@@ -1,4 +1,4 @@
-//! A tree that is asked while it is being deployed, and for any of its pillar environments.
+//! A tree that keeps answering while it is being deployed, for any of its pillar environments.
 
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
@@ -17,21 +17,22 @@ const MOST_VERSIONS: usize = 16;
 /// A tree whose every answer rests on one version of its files, the current one.
 pub struct LiveTree {
     builder: Builder,
-    /// One, unless the path has `__env__`.
+    /// The open trees by path. There is only one, unless the path has `__env__`.
     deployed: Recent<PathBuf, Arc<Deployed>>,
 }
 
-/// A tree on disk, and the versions that its settings name. They go when those settings change.
+/// A tree on disk, and the other versions that its settings name. All are dropped when those
+/// settings change.
 struct Deployed {
     inventory: Inventory,
     refs: Memo<(), Arc<Refs>>,
-    /// By their folder or their commit's id.
+    /// The open versions, by their folder or their commit's id.
     versions: Recent<PathBuf, Inventory>,
-    /// The tree itself, held to one environment of its `pillar_roots`.
+    /// Views of the tree itself, each limited to one environment of its `pillar_roots`.
     sls_environments: Recent<String, Inventory>,
 }
 
-/// The values that were used last.
+/// A small cache that keeps the values which were used last.
 struct Recent<K, V>(Mutex<IndexMap<K, V>>);
 
 impl<K: Hash + Eq, V: Clone> Recent<K, V> {
@@ -56,7 +57,7 @@ impl<K: Hash + Eq, V: Clone> Recent<K, V> {
 }
 
 impl LiveTree {
-    /// Reads nothing yet.
+    /// Makes the tree without reading any file.
     pub fn new(builder: Builder) -> LiveTree {
         LiveTree { builder, deployed: Recent::new() }
     }
@@ -96,7 +97,8 @@ impl LiveTree {
         })
     }
 
-    /// The version that `pillarenv` selects, for a command, which reads what is there.
+    /// Opens the version that `pillarenv` selects. It is for commands, which do not wait for a
+    /// deploy to end.
     pub(crate) fn open(&self, pillarenv: Option<&str>) -> Result<(Inventory, Option<Error>)> {
         self.select(pillarenv, &Attempt::unchecked())
     }
@@ -113,7 +115,7 @@ impl LiveTree {
         let Some(name) = name else { return Ok((itself.clone(), None)) };
         let listed = tree.settings.version(name, &tree.root);
         if let Some(roots) = tree.pillar_roots.as_ref().filter(|_| !matches!(listed, Ok(Some(_)))) {
-            // For SLS files it is also the name of one environment of `pillar_roots`.
+            // For SLS files, the pillarenv also names one environment of `pillar_roots`.
             roots.require_environment(name)?;
             return Ok((deployed.sls_environment(name, attempt)?, None));
         }

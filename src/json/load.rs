@@ -9,11 +9,11 @@ use serde_json::value::RawValue;
 use crate::error::{Code, Error, LineMap, Result};
 use crate::value::{Key, Limits, Map, Summary, Value};
 
-/// What Python's json writes and reads, although JSON has no such numbers.
+/// Python's `json` writes and reads these words, although JSON has no such numbers.
 const NOT_FINITE: [(&str, f64); 3] =
     [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)];
 
-/// An empty text is null.
+/// Reads a JSON document. An empty text gives null.
 pub(crate) fn load(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value> {
     if text.trim().is_empty() {
         return Ok(Value::default());
@@ -25,7 +25,8 @@ pub(crate) fn load(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value
     reader.value(0)
 }
 
-/// A text that is valid JSON if Python would take this one, and has the same lines.
+/// Replaces Python's `NaN` and `Infinity`, so that serde_json can check the text. Lines stay as
+/// they are.
 fn with_finite_numbers(text: &str) -> String {
     let string_or_word = regex::Regex::new(r#"("(?:[^"\\]|\\.)*")|NaN|-?Infinity"#);
     let replace =
@@ -46,7 +47,7 @@ impl Reader<'_> {
         self.text.len() - self.rest.len()
     }
 
-    /// `error` counts its lines from where the reader stands.
+    /// Converts an error whose lines are counted from the reader's position.
     fn invalid(&self, error: &serde_json::Error) -> Error {
         let lines_before = self.rest.split_inclusive('\n').take(error.line().saturating_sub(1));
         let offset = self.offset() + lines_before.map(str::len).sum::<usize>();
@@ -55,7 +56,7 @@ impl Reader<'_> {
         Error::new(Code::Syntax, format!("invalid JSON: {cause}")).at(self.lines.at(offset))
     }
 
-    /// Passes separators, and then one of `brackets` if that is next.
+    /// Skips separators, and then one of `brackets` if that is next. Returns whether it found one.
     fn take(&mut self, brackets: &[char]) -> bool {
         self.rest = self.rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
         self.rest.strip_prefix(brackets).map(|rest| self.rest = rest).is_some()

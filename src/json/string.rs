@@ -23,7 +23,7 @@ pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
     }
 }
 
-/// `false` if the text needs an escape.
+/// Writes a short string, or returns `false` if it needs an escape.
 #[inline(always)]
 fn write_pieces<const SIZE: usize>(out: &mut Vec<u8>, bytes: &[u8], offsets: [usize; 4]) -> bool {
     let start = out.len();
@@ -39,7 +39,7 @@ fn write_pieces<const SIZE: usize>(out: &mut Vec<u8>, bytes: &[u8], offsets: [us
     words.iter().fold(0, |any, word| any | escapes_in(u64::from_ne_bytes(*word))) == 0
 }
 
-/// Not zero if one of the eight bytes needs an escape.
+/// Returns a number other than zero if one of the eight bytes needs an escape.
 #[inline(always)]
 fn escapes_in(word: u64) -> u64 {
     let each = |byte: u8| u64::from_ne_bytes([byte; 8]);

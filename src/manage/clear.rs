@@ -13,7 +13,7 @@ use regex::bytes::Regex;
 use super::draft::{Marked, Mistake};
 use crate::secret::gpg::blocks::regex;
 
-/// Stands for a marked secret in a line.
+/// This byte stands for a marked secret in a line.
 const SECRET: u8 = 0;
 
 const NEAR_MISS: &str = "this is not quite a mark, so its text would be saved as plaintext";
@@ -25,26 +25,26 @@ const REPLACED: &str = "a secret has lost its marks, and the text in its place w
 static NEAR_MARK: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?i)(?:<|\xAB)[\s/\\]*secrets?(?:[^a-z_]|$)|secret[ 0-9-]*>>|<<\s*/[^<>]{0,20}>")
 });
-/// What an encrypted file may have around its messages.
+/// Matches what an encrypted file may have around its messages.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"^(?:#![\w| ]*|(?:\s|\x00|\{%-?\s*(?:if|elif|else|endif)\b[^%]*%\})*)$")
 });
-/// A line's indentation, with the dashes of lists, and its key.
+/// Matches a line's indentation, with the dashes of lists, and its key.
 static START: LazyLock<Regex> =
     LazyLock::new(|| regex(r"^((?:\s|-\s)*)(?:((?:\{\{|[^\x00{\[#])[^\x00]*?):(?:\s|$))?"));
-/// The group is a word that is neither YAML's punctuation nor a reference.
+/// Captures a word that is neither YAML's punctuation nor a reference.
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"\$\{[^}]*\}|(?:[|>][-+0-9]*|-|~|null)(?:\s|$)|([^\s\x00'"\[\]{},]+)"#)
 });
 
 struct Line {
-    /// Of its first clear text, in the draft.
+    /// The offset of its first clear text in the draft.
     offset: usize,
-    /// Trimmed.
+    /// The line without the spaces around it.
     text: Vec<u8>,
     /// The keys that it is under, and its own.
     keys: Vec<Vec<u8>>,
-    /// What follows its key.
+    /// The words that follow its key.
     words: Vec<Vec<u8>>,
     /// Which of the file's messages it holds.
     secrets: Vec<Option<usize>>,
@@ -53,11 +53,12 @@ struct Line {
 /// A line that only one of the two drafts has.
 struct Changed<'a> {
     line: &'a Line,
-    /// The nearest line above that both have, as its number in the first.
+    /// The nearest line above that both drafts have, by its number in the first draft.
     after: Option<usize>,
 }
 
-/// Each draft comes with its secrets. `is_whole` says that the first line decrypts the file's text.
+/// Compares the draft as shown with the edited one, each with its secrets. `is_whole` says that the
+/// first line decrypts the file's text.
 pub(super) fn check(
     shown: (&[u8], &[Marked]),
     edited: (&[u8], &[Marked]),
@@ -80,14 +81,16 @@ pub(super) fn check(
     for secret in gone.iter().filter(|it| !it.line.secrets.is_empty()) {
         let is_under_key = |it: &Changed<'_>| it.line.keys.starts_with(&secret.line.keys);
         refuse(stand_in(&gone, &typed, is_under_key, |_| true), REPLACED)?;
-        // Its key may have been renamed. A neighbour that only has a new value is no stand-in.
+        // A secret's key may have been renamed. A neighbour that only has a new value does not
+        // replace it.
         let is_new_key = |line: &Line| line.keys.is_empty() || !old_keys.contains(&line.keys);
         refuse(stand_in(&gone, &typed, |it| it.after == secret.after, is_new_key), REPLACED)?;
     }
     Ok(())
 }
 
-/// If a place has fewer secrets than it had, its first suspect line with a word that is new there.
+/// Finds the line that may have replaced a secret: where there are fewer secrets than before, the
+/// first suspect line with a new word.
 fn stand_in<'a>(
     gone: &[Changed<'a>],
     typed: &[Changed<'a>],
@@ -130,7 +133,8 @@ fn changes<'a>(old: &'a [Line], new: &'a [Line]) -> (Vec<Changed<'a>>, Vec<Chang
     (gone.collect(), typed)
 }
 
-/// The lines that are not blank. A secret does not end its line, however many it has.
+/// Splits a draft into its lines that are not blank. A secret counts as part of one line, however
+/// many it spans.
 fn lines(draft: &[u8], marked: &[Marked]) -> Vec<Line> {
     let (mut lines, mut marked) = (Vec::new(), marked.iter().peekable());
     let mut above = Vec::new();
@@ -167,11 +171,11 @@ fn lines(draft: &[u8], marked: &[Marked]) -> Vec<Line> {
 struct Key {
     name: Vec<u8>,
     indent: usize,
-    /// The lines below it are one string.
+    /// Whether the key starts a block scalar, so that the lines below it are one string.
     opens_block: bool,
 }
 
-/// Makes `above` the keys of this line, and gives its value.
+/// Updates `above` to the keys of this line, and returns the line's value.
 fn enter<'a>(above: &mut Vec<Key>, line: &'a [u8]) -> &'a [u8] {
     let start = START.captures(line).expect("every part is optional");
     let (indent, text) = (start[1].len(), line.trim_ascii_start());

@@ -21,9 +21,9 @@ pub(super) struct Marks(String);
 
 /// A marked plaintext in an edited draft.
 pub(super) struct Marked {
-    /// With its marks.
+    /// Its bytes in the draft, including its marks.
     pub range: Range<usize>,
-    /// Which of the file's messages it was, from 0. `None` for a new one.
+    /// The index of the message that it was in the file, or `None` for a new secret.
     pub index: Option<usize>,
     is_base64: bool,
     content: Plain,
@@ -40,12 +40,13 @@ fn with_crlf(text: &[u8]) -> Plain {
     Zeroizing::new(regex(r"\r?\n").replace_all(text, &b"\r\n"[..]).into_owned())
 }
 
-/// Marks are numbered from 1.
+/// Converts a mark's number, which is counted from 1, to an index.
 fn index_in(number: &[u8]) -> Option<usize> {
     str::from_utf8(number).ok()?.parse::<usize>().ok()?.checked_sub(1)
 }
 
-/// Text with one kind of line end and no other control characters.
+/// Whether an editor can keep the plaintext intact: it is text with one kind of line end and no
+/// other control characters.
 fn is_editable(plaintext: &[u8]) -> bool {
     let is_plain = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
     let lines = with_lf(plaintext);
@@ -70,7 +71,8 @@ impl Marks {
         format!("<<{0}>>text<</{0}>>", self.0)
     }
 
-    /// Line ends are shown as the file has them, since editors do not keep a mixture.
+    /// Writes a plaintext between marks. Its line ends are shown as the file has them, since
+    /// editors do not keep a mixture.
     pub(super) fn write(&self, out: &mut Vec<u8>, index: usize, plaintext: &[u8], is_crlf: bool) {
         let (encoding, content) = match is_editable(plaintext) {
             true if is_crlf => ("", with_crlf(plaintext)),
@@ -100,7 +102,8 @@ impl Marks {
         changed.into_owned().into()
     }
 
-    /// The lines with their ends. A line end within a secret ends no line. Marks may be broken.
+    /// Splits a draft into lines with their ends, but never within a secret. The marks may be
+    /// broken.
     pub(super) fn lines<'a>(&self, draft: &'a [u8]) -> Vec<&'a [u8]> {
         let marks = Vec::from_iter(regex(&format!("<</?{}", self.0)).find_iter(draft));
         let closes = |mark: &regex::bytes::Match<'_>| mark.as_bytes().starts_with(b"<</");
@@ -118,7 +121,8 @@ impl Marks {
         lines
     }
 
-    /// Anything that is nearly a mark is a mistake, as it would leave plaintext in the file.
+    /// Finds the marked secrets. Anything that is nearly a mark is a mistake, as it would leave
+    /// plaintext in the file.
     pub(super) fn read(&self, draft: &[u8]) -> Result<Vec<Marked>, Mistake> {
         let mark = regex(&format!("<<(/)?{}(?:(?: ([1-9][0-9]{{0,8}}))?( base64)?(>>))?", self.0));
         let (mut marks, mut found) = (mark.captures_iter(draft), Vec::new());
@@ -146,7 +150,7 @@ impl Marks {
 }
 
 impl Marked {
-    /// With the line ends of the plaintext that it was, if any.
+    /// Returns the plaintext, with the line ends that it had `before`.
     pub(super) fn plaintext(&self, before: Option<&[u8]>) -> Plain {
         let had_crlf = before.is_some_and(|before| memmem::find(before, b"\r\n").is_some());
         if had_crlf && !self.is_base64 { with_crlf(&self.content) } else { self.content.clone() }

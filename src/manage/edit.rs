@@ -40,7 +40,7 @@ pub(super) struct Opened {
 }
 
 impl Opened {
-    /// Also gives the reason for each message that does not open.
+    /// Opens the messages in a text, and also gives the reason for each that does not open.
     pub(super) fn read(inventory: &Inventory, text: &[u8], id: FileId) -> (Opened, Vec<Error>) {
         let (mut messages, mut problems) = (Vec::new(), Vec::new());
         for block in blocks::scan(text) {
@@ -54,7 +54,8 @@ impl Opened {
         (Opened { messages, marks }, problems)
     }
 
-    /// `text`, which the messages were read from, with their plaintexts.
+    /// Makes the draft of `text`, which the messages were read from, by putting their plaintexts
+    /// in.
     pub(super) fn draft(&self, text: &[u8]) -> Plain {
         let (mut draft, mut done, is_crlf) = (Plain::default(), 0, is_crlf(text));
         for (index, (block, plaintext)) in self.messages.iter().enumerate() {
@@ -68,7 +69,8 @@ impl Opened {
 }
 
 impl<'a> Edit<'a> {
-    /// Settles who the recipients are, so that this cannot fail after the typing.
+    /// Opens a file for editing. It settles the recipients now, so that this cannot fail after the
+    /// typing.
     pub(crate) fn open(inventory: &'a Inventory, name: &Path, given: &[PathBuf]) -> Result<Self> {
         let file = TextFile::read(inventory.tree(), name)?.ok_or_else(|| {
             Error::new(Code::Unreadable, format!("{} is not a text file", name.display()))
@@ -97,7 +99,8 @@ impl<'a> Edit<'a> {
         merge::is_cut_short(&self.opened.marks, &self.draft(), draft)
     }
 
-    /// `None` if the file needed no change.
+    /// Encrypts the draft's secrets and writes the file. It returns `None` if the file needed no
+    /// change.
     pub(crate) fn save(&mut self, draft: &[u8]) -> Result<Option<Saved>> {
         let mistake = |(offset, cause): (usize, &str)| {
             let line = 1 + memchr::memchr_iter(b'\n', &draft[..offset]).count();
@@ -235,7 +238,7 @@ impl<'a> Edit<'a> {
         Ok((spelled.into(), unchanged.is_none()))
     }
 
-    /// For a file that has just got its first secret.
+    /// Warns if a file that has just got its first secret has no `gpg` stage.
     fn missing_stage(&self) -> Option<Error> {
         let (stages, _) =
             self.inventory.resolver.cache.renderers.secret_stages(self.file.first_line());

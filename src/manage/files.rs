@@ -17,7 +17,7 @@ pub(super) struct TextFile {
     /// Relative to the tree, if it is in the tree.
     pub name: PathBuf,
     pub id: FileId,
-    /// Free of links, so that replacing the file keeps them.
+    /// The path with links resolved, so that replacing the file keeps them.
     real: PathBuf,
     pub bytes: Vec<u8>,
 }
@@ -36,7 +36,7 @@ pub(super) fn find(
 }
 
 impl TextFile {
-    /// `None` for a binary file.
+    /// Reads a file, or returns `None` if it is binary.
     pub(super) fn read(tree: &Tree, name: &Path) -> Result<Option<TextFile>> {
         let (id, path) = (FileId::of(name), tree.root.join(name));
         let bytes =
@@ -44,7 +44,7 @@ impl TextFile {
         Ok((!bytes.contains(&0)).then(|| TextFile::new(&tree.root, name, bytes)))
     }
 
-    /// For a file that a search found, and that is passed over if it is too large.
+    /// Reads a file that a search found, and skips it if it is too large.
     pub(super) fn read_found(tree: &Tree, name: &Path) -> Result<Option<TextFile>> {
         Ok(search::text_of(tree, name)?.map(|bytes| TextFile::new(&tree.root, name, bytes)))
     }
@@ -69,7 +69,7 @@ impl TextFile {
         self.prepare_for(None, content)
     }
 
-    /// The same, for a file that is to be at `target` if that is given. Its folder is made.
+    /// Works like `prepare`, for a file that may move to `target`. The target's folder is created.
     pub(super) fn prepare_for(
         &self,
         target: Option<PathBuf>,
@@ -106,7 +106,7 @@ fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }
 
-/// Dropping it leaves the file as it was.
+/// A file's new content, written beside it. Dropping it leaves the file as it was.
 pub(super) struct Replacement<'a> {
     file: &'a TextFile,
     new: TempPath,

@@ -27,9 +27,10 @@ static TOKEN: LazyLock<Regex> =
 
 pub(crate) struct Listed {
     pub file: Arc<str>,
-    /// Of its key if it has a path, else of the ciphertext.
+    /// The line of its key if it has a path, and otherwise that of the ciphertext.
     pub line: u32,
-    /// `None` for a wholly encrypted file, and for ciphertext that is in no rendered value.
+    /// Its path in the pillar. A wholly encrypted file has none, nor has ciphertext that is in no
+    /// rendered value.
     pub path: Option<String>,
     pub kind: &'static str,
     /// The name in the pass store.
@@ -46,7 +47,7 @@ struct Sighting {
 }
 
 impl Sighting {
-    /// What all spellings of one secret share. `None` for damaged armor.
+    /// Returns the bytes that all spellings of one secret share, or `None` for damaged armor.
     fn identity(&self) -> Option<Vec<u8>> {
         match self.sealed.scheme {
             Scheme::Gpg => armor::decode(&self.sealed.text),
@@ -60,7 +61,7 @@ struct Candidate {
     name: PathBuf,
     id: FileId,
     written: Vec<Sighting>,
-    /// `None` if it is only ever included.
+    /// Where its secret stages look, or `None` if the file is only ever included.
     secrets_in: Option<SecretsIn>,
     uses_pass: bool,
 }
@@ -164,7 +165,8 @@ fn is_node_or_class(dialect: &Dialect, name: &Path) -> bool {
         && name.extension().is_some_and(|it| it == "yml" || it == "yaml")
 }
 
-/// As each node renders its files; a file that no node has is rendered alone.
+/// Finds the secrets in the files as each node renders them. A file that no node has is rendered
+/// alone.
 fn in_rendered_data(
     inventory: &Inventory,
     request: &Request,

@@ -15,7 +15,7 @@ const CONFLICT: [&str; 3] = [
     ">>>>>>> the file",
 ];
 
-/// A write that fails for lack of space ends at a multiple of this.
+/// A write that fails for lack of space ends at a multiple of this many bytes.
 const DISK_BLOCK: usize = 512;
 
 #[derive(Default)]
@@ -74,7 +74,8 @@ fn changes(old: &[&[u8]], new: &[&[u8]]) -> Vec<Change> {
 }
 
 impl Change {
-    /// Next to a change that adds or removes lines, a line could end up under another key.
+    /// Whether the change keeps the number of lines. Next to one that does not, a line could end up
+    /// under another key.
     fn is_in_place(&self) -> bool {
         self.old.len() == self.new.len()
     }
@@ -99,7 +100,7 @@ impl Merged {
     }
 }
 
-/// The changes that `draft` and `file` have each made to `base`.
+/// Merges the changes that `draft` and `file` have each made to `base`.
 pub(super) fn with_base(marks: &Marks, base: &[u8], draft: &[u8], file: &[u8]) -> Merged {
     const DRAFT: usize = 0;
     const FILE: usize = 1;
@@ -145,8 +146,8 @@ pub(super) fn with_base(marks: &Marks, base: &[u8], draft: &[u8], file: &[u8]) -
     merged
 }
 
-/// For a draft that does not say what it was made from. What it has in place of the file's lines is
-/// taken for typing, but where the file has more lines or secrets, those may have been added since.
+/// Merges a draft that does not say what it was made from. Lines that differ are taken to be the
+/// user's typing. But where the file has more lines or secrets, those may have been added since.
 pub(super) fn without_base(marks: &Marks, draft: &[u8], file: &[u8]) -> Merged {
     let texts = [draft, file].map(|text| Text::new(marks, text));
     let [draft, file] = texts.each_ref().map(Text::lines);

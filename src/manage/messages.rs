@@ -16,7 +16,7 @@ pub(crate) fn known_keys(inventory: &Inventory, rules: &Rules) -> KnownKeys {
     known
 }
 
-/// Of the secret keys at hand.
+/// Returns the ids of the secret keys at hand.
 pub(super) fn own_key_ids(inventory: &Inventory) -> Vec<String> {
     inventory.secrets.with_gpg_keys(|keys| keys.key_ids().unwrap_or_default()).unwrap_or_default()
 }
@@ -26,7 +26,7 @@ pub(crate) fn no_recipients() -> Error {
         .help("give --recipient FILE, or set `gpg_recipients` or `secret_rules` in saltclass.yml")
 }
 
-/// A message as lines of a YAML block scalar.
+/// Encrypts a plaintext, and formats the message as the lines of a YAML block scalar.
 pub(crate) fn block_scalar(
     tree: &Tree,
     plaintext: &[u8],
@@ -37,7 +37,7 @@ pub(crate) fn block_scalar(
     Ok(format!("{indent}{}\n", encrypt(tree, plaintext, recipients)?.on_lines(&indent, "\n")))
 }
 
-/// Refuses what could not be read back.
+/// Encrypts a plaintext, unless it is too large to be read back.
 pub(super) fn encrypt(tree: &Tree, plaintext: &[u8], recipients: &Recipients) -> Result<Armor> {
     tree.limits().check_file_bytes("the plaintext", plaintext.len() as u64)?;
     Ok(Armor::of_message(&recipients.encrypt(plaintext)?))

@@ -16,7 +16,7 @@ use crate::secret::gpg::{Mismatch, Recipients, Rules};
 type Ids = BTreeSet<String>;
 
 pub(super) struct Readers {
-    /// For a new secret, and for a changed one whose ids are not in `kept`.
+    /// The recipients of a new secret, and of a changed one whose ids are not in `kept`.
     pub usual: Recipients,
     kept: BTreeMap<Ids, Recipients>,
 }
@@ -87,7 +87,7 @@ impl Readers {
         Some(Readers { usual: kept.values().find(is_usual)?.clone(), kept })
     }
 
-    /// For the secret that was in `old`, or for a new one.
+    /// Returns the recipients for the secret that was in `old`, or for a new one.
     pub(super) fn of(&self, old: Option<&Block>) -> &Recipients {
         old.and_then(|block| self.kept.get(&ids_of(block))).unwrap_or(&self.usual)
     }

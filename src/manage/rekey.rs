@@ -20,7 +20,7 @@ use crate::value::Scheme;
 
 /// Which files to rekey, and to which keys.
 pub(crate) struct Scope<'a> {
-    /// Files and folders in the tree. None stands for all of it.
+    /// The files and folders to rekey. An empty list stands for the whole tree.
     pub paths: &'a [PathBuf],
     pub excluded: &'a [String],
     pub rules: &'a Rules,
@@ -33,7 +33,7 @@ pub(crate) struct Scope<'a> {
 pub(crate) struct Rekey {
     changes: Vec<Change>,
     leftovers: Vec<PathBuf>,
-    /// Messages that have the new recipients already.
+    /// How many messages have the new recipients already.
     pub done_before: usize,
     /// The ids of the keys that messages are encrypted to anew.
     pub recipients: IndexSet<String>,
@@ -41,7 +41,7 @@ pub(crate) struct Rekey {
     pub dropped: BTreeMap<String, Vec<Exposed>>,
     /// By key id, how many messages a key will open that it does not open now.
     pub added: BTreeMap<String, usize>,
-    /// One for each file or message that could not be opened, or has no keys to go to.
+    /// An error for each file or message that could not be opened, or has no keys to go to.
     pub problems: Vec<Error>,
     pub warnings: Vec<Error>,
     /// Whether some file has the `pass` stage.
@@ -56,9 +56,9 @@ pub(crate) struct Rekey {
 #[derive(Clone)]
 pub(crate) struct Exposed {
     pub before: Origin,
-    /// Messages change in length with their recipients, and so move.
+    /// Its place after the rekey. Messages change in length with their recipients, and so move.
     pub after: Origin,
-    /// As they are before the rekey.
+    /// The message's packets before the rekey.
     pub packets: Vec<u8>,
 }
 
@@ -80,7 +80,8 @@ struct Rewriter<'a> {
 }
 
 impl Scope<'_> {
-    /// `None` for a file that no rule covers, among others that one does.
+    /// Returns the keys for a file with this rule, or `None` if other files have a rule and this
+    /// one has none.
     fn recipients<'a>(&'a self, rule: Option<&'a Rule>) -> Result<Option<&'a Recipients>> {
         match (self.given, rule) {
             (Some(given), Some(rule))
@@ -114,7 +115,7 @@ impl Rekey {
         {
             all.add(plan.unwrap_or_else(|it| Rekey { problems: vec![it], ..Rekey::default() }));
         }
-        // All files of a rule have its problems.
+        // A rule's problem is met once for each of its files, and is kept only once.
         let mut seen = HashSet::default();
         all.problems.retain(|problem| seen.insert(problem.identity()));
         Ok(all)
@@ -196,7 +197,7 @@ impl Rekey {
             return Err(problem.clone());
         }
         for leftover in &self.leftovers {
-            // They hold ciphertext only, and nothing reads them.
+            // These leftovers hold only ciphertext, and nothing reads them.
             std::fs::remove_file(leftover).ok();
         }
         let prepared =
@@ -206,8 +207,8 @@ impl Rekey {
 }
 
 impl Rewriter<'_> {
-    /// `is_whole` says that the plaintexts are the file's text, which may have messages of its own.
-    /// Those are reported at `outer_line`.
+    /// Rekeys the messages in a text. `is_whole` says that their plaintexts are the file's text,
+    /// which may have messages of its own. Those are reported at `outer_line`.
     fn text(&mut self, text: &[u8], is_whole: bool, outer_line: Option<u32>) -> Vec<u8> {
         let (mut out, mut done) = (Vec::new(), 0);
         for mut block in blocks::scan(text) {
@@ -230,10 +231,10 @@ impl Rewriter<'_> {
         out
     }
 
-    /// `None` if it needs no change.
+    /// Rekeys one message, or returns `None` if it needs no change.
     fn message(&mut self, block: &Block, text: &[u8], is_whole: bool) -> Result<Option<Vec<u8>>> {
         let is_done = self.recipients.are(&block.recipients());
-        // Whoever rotates may hold the old secret key only.
+        // The user may hold only the old secret key, and then cannot look into a finished message.
         if is_done && !self.has_new_key {
             return Ok(None);
         }

@@ -1,4 +1,4 @@
-//! One file through its renderer stack, without classes, merging or references.
+//! Runs one file through its renderer stack, without classes, merging or references.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -27,7 +27,7 @@ pub(crate) struct Resumed {
 }
 
 impl Edit<'_> {
-    /// A draft that could not be saved, encrypted to the recipients and to the keys at hand.
+    /// Encrypts a draft that could not be saved, to the recipients and to the keys at hand.
     pub(crate) fn rescue(&self, draft: &[u8]) -> Result<String> {
         let base = &self.file.bytes;
         // Armor takes more room, and the message must still be within the limit to be read again.
@@ -48,7 +48,8 @@ impl Edit<'_> {
             .or_else(|_| self.readers.usual.encrypt(plaintext))
     }
 
-    /// Keeps another file's draft, or some secret, from being saved as this file's text.
+    /// Returns the first line of a kept draft. It keeps another file's draft, or some secret, from
+    /// being saved as this file's text.
     fn heading(&self, form: &str) -> String {
         format!("# saltclass {form} of {}\n", self.file.name.display())
     }
@@ -94,7 +95,8 @@ impl Edit<'_> {
         Some((Some(base), draft))
     }
 
-    /// `None` if the file now needs other marks than the draft has.
+    /// Merges a draft with the file's changes since `base`, or returns `None` if the file now needs
+    /// other marks than the draft has.
     fn merge(&self, base: &[u8], draft: &[u8]) -> Option<merge::Merged> {
         let (then, now) = (Opened::read(self.inventory, base, self.file.id).0, &self.opened);
         if then.marks != now.marks {

@@ -22,15 +22,15 @@ pub enum Object {
 /// The arguments of a call.
 #[derive(Default)]
 pub struct Call {
-    /// Those without a name.
+    /// The positional arguments.
     pub args: Vec<Object>,
-    /// Those with a name.
+    /// The named arguments.
     pub kwargs: Vec<(String, Object)>,
     /// Each list and dict of the template's that the arguments lead to.
     pub shared: Vec<Object>,
 }
 
-/// What a call gave and did.
+/// The result of a call, and its changes to the arguments.
 pub struct Answer {
     /// The function's result.
     pub result: Object,

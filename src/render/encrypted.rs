@@ -1,7 +1,7 @@
-//! The `gpg` stage on text: a file that is encrypted as a whole.
+//! The `gpg` stage on text, for a file that is encrypted as a whole.
 //!
-//! The later stages read plaintext, and quote what they read when it is wrong. So their problems are
-//! told again from the code alone, which cannot leak whatever those stages come to say.
+//! The later stages read plaintext, and their errors quote what they read. So each such error is
+//! replaced by one made from its code alone, which cannot leak anything.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::secret::gpg::armor;
 use crate::tree::{Basis, Source};
 use crate::value::{Scheme, Sealed, Value};
 
-/// Leads from the lines of a decrypted text back to the file as saved.
+/// Maps the lines of a decrypted text back to those of the file as saved.
 #[derive(Clone)]
 pub(super) struct Veil {
     file: FileId,
@@ -54,7 +54,7 @@ impl Renderers {
             opened.push((ciphertext, plaintext));
             done = block.end;
         }
-        // As Salt's gpg renderer does.
+        // Salt's gpg renderer drops trailing newlines too.
         decrypted.truncate(decrypted.trim_end_matches('\n').len());
         if let Some(stand_in) = &mut job.stand_in {
             // A message that is written in the file is the same in the stand-in.
@@ -97,7 +97,8 @@ impl Veil {
         moved.at(self.saved(data.origin))
     }
 
-    /// For a problem whose line is one of the decrypted text.
+    /// Rewrites a problem found in the decrypted text, so that it quotes nothing and points into
+    /// the file as saved.
     pub(super) fn about_text(&self, problem: &Error) -> Error {
         let origin = problem.origin();
         let line = problem.line().filter(|_| origin.file == self.file);
@@ -105,13 +106,13 @@ impl Veil {
     }
 }
 
-/// The problem without anything that it may quote.
+/// Returns the problem without anything that it may quote.
 pub(super) fn withhold(problem: &Error, origin: Origin, decrypted_line: Option<u32>) -> Error {
     let retold = |message: String| {
         Error::new(problem.kind(), message).as_warning(problem.is_warning()).at(origin)
     };
     let what = match problem.kind() {
-        // These are in fixed words.
+        // These messages have fixed wording, and quote nothing.
         Code::Limit
         | Code::UntrustedGrain
         | Code::UntrustedSecret

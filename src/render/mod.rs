@@ -1,4 +1,4 @@
-//! One file, through its renderer stack, to data.
+//! Runs one file through its renderer stack, from text to data.
 //!
 //! Whatever does not depend on the node happens once, in [`Renderers::load`]: for a file without
 //! Jinja syntax that is everything. The rest happens in [`Renderers::render`].
@@ -42,7 +42,8 @@ pub(crate) struct Renderers {
     secrets: Arc<Secrets>,
     custom: CustomStages,
     default_stack: Stack,
-    /// It may name a stage that we lack, which matters only to an SLS file that needs it.
+    /// The default stack of SLS files. It may name a stage that we lack, which is an error only for
+    /// a file that needs it.
     sls_stack: Result<Stack>,
     jinja: jinja::Engine,
 }
@@ -51,7 +52,7 @@ pub(crate) struct Renderers {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum SecretsIn {
     Pillars,
-    /// For an ordinary SLS file.
+    /// In all of it, as for an ordinary SLS file.
     Everything,
 }
 
@@ -63,12 +64,14 @@ pub(crate) enum Loaded {
 pub(crate) struct Rendered {
     pub data: Value,
     pub warnings: Vec<Error>,
-    /// The file was decrypted as a whole, so its values are secret and no message may quote them.
+    /// Whether the file was decrypted as a whole, so that its values are secret and no message may
+    /// quote them.
     pub was_encrypted: bool,
     /// The PGP messages that no gpg stage took, if they are written in the file or its includes.
     /// `None` if there is no such message at all, written or not.
     pub loose_messages: Option<Vec<String>>,
-    /// The error for when one of those is not opened, if a line shows that its author meant it to be.
+    /// The error to give if one of those messages stays unopened, when a line shows that its author
+    /// meant it to be opened.
     pub if_unopened: Option<Error>,
     pub grain_texts: GrainTexts,
 }
@@ -76,7 +79,7 @@ pub(crate) struct Rendered {
 /// A file whose stages have run up to `jinja`.
 pub(crate) struct Template {
     compiled: jinja::Compiled,
-    /// The stages after `jinja` are still to run.
+    /// The job, with the stages after `jinja` still to run.
     job: Job,
 }
 
@@ -86,29 +89,31 @@ struct Job {
     path: PathBuf,
     file: FileId,
     secrets_in: SecretsIn,
-    /// Set if it is read by Salt's rules for SLS files.
+    /// The SLS file, if the text is read by Salt's rules for those.
     sls: Option<Arc<SlsFile>>,
     stages: std::vec::IntoIter<(String, Stage)>,
     warnings: Vec<Error>,
-    /// `None` while all that the text holds may be opened.
+    /// The sources in which a secret must be written to be opened. While it is `None`, all that the
+    /// text holds may be opened.
     written: Option<Written>,
-    /// Set once the text has been decrypted.
+    /// The way back to the saved lines, once the text has been decrypted.
     veil: Option<Veil>,
     /// The secret stages of the whole stack.
     schemes: Vec<Scheme>,
     stray_lines: Vec<StrayLine>,
-    /// Set while the text holds more of a grain than plain words.
+    /// The text's stand-in, while it holds more of a grain than plain words.
     stand_in: Option<StandIn>,
     grain_texts: GrainTexts,
 }
 
 impl Job {
-    /// A problem that a stage found in the text, as it may be told.
+    /// Makes a problem that a stage found safe to show, if the text was decrypted.
     fn about_text(&self, problem: Error) -> Error {
         self.veil.as_ref().map(|veil| veil.about_text(&problem)).unwrap_or(problem)
     }
 
-    /// The data that `text` was loaded as, unless a grain has left its value.
+    /// Returns the data that `text` was loaded as, or fails if a grain's text has changed its
+    /// structure.
     fn hold_grains(
         &mut self,
         text: &str,
@@ -170,7 +175,7 @@ impl Renderers {
         self.start(path, secrets_in, None, basis)
     }
 
-    /// [`load`](Self::load), by Salt's rules for SLS files.
+    /// Works like [`load`](Self::load), by Salt's rules for SLS files.
     pub(crate) fn load_sls(&self, file: Arc<SlsFile>, basis: &mut Basis) -> Result<Loaded> {
         self.start(&file.path, SecretsIn::Everything, Some(file.clone()), basis)
     }
@@ -193,7 +198,8 @@ impl Renderers {
             Some(line) => {
                 let stack =
                     stack::parse(line, &self.custom).map_err(|error| error.at(file.line(1)))?;
-                // JSON has no comments, and `{%-` would pull the second line into this one.
+                // The line is removed, because JSON has no comments and `{%-` would pull the second
+                // line into it.
                 text.drain(..text.find('\n').unwrap_or(text.len()));
                 stack
             }
@@ -292,7 +298,7 @@ impl Renderers {
         let was_text = matches!(progress, Progress::Text(..));
         let next = match (stage, progress) {
             (Stage::Jinja, Progress::Text(mut text, lines)) => {
-                // All that Jinja does to a text without its syntax.
+                // Without any Jinja syntax, all that Jinja would do is drop the last newline.
                 if job.sls.is_none() {
                     text.truncate(text.strip_suffix('\n').unwrap_or(&text).len());
                 }
@@ -335,7 +341,7 @@ impl Renderers {
                 return Err(stack::needs_data(name).at(job.file.line(1)));
             }
             (Stage::Custom(renderer), progress) => {
-                // What a stage of the user's does with a grain's text cannot be known.
+                // What a custom stage does with a grain's text cannot be known.
                 job.stand_in = None;
                 self.custom_step(name, &**renderer, progress, job)
             }

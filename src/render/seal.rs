@@ -9,7 +9,7 @@ use crate::value::{Kind, Scheme, Sealed, Secret, Value};
 
 pub(crate) struct Sealer<'a> {
     pub secrets: &'a Secrets,
-    /// `None` if every secret may be opened.
+    /// The sources in which a secret must be written, or `None` if every secret may be opened.
     pub written: Option<&'a Written>,
     /// Whether the data comes from an encrypted file.
     pub is_concealed: bool,
@@ -31,7 +31,7 @@ impl Sealer<'_> {
         self.written.is_none_or(|written| written.contains(ciphertext))
     }
 
-    /// For schemes whose ciphertext is a whole string.
+    /// Seals a string for the schemes whose ciphertext is the whole string.
     fn token(
         &self,
         leaf: &Value,
@@ -64,7 +64,7 @@ fn each_leaf(data: &Value, mut seal: impl FnMut(&Value) -> Result<Option<Value>>
     })
 }
 
-/// Empty for a secret, as plaintext is never scanned.
+/// Returns a leaf's text. That of a secret is empty, as plaintext is never scanned.
 fn text_of(leaf: &Value) -> &str {
     match &leaf.kind {
         Kind::Str(text) => text.as_str(),
@@ -73,7 +73,8 @@ fn text_of(leaf: &Value) -> &str {
     }
 }
 
-/// The string as a secret, if it holds armored messages. One that is not trusted is an error.
+/// Turns a string that holds armored messages into a secret. A message that is not trusted is an
+/// error.
 pub(crate) fn seal_messages(
     leaf: &Value,
     is_trusted: impl Fn(&str) -> bool,
@@ -93,7 +94,8 @@ pub(crate) fn seal_messages(
     if parts.is_empty() {
         return Ok(None);
     }
-    // Trimmed now as well, so that a message is the same secret as a block and on one line.
+    // Newlines are trimmed already here, so that a message is the same secret as a block and on one
+    // line.
     parts.push(Value::from(unless_blank(&text[done..]).trim_end_matches('\n')).at(origin));
     parts.retain(|part| !part.is_empty());
     Ok(Some(Secret::joined(parts, true).at(origin)))

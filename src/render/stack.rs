@@ -37,7 +37,7 @@ pub(super) type Stack = Vec<(String, Stage)>;
 /// Parses `a|b|c`, and refuses an order that cannot work whatever the file holds.
 pub(super) fn parse(line: &str, custom: &CustomStages) -> Result<Stack> {
     let mut stack = Stack::new();
-    // Unknown after a custom stage, which may give either.
+    // This is unknown after a custom stage, which may give text or data.
     let mut is_text = Some(true);
     for name in line.split('|').map(str::trim) {
         let stage = lookup(name, custom)?;
@@ -61,7 +61,7 @@ pub(super) fn parse(line: &str, custom: &CustomStages) -> Result<Stack> {
     if is_text == Some(true) { Err(ends_with_text()) } else { Ok(stack) }
 }
 
-/// Salt's old names for two stages, such as `yaml_jinja`.
+/// Translates Salt's old names for a pair of stages, such as `yaml_jinja`.
 pub(super) fn modern(line: &str) -> &str {
     match line.trim() {
         "yaml_jinja" => "jinja|yaml",
@@ -110,8 +110,8 @@ pub(super) fn first_line(text: &str) -> Option<&str> {
     (!stack.starts_with('/')).then_some(stack)
 }
 
-/// Whether a first line names a secret stage or one of the user's. Where files are plain YAML, any
-/// other is a comment.
+/// Whether a first line names a secret stage or a custom one. In a dialect of plain YAML, any other
+/// first line is a comment.
 pub(super) fn adds_to_yaml(line: &str, custom: &CustomStages) -> bool {
     let mut stages = line.split('|').map(|name| lookup(name.trim(), custom));
     stages.any(|stage| matches!(stage, Ok(Stage::Secret(_) | Stage::Custom(_))))
@@ -130,7 +130,7 @@ pub(super) fn can_precede_data(line: &str) -> bool {
     line.trim().starts_with('#') || matches!(line.trim(), "" | "---")
 }
 
-/// Notices such a comment at the top.
+/// Warns of a comment at the top of a file that was meant to name a stack.
 pub(super) fn mistyped_first_line(text: &str, file: FileId) -> Option<Error> {
     let mut heading = text.lines().zip(1..).take_while(|(line, _)| can_precede_data(line));
     let (stages, number) =

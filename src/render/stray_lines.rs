@@ -15,7 +15,7 @@ pub(super) struct StrayLine {
     origin: Origin,
 }
 
-/// The stray lines of one text, for a file whose stack has the stages `runs`.
+/// Finds the stray lines in a text, for a file whose stack has the stages `runs`.
 pub(super) fn find(text: &str, file: FileId, runs: &[Scheme]) -> Vec<StrayLine> {
     let mut found = Vec::new();
     if Scheme::ALL.iter().all(|scheme| runs.contains(scheme) || !text.contains(scheme.name())) {
@@ -24,7 +24,7 @@ pub(super) fn find(text: &str, file: FileId, runs: &[Scheme]) -> Vec<StrayLine> 
     let mut is_heading = true;
     for (line, number) in text.lines().zip(1..) {
         is_heading &= stack::can_precede_data(line);
-        // Further down, an indented one may be the text of a file that a minion is to get.
+        // Below the heading, an indented line may be part of a file that a minion is to get.
         let Some(stages) = stack::stages_meant(if is_heading { line.trim() } else { line }) else {
             continue;
         };

@@ -22,7 +22,7 @@ impl Written {
         Written { sources, can_be_swayed, squeezed: OnceLock::new() }
     }
 
-    /// What a written message holds is written too.
+    /// Adds the plaintexts of messages in the file, whose content counts as written there too.
     pub(super) fn add(&mut self, plaintexts: Vec<Source>) {
         self.sources.extend(plaintexts.into_iter().map(Arc::new));
         self.squeezed.take();
@@ -35,7 +35,8 @@ impl Written {
         self.squeezed.get_or_init(sources).contains(&squeeze(ciphertext))
     }
 
-    /// Unlike ciphertext, a part of one entry's name can be the name of another.
+    /// Fails unless a pass entry's name is written whole. Unlike with ciphertext, a part of one
+    /// name can be another entry's name.
     pub(super) fn require_entry(&self, name: &str) -> Result<()> {
         if !self.can_be_swayed || self.sources.iter().any(|it| stands_whole(name, &it.text)) {
             return Ok(());
@@ -51,7 +52,7 @@ pub(super) fn not_written() -> Error {
         .help("a minion could have chosen it through its grains; write it in the file, or set `trust_grains: true`")
 }
 
-/// Without what YAML and Jinja change in armor: white space, and escapes for it.
+/// Removes what YAML and Jinja may change in armor: white space, and the escapes for it.
 fn squeeze(text: &str) -> String {
     let text = text.replace("\\n", "").replace("\\r", "");
     text.chars().filter(|c| !c.is_whitespace() && *c != '\\').collect()

@@ -1,7 +1,7 @@
 //! What `explain`, `check`, `diff` and `graph` find out. `cli::report` puts it into words.
 //!
-//! Each is a client of the one resolver and watches it through a `Recorder`, so a report cannot
-//! disagree with what Salt gets. Secrets stay sealed unless the user asks otherwise.
+//! Each takes its values from the one resolver, so a report cannot disagree with what Salt gets.
+//! Secrets stay sealed unless the user asks otherwise.
 
 pub(crate) mod check;
 pub(crate) mod diff;
@@ -16,10 +16,10 @@ use crate::value::{REDACTED, Value};
 pub(crate) use node_set::NodeSet;
 pub(crate) use unknown_grains::UnknownGrains;
 
-/// Told how many nodes are done, and of how many.
+/// A callback that is given the number of nodes done, and the total.
 pub(crate) type OnProgress<'a> = &'a mut dyn FnMut(usize, usize);
 
-/// `work` for each node on all cores, in order and with the node's index.
+/// Runs `work` for each node on all cores, and yields the results in order with each node's index.
 fn for_each_node<'a, T: Send + 'a>(
     ids: &'a [String],
     progress: OnProgress<'a>,
@@ -30,12 +30,12 @@ fn for_each_node<'a, T: Send + 'a>(
         .inspect(move |(index, _)| progress(*index, ids.len()))
 }
 
-/// Redacted, also of the PGP messages that no stage took.
+/// Redacts the secrets in a value, and also the PGP messages that no stage took.
 pub(crate) fn hidden(value: &Value) -> Value {
     without_messages(&value.redacted())
 }
 
-/// With `<secret>` for each string that holds a PGP message which no stage took.
+/// Puts `<secret>` in place of each string that holds a PGP message which no stage took.
 pub(crate) fn without_messages(value: &Value) -> Value {
     value.map_leaves(&mut |leaf| match leaf.as_str() {
         Some(text) if !leaf.is_secret() && armor::is_mentioned(text) => {

@@ -8,7 +8,7 @@ use std::ops::Range;
 pub(crate) struct NodeSet(Vec<Range<usize>>);
 
 impl NodeSet {
-    /// Indices must come in ascending order. The last one may come again.
+    /// Adds an index. They must come in ascending order, though the last one may come again.
     pub(crate) fn push(&mut self, index: usize) {
         match self.0.last_mut() {
             Some(run) if index <= run.end => run.end = index + 1,

@@ -13,7 +13,7 @@ use crate::tree::{DIALECT_HINT, Tree, class_name, is_glob};
 use crate::value::{Kind, Limits, List, Map, QueryGrammar, Rewritten, Secret, Unexpanded, Value};
 
 const KEYS: [&str; 4] = ["classes", "states", "pillars", "environment"];
-/// A fifth key, with the setting `queries`.
+/// This is a fifth key if the setting `queries` is on.
 const EXPORTS: &str = "exports";
 const OTHER_TOOLS_KEYS: [(&str, &str); 4] = [
     ("parameters", "pillars"),
@@ -26,16 +26,16 @@ pub(super) const REPLACE: &str = "^";
 pub(crate) struct Document {
     pub file: FileId,
     pub classes: Vec<ClassEntry>,
-    /// Strings, with `^` and `~name` as typed.
+    /// The names of the states, with `^` and `~name` as typed.
     pub states: Vec<Value>,
-    /// A map, or if keys of it have `!remove`, a stack of maps.
+    /// The file's `pillars`. It is a map, or a stack of maps if some of its keys have `!remove`.
     pub pillars: Option<Value>,
     /// Whether `!remove` or `<<: ${a}` is anywhere in the file.
     pub has_markers: bool,
-    /// A map, which other nodes' queries read.
+    /// The map that other nodes' queries read.
     pub exports: Option<Value>,
     pub environment: Option<Value>,
-    /// The top-level entries that are ignored, for `check`.
+    /// The top-level entries that are ignored. `check` looks for mistakes in them.
     pub other_keys: Vec<(Value, Value)>,
     pub warnings: Vec<Error>,
     /// What its template read, if it has one.
@@ -45,7 +45,7 @@ pub(crate) struct Document {
     /// See [`Rendered::if_unopened`].
     pub if_unopened: Option<Error>,
     pub grain_texts: GrainTexts,
-    /// Set for a file of the SLS layer.
+    /// The includes and targets, if this is a file of the SLS layer.
     pub sls: Option<Box<super::sls::Directives>>,
 }
 
@@ -151,7 +151,8 @@ impl Document {
     }
 }
 
-/// Not a boolean or a fraction, whose spelling is lost: `no` would become `False`, and `1.10` `1.1`.
+/// Whether the value can be a name. A boolean or fraction cannot, as its spelling is lost: `no`
+/// would become `False`, and `1.10` would become `1.1`.
 pub(super) fn is_name(value: &Value) -> bool {
     matches!(value.kind, Kind::Str(_) | Kind::Int(_) | Kind::BigInt(_))
 }
@@ -162,7 +163,7 @@ pub(super) fn refuse_own_key(pillars: Option<&Value>, own_key: &str) -> Result<(
     Err(Error::new(Code::BadShape, message).at(own.origin).help("use another key"))
 }
 
-/// No message may quote an encrypted file.
+/// Replaces an error that would quote the text of an encrypted file.
 pub(super) fn without_quotes(error: Error) -> Error {
     if error.kind() != Code::BadQuery {
         return error;
@@ -176,7 +177,7 @@ pub(super) fn bad_shape(what: &str, expected: &str, value: &Value) -> Error {
         .at(value.origin)
 }
 
-/// A list of strings, or one string.
+/// Reads a key whose value is a list of strings, or one string.
 pub(super) fn names<'a>(value: Option<&'a Value>, key: &str) -> Result<&'a [Value]> {
     let items = match value {
         None => &[],
@@ -235,7 +236,7 @@ struct Parser<'a> {
     queries: Option<QueryGrammar>,
     /// Whether every value is secret.
     conceal: bool,
-    /// By `merges`.
+    /// Cached results, indexed by whether the value takes part in merging.
     done: [Rewritten; 2],
 }
 
@@ -244,7 +245,8 @@ impl<'a> Parser<'a> {
         Parser { limits, queries, conceal, done: Default::default() }
     }
 
-    /// `merges` is false inside a list's items, where `^` is data.
+    /// Parses the markers and references in a value. `merges` is false inside a list's items, where
+    /// `^` is data.
     fn value(&mut self, value: &Value, merges: bool) -> Result<Value> {
         if let Some(parsed) = self.done[usize::from(merges)].get(value) {
             return Ok(parsed);

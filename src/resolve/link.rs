@@ -1,4 +1,4 @@
-//! A reference that is being followed, and what is said when it cannot be.
+//! A reference that is being followed, and the messages for one that cannot be.
 
 use std::borrow::Cow;
 
@@ -49,7 +49,8 @@ pub(super) fn printed<'v>(
     })
 }
 
-/// `${HOME}` is likely meant for a shell. A path that starts well and then ends is likely a mistake.
+/// Warns of a reference that leads nowhere. One like `${HOME}` is likely meant for a shell, while a
+/// path whose first step exists is likely a mistake.
 #[cold]
 pub(super) fn dangling(link: Link<'_>, parent: &Value, step: &str, is_first_step: bool) -> Error {
     let code = if is_first_step { Code::ForeignReference } else { Code::DanglingReference };

@@ -1,5 +1,7 @@
-//! `<<: ${a}` and `!remove`. The YAML reader marks them where they stand. Here the map or list that
-//! holds them becomes a stack: what lies beneath it, what it takes out, and then the rest of it.
+//! The markers `<<: ${a}` and `!remove`.
+//!
+//! The YAML reader notes them where they stand. Here the map or list that holds them becomes a
+//! stack of three parts: what lies beneath it, what it takes out, and the rest of it.
 
 use super::document::REPLACE;
 use super::merge::merge;
@@ -12,7 +14,8 @@ pub(super) fn are_in(value: &Value) -> bool {
     value.has_references() && value.children().iter().any(|child| child.as_deferred().is_some())
 }
 
-/// `parse` is for the parts, and is told whether `^` has a meaning there, as `merges` is.
+/// Turns a map or list with markers into a stack. `parse` parses each part. Its flag, like
+/// `merges`, says whether `^` has a meaning there.
 pub(super) fn stack(
     value: &Value,
     merges: bool,
@@ -80,8 +83,8 @@ fn has_value() -> Error {
         .help("to take items out of a list, write each as `- !remove ITEM`")
 }
 
-/// Refuses the markers that stand where nothing could come of them. `merged` are the keys of the file
-/// under which they have a meaning, and `names` those that are read and take none.
+/// Refuses markers that stand where they could have no effect. They have a meaning under the file's
+/// keys in `merged`, and none under those in `names`.
 pub(super) fn check_places(file: &Map, merged: &[&str], names: &[&str]) -> Result<()> {
     let misplaced = |value: &Value, hint: &str| {
         let message = "`!remove` and `<<: ${…}` have no meaning here";

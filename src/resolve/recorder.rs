@@ -1,4 +1,4 @@
-//! A way to watch the real resolution, so that no report has to repeat its logic.
+//! Lets a report watch the real resolution: each merge, and each step of a reference.
 
 use std::sync::Arc;
 
@@ -8,31 +8,35 @@ use crate::value::{Key, Query, Reference, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Action {
-    /// A key that was not there.
+    /// The key was not there before.
     Set,
     Merge,
     Append,
     Override,
-    /// By `^`, or by reclass's `~key`.
+    /// The earlier value is dropped, by `^` or by reclass's `~key`.
     Replace,
-    /// A state, by `~name`. Or by `!remove`, the keys of this map or the items of this list.
+    /// A state is removed by `~name`, or the keys of this map or the items of this list by
+    /// `!remove`.
     Remove,
-    /// It merges only once references are resolved, so nothing is told of what lies below it.
+    /// The value merges only once references are resolved, so the recorder hears nothing of what
+    /// lies below it.
     Defer,
-    /// It is dropped, as the key is a constant.
+    /// The value is dropped, because the key is a constant.
     Ignore,
 }
 
-/// Every method does nothing unless overridden, and `()` overrides none, so it compiles away.
+/// Receives the events of a resolution. Every method does nothing unless overridden, and `()`
+/// overrides none, so it compiles away.
 #[allow(unused_variables)]
 pub(crate) trait Recorder {
-    /// Whether it is worth telling of the SLS layer's merges, which takes a pass of its own.
+    /// Whether the recorder wants the merges of the SLS layer, which take a pass of their own.
     const WATCHES: bool = true;
 
     /// The layer at index `from` names a class that does not exist.
     fn missing_class(&mut self, from: usize, name: &str, origin: Origin) {}
 
-    /// A class cannot be loaded. `true` goes on without it, so the result is not the node's pillar.
+    /// A class cannot be loaded. Returning `true` goes on without it, so the result is not the
+    /// node's real pillar.
     fn forgives_class(&mut self, name: &str, error: &Error) -> bool {
         false
     }
@@ -54,13 +58,13 @@ pub(crate) trait Recorder {
     /// `later` is about to be merged at the current path.
     fn value(&mut self, action: Action, earlier: Option<&Value>, later: &Value) {}
 
-    /// An item of `states`, as typed.
+    /// An item of `states` is merged. It is given as typed.
     fn state(&mut self, action: Action, state: &Value) {}
 
     /// The file sets `environment`.
     fn environment(&mut self, name: &Value) {}
 
-    /// The pillar before its references are expanded.
+    /// Merging is done, and this is the pillar before its references are expanded.
     fn merged(&mut self, pillar: &Value) {}
 
     /// A reference takes its next step, with any references in that step filled in.
@@ -75,8 +79,8 @@ pub(crate) trait Recorder {
     /// The query at `origin` has been answered.
     fn answered(&mut self, query: &Query, origin: Origin, answer: &Arc<Answer>) {}
 
-    /// A reference cannot be filled in. `true` goes on without it, so the result is not the node's
-    /// pillar.
+    /// A reference cannot be filled in. Returning `true` goes on without it, so the result is not
+    /// the node's real pillar.
     fn forgives_reference(&mut self, error: &Error) -> bool {
         false
     }

@@ -14,7 +14,7 @@ use crate::value::{Kind, Reference, Value};
 pub(super) struct References {
     /// The leaves of the pillar before expansion, by their line.
     written: HashMap<Origin, Vec<Value>>,
-    /// By the reference's address.
+    /// Where each reference led, by the reference's address.
     targets: HashMap<usize, Value>,
     last_arrived: usize,
 }
@@ -44,7 +44,7 @@ impl Recorder for References {
 impl References {
     pub(super) fn of(resolver: &Resolver, id: &str, context: &Context) -> References {
         let mut references = References::default();
-        // Should it fail this time, a violation keeps the line of its reference.
+        // If this resolution fails, a violation just keeps the line of its reference.
         _ = resolver.resolve(Subject::Node(id), context, &mut references, &mut Vec::new());
         references
     }

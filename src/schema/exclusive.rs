@@ -11,7 +11,7 @@ pub(super) fn clashes(glob: &Pattern, layers: &Layers) -> Vec<Error> {
     if matching.len() < 2 {
         return Vec::new();
     }
-    // `env.prod.tls` is a part of `env.prod`, and no rival of it.
+    // `env.prod.tls` is a part of `env.prod`, so the two do not exclude each other.
     let names: foldhash::HashSet<&str> = matching.iter().map(|layer| &*layer.name).collect();
     let is_part = |name: &str| name.match_indices('.').any(|(dot, _)| names.contains(&name[..dot]));
     let mut rivals = matching.iter().filter(|layer| !is_part(&layer.name));

@@ -1,4 +1,4 @@
-//! A first schema, from the values that nodes have today. It holds keys and types, and no value.
+//! Drafts a schema from the values that nodes have today. It holds keys and types, but no values.
 
 use indexmap::IndexMap;
 
@@ -12,7 +12,7 @@ const MOST_FIELDS: usize = 100;
 /// All the values that were seen at one path.
 #[derive(Default, Clone)]
 pub(crate) struct Shape {
-    /// How many there were of each of [`TYPES`].
+    /// How many values there were of each of [`TYPES`].
     counts: [usize; 7],
     fields: IndexMap<String, Shape>,
     items: Option<Box<Shape>>,
@@ -63,7 +63,7 @@ impl Shape {
         other.items.iter().for_each(|items| self.items.get_or_insert_default().absorb(items));
     }
 
-    /// The whole file.
+    /// Builds the whole schema file.
     pub(crate) fn to_schema(&self) -> Value {
         let mut keywords = self.keywords();
         keywords
@@ -77,7 +77,7 @@ impl Shape {
         let types = seen.map(|(name, _)| name).filter(|name| *name != "integer" || !has_floats);
         let mut keywords = Map::default();
         match Vec::from_iter(types)[..] {
-            // A placeholder says nothing of what will fill it.
+            // A null is a placeholder, and says nothing about the type that will fill it.
             ["null"] => {}
             [one] => keywords.insert("type", one.into()),
             ref several => keywords.insert("type", several.iter().copied().collect()),
@@ -108,7 +108,8 @@ impl Shape {
         everywhere.map(|(name, _)| name.as_str())
     }
 
-    /// As `users` is: many keys, or several that all hold maps with a key in common.
+    /// Whether the keys are names that people choose, as in `users`: there are many, or several
+    /// that all hold maps with a key in common.
     fn is_table(&self) -> bool {
         let rows_are_alike = || {
             let shared =
@@ -120,7 +121,8 @@ impl Shape {
     }
 }
 
-/// Only such a file has secrets that are open before the node is finished.
+/// Whether the value comes from a wholly encrypted file. Only those have secrets that are open
+/// before the node is finished.
 fn is_from_encrypted_file(value: &Value) -> bool {
     if !value.summary().has_secrets {
         return false;

@@ -193,7 +193,7 @@ impl<'a> Array<'a, Pillar> for Items<'a> {
         self.0.iter().map(Instance::Value as fn(&'a Value) -> Instance<'a>)
     }
 
-    /// All secrets read alike, so items that hold one are left out.
+    /// Checks `uniqueItems`. All secrets read alike here, so items that hold one are left out.
     fn is_unique(&self) -> bool {
         let plain = self.0.iter().filter(|item| !item.summary().has_secrets);
         unique::is_unique(&Vec::from_iter(plain.map(to_json)))

@@ -20,24 +20,25 @@ const EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
 /// A smaller value is checked faster than it is looked up.
 const FEWEST_VALUES_REMEMBERED: u64 = 16;
 const MOST_REMEMBERED: usize = 256;
-/// More than this for one key of one node tell nothing new.
+/// Further violations of one key on one node would tell nothing new.
 const MOST_VIOLATIONS: usize = 1000;
 /// What the validator may need for each level of a value, with room to spare.
 const STACK_PER_LEVEL: usize = 32 << 10;
 
 pub(super) struct Folder {
     root: Root,
-    /// From the tree, if it lies inside.
+    /// The folder's path, relative to the tree if it lies inside.
     path: PathBuf,
     limits: Limits,
-    /// Each key's file.
+    /// The name of the schema file for each top-level key.
     files: HashMap<String, String>,
 }
 
 pub(super) struct Schema {
     validator: Validator<Pillar>,
     documents: Documents,
-    /// Values that nodes share and that have passed, by address. Holding one keeps its address taken.
+    /// The shared values that have passed, by address. Holding each keeps its address from being
+    /// reused.
     passed: RwLock<HashMap<usize, Value>>,
 }
 
@@ -144,7 +145,7 @@ impl Retrieve for Reader {
     }
 }
 
-/// A file's path as the path of a URI.
+/// Percent-encodes a file's path for use in a URI.
 pub(crate) fn uri_path(path: &str) -> String {
     let encoded = |byte: u8| match byte {
         b'/' | b'-' | b'.' | b'_' | b'~' => char::from(byte).to_string(),
@@ -196,7 +197,7 @@ impl Schema {
         Ok(Schema { validator, documents, passed: RwLock::default() })
     }
 
-    /// `value` is that of the top-level `key`.
+    /// Validates `value`, which is the value of the top-level `key`.
     pub(super) fn violations<'a>(&self, key: &str, value: &'a Value) -> Vec<Violation<'a>> {
         let size = value.summary();
         let address = value.shared_address().filter(|_| size.values >= FEWEST_VALUES_REMEMBERED);
@@ -228,7 +229,7 @@ impl Schema {
     }
 }
 
-/// The validator's refusal of a schema, at the line that it names.
+/// Turns the validator's refusal of a schema into an error at the line that it names.
 fn invalid(error: &ValidationError<'_>, document: &Value) -> Error {
     let pointer = error.instance_path().as_str();
     let place = steps(pointer).try_fold(document, |here, step| child(here, &step));

@@ -30,7 +30,7 @@ pub(crate) struct Schemas {
     tree: Arc<Tree>,
     exclusive: Vec<Pattern>,
     folder: Memo<(), Arc<Folder>>,
-    /// By the file's name in the folder.
+    /// The compiled schemas, by their file's name in the folder.
     compiled: Memo<String, Arc<Schema>>,
 }
 

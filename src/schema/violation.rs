@@ -24,7 +24,7 @@ pub(super) struct Violation<'a> {
     pub rule: (String, Origin),
 }
 
-/// Words the errors of one top-level key.
+/// Puts the validator's errors for one top-level key into words.
 pub(super) struct Wording<'a, 'b> {
     pub key: &'b str,
     pub top: &'a Value,
@@ -37,7 +37,7 @@ pub(super) fn steps(pointer: &str) -> impl Iterator<Item = String> {
 }
 
 impl<'a> Wording<'a, '_> {
-    /// None if only a secret's content could tell.
+    /// Describes one error. It gives no violation if the outcome depends on a secret's content.
     pub(super) fn violations(&self, error: &ValidationError<'_>) -> Vec<Violation<'a>> {
         let (mut value, mut path) = (self.top, self.key.to_owned());
         for step in steps(error.instance_path().as_str()) {
@@ -146,12 +146,14 @@ impl<'a> Wording<'a, '_> {
     }
 }
 
-/// A PGP message that no stage took is opened later, by the `gpg` plugin or the minion.
+/// Whether the value is secret. A PGP message that no stage took counts, as the `gpg` plugin or the
+/// minion opens it later.
 fn is_secret(value: &Value) -> bool {
     value.is_secret() || value.as_str().is_some_and(armor::is_mentioned)
 }
 
-/// `additionalProperties: false` without `properties` is reported as a schema that is `false`.
+/// Whether the error is about `additionalProperties: false` without `properties`, which the
+/// validator reports as a schema that is `false`.
 fn forbids_all_keys(error: &ValidationError<'_>) -> bool {
     error.schema_path().as_str().ends_with("/additionalProperties")
 }

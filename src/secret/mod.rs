@@ -15,7 +15,7 @@ use crate::value::{Scheme, Sealed, Value};
 use gpg::Keyring;
 use once::{IfBusy, Opened};
 
-/// Keys, and the plaintexts that they opened. When the keys change, both go.
+/// Keys, and the plaintexts that they opened. When the keys change, both are dropped.
 type Keys<K> = Arc<(K, Opened)>;
 
 /// The keys of one tree, read when first needed.
@@ -24,11 +24,11 @@ pub(crate) struct Secrets {
     pub store: pass::Store,
     nacl_config: nacl::Config,
     kms_config: kms::Config,
-    /// Those of `gpg` and those of `pass`.
+    /// The keyring of `gpg` and that of `pass`.
     keyrings: Memo<Scheme, Keys<Keyring>>,
     nacl: Memo<(), Keys<nacl::Key>>,
     kms: Memo<(), Keys<kms::DataKey>>,
-    /// For a pillar environment, the deployed tree's.
+    /// For a pillar environment, the secrets of the deployed tree.
     deployed: OnceLock<Arc<Secrets>>,
 }
 
@@ -46,17 +46,18 @@ impl Secrets {
         })
     }
 
-    /// Leaves all to `deployed` but pass entries, whose names may mean something else there.
+    /// Has `deployed` open all secrets except pass entries, whose names may mean something else
+    /// there.
     pub(crate) fn use_keys_of(&self, deployed: &Arc<Secrets>) {
         self.deployed.get_or_init(|| deployed.clone());
     }
 
-    /// The plaintext, as an open secret. `basis` comes to rest on the keys. The error has no origin.
+    /// Opens a secret, and adds the files of its keys to `basis`. The error has no origin.
     pub(crate) fn open(&self, sealed: &Sealed, basis: &mut Basis) -> Result<Value> {
         self.try_open(sealed, IfBusy::Wait, basis).expect("only a caller that skips gets nothing")
     }
 
-    /// Lends the keys of the `gpg` stage.
+    /// Runs `action` with the keys of the `gpg` stage.
     pub(crate) fn with_gpg_keys<T>(&self, action: impl FnOnce(&Keyring) -> T) -> Result<T> {
         self.keyring(Scheme::Gpg, &mut Basis::default()).map(|keys| action(&keys.0))
     }

@@ -21,7 +21,7 @@ pub(super) struct Config {
     box_type: BoxType,
     sk: Option<String>,
     sk_file: Option<PathBuf>,
-    // Salt encrypts with these two.
+    // This and `pk_file` are accepted and ignored, as only Salt encrypts with them.
     #[serde(rename = "pk")]
     _pk: Option<String>,
     #[serde(rename = "pk_file")]

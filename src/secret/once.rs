@@ -9,12 +9,12 @@ use crate::error::Result;
 use crate::tree::Basis;
 use crate::value::{Plaintext, Secret, Value};
 
-/// Bounds a worker whose tree is re-encrypted again and again.
+/// This bounds the memory of a worker whose tree is re-encrypted again and again.
 const MOST_PLAINTEXTS: usize = 50_000;
 
 type Slot = Arc<Mutex<Option<(Result<Value>, Basis)>>>;
 
-/// Plaintexts by ciphertext. It lives and dies with the keys that opened them.
+/// The plaintexts by their ciphertext. The cache is dropped with the keys that opened them.
 #[derive(Default)]
 pub(super) struct Opened(Mutex<HashMap<Arc<str>, Slot>>);
 
@@ -26,7 +26,8 @@ pub(super) enum IfBusy {
 }
 
 impl Opened {
-    /// `None` only if skipped. `open` notes in the basis what else the plaintext rests on.
+    /// Returns the cached plaintext, or calls `open`, which notes in the basis what else it read.
+    /// The result is `None` only if the secret was skipped.
     pub(super) fn get(
         &self,
         ciphertext: &Arc<str>,

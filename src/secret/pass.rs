@@ -19,7 +19,7 @@ pub(crate) struct Store {
     limits: Limits,
 }
 
-/// Tells which strings of one file name entries.
+/// Decides which strings of one file are names of entries.
 pub(crate) struct Finder<'a> {
     store: &'a Store,
     is_readable: bool,
@@ -28,7 +28,7 @@ pub(crate) struct Finder<'a> {
     warnings: Vec<Error>,
 }
 
-/// An entry, for a message.
+/// Names an entry for a message, unless it is concealed.
 pub(super) fn describe(name: &str, is_concealed: bool) -> String {
     if is_concealed { "the pass entry".into() } else { format!("the pass entry {}", quoted(name)) }
 }
@@ -66,12 +66,13 @@ impl Store {
         })
     }
 
-    /// An empty folder is no store: it is what git leaves for a submodule that is not checked out.
+    /// Whether the store exists. An empty folder does not count, since git leaves one for a
+    /// submodule that is not checked out.
     pub(crate) fn is_at_hand(&self) -> bool {
         self.files.list(&self.folder, &mut Basis::default()).is_ok_and(|files| !files.is_empty())
     }
 
-    /// The same for two trees that use one version of one store.
+    /// Returns an identity that is equal for two trees which use one version of one store.
     pub(crate) fn identity(&self) -> Option<Identity> {
         Some(self.files.stat(&self.folder, &mut Basis::default()).ok()?.identity)
     }
@@ -108,7 +109,7 @@ impl Store {
         errors
     }
 
-    /// `basis` comes to rest on every entry that is looked for, found or not.
+    /// Makes a finder, which adds to `basis` every entry that it looks for, found or not.
     pub(crate) fn finder<'a>(&'a self, is_concealed: bool, basis: &'a mut Basis) -> Finder<'a> {
         // With the dot, this also fails for a folder that may not be entered.
         let is_readable = self.is_folder(&self.folder.join("."), basis);
@@ -227,7 +228,7 @@ impl Finder<'_> {
         self.warnings.push(warning.at(origin).help(self.store.advice(typed)));
     }
 
-    /// `origin` is that of the data as a whole.
+    /// Returns the warnings. `origin` is that of the data as a whole.
     pub(crate) fn warnings(mut self, origin: Origin) -> Vec<Error> {
         if !self.is_readable && self.store.prefix.is_empty() {
             let message = format!(

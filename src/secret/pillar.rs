@@ -19,8 +19,8 @@ impl Secrets {
             if_busy: IfBusy::Skip,
             skipped: false,
         };
-        // Threads meet the same secrets in the same order. Each first opens those that no other is
-        // busy with, or they would all wait for one.
+        // Threads meet the same secrets in the same order. So each first opens those that no other
+        // thread is busy with, or all would wait for the same one.
         let earlier_warnings = opener.warnings.len();
         let opened = opener.value(pillar);
         if !opener.skipped {
@@ -40,8 +40,8 @@ impl Secrets {
         self.open_below(pillar, &path.split(':').collect::<Vec<_>>(), 0, warnings)
     }
 
-    /// `value` stands after the first `taken` steps. A key may have colons in it, so each way of
-    /// reading the other steps is followed.
+    /// Opens the secrets at the rest of the path, below the `value` that its first `taken` steps
+    /// lead to. A key may have colons in it, so each way of reading the rest is followed.
     fn open_below(
         &self,
         value: &Value,
@@ -55,7 +55,7 @@ impl Secrets {
         // A plugin may yet append the item, and which items it appends depends on all the others.
         if taken == steps.len() || value.as_list().is_some() && value.child(steps[taken]).is_none()
         {
-            // Under its path, so that an error names the secret in full.
+            // The value is wrapped under its path, so that an error names the secret in full.
             let named = Map::from_iter([(steps[..taken].join(":"), value.clone())]);
             return Ok(self.open_all(&named.into(), warnings)?.children()[0].clone());
         }
@@ -84,7 +84,8 @@ struct Opener<'a> {
     secrets: &'a Secrets,
     pillar: &'a Value,
     limits: Limits,
-    /// Of all plaintext so far: a small message can hold a large one.
+    /// The size of all plaintext so far. It is limited, since a small message can hold a large
+    /// plaintext.
     bytes: u64,
     warnings: &'a mut Vec<Error>,
     if_busy: IfBusy,
@@ -111,7 +112,7 @@ impl Opener<'_> {
         }
     }
 
-    /// `leaf` is the value in the pillar that `sealed` is, or is a part of.
+    /// Opens one sealed secret. `leaf` is the value in the pillar that it is, or is a part of.
     fn sealed(&mut self, sealed: &Sealed, leaf: &Value) -> Result<Value> {
         let error = match self.secrets.try_open(sealed, self.if_busy, &mut Basis::default()) {
             Some(Ok(plaintext)) => {

@@ -36,7 +36,7 @@ impl Address {
         }
     }
 
-    /// Another address of the same version.
+    /// Makes another address of the same IP version.
     pub(crate) fn with_bits(&self, bits: u128) -> Address {
         Address::from(match self.ip {
             IpAddr::V4(_) => IpAddr::V4(Ipv4Addr::from_bits(bits as u32)),
@@ -72,7 +72,7 @@ pub(crate) struct Network {
 }
 
 impl Network {
-    /// An address, alone or with a prefix length, a netmask or a host mask after a `/`.
+    /// Parses an address, alone or with a prefix length, a netmask or a host mask after a `/`.
     pub(crate) fn parse(text: &str) -> Option<Network> {
         let Some((address, mask)) = text.split_once('/') else {
             return Address::parse(text).map(Network::from);

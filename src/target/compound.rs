@@ -22,7 +22,8 @@ pub(super) enum Expression {
 impl Expression {
     pub(super) const NEVER: Expression = Expression::Any(Vec::new());
 
-    /// `None` if Python would fail, which makes the whole target false.
+    /// Evaluates the expression. It returns `None` if Python would fail, which makes the whole
+    /// target false.
     pub(super) fn evaluate(&self, matching: &Matching<'_>) -> Result<Option<bool>> {
         let until = |decisive: bool, operands: &[Expression]| {
             for operand in operands {
@@ -105,7 +106,7 @@ impl Parser<'_> {
     }
 }
 
-/// The matcher, delimiter and pattern of a word such as `G@os:Debian` or `G|@os|Debian`.
+/// Splits a word such as `G@os:Debian` or `G|@os|Debian` into its matcher, delimiter and pattern.
 fn split(word: &str) -> Result<(&'static str, &str, &str)> {
     let glob = ("glob", ":", word);
     let matcher = match word.as_bytes().first() {
@@ -131,7 +132,7 @@ fn split(word: &str) -> Result<(&'static str, &str, &str)> {
     Ok(parts.map_or(glob, |(delimiter, pattern)| (matcher, delimiter, pattern)))
 }
 
-/// Each rule gives `None` for a syntax error.
+/// The parser of compound expressions. Each rule returns `None` for a syntax error.
 struct Grammar<'a> {
     rest: &'a [Token],
     has_call: bool,
@@ -175,7 +176,7 @@ impl Grammar<'_> {
         Some(if is_negated { Expression::Not(operand.into()) } else { operand })
     }
 
-    /// What follows a `(`.
+    /// Parses what follows a `(`.
     fn group(&mut self) -> Option<Expression> {
         if self.takes(&Token::Close) {
             return Some(Expression::NEVER);

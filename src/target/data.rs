@@ -24,7 +24,7 @@ pub(super) struct DataTarget {
     style: Style,
     expression: String,
     delimiter: String,
-    /// Every pattern is a tail of the expression, so its length names it.
+    /// The compiled patterns. Each is a tail of the expression, so its length identifies it.
     patterns: RwLock<HashMap<usize, Arc<Pattern>>>,
 }
 
@@ -52,7 +52,8 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// `data` is `None` at the top, which is read key by key.
+    /// Tries each way to split the expression into a path and a pattern. `data` is `None` at the
+    /// top level, which is read key by key.
     fn splits(&self, data: Option<&Value>, expression: &str, delimiter: &str) -> Result<bool> {
         self.matching.spend(1 + expression.len() / 16)?;
         let places: Vec<usize> = expression.match_indices(delimiter).map(|(at, _)| at).collect();
@@ -82,7 +83,7 @@ impl Search<'_> {
     fn in_map(&self, value: &Value, map: &Map, pattern: &str) -> Result<bool> {
         let below_any_key = pattern.strip_prefix("*:");
         let pattern = below_any_key.unwrap_or(pattern);
-        // Below the top, Salt forgets a delimiter of the user's.
+        // Below the top level, Salt ignores a custom delimiter.
         if pattern == "*"
             || map.get(pattern).is_some()
             || any(map.iter(), |(key, _)| self.fits(key, pattern))?
@@ -126,7 +127,8 @@ impl Search<'_> {
         let compiled = Arc::new(match self.target.style {
             Style::Glob => Pattern::Glob(Glob::new(&lower)),
             Style::Exact => Pattern::Exact(lower),
-            // Salt passes over what Python rejects. Of other failures we cannot tell whether it would.
+            // Salt skips a pattern that Python rejects. For other failures, we cannot tell whether
+            // Python would.
             Style::Regex if lower.starts_with(['*', '+', '?']) => Pattern::Invalid,
             Style::Regex => {
                 self.matching.spend(super::regex::steps_to_compile(&lower))?;
@@ -178,7 +180,7 @@ impl Search<'_> {
     }
 }
 
-/// A key of one of the list's maps wins over an index.
+/// Looks a step up in a list. A key of one of the list's maps wins over an index.
 fn in_list(items: &[Value], step: &str) -> Option<Value> {
     let index = step.trim().parse::<i64>().ok();
     let key = index.map_or_else(|| step.into(), |index| Key(index.into()));

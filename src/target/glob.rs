@@ -44,7 +44,7 @@ impl Glob {
 
     pub(crate) fn matches(&self, text: &str) -> bool {
         let (mut next, mut rest) = (0, text.chars());
-        // Only the latest star ever needs to take more.
+        // On a mismatch, only the latest star needs to take more characters.
         let mut retry = None;
         loop {
             if let Some(Piece::Star) = self.0.get(next) {

@@ -46,13 +46,13 @@ pub(crate) enum Source {
 pub(crate) trait Minion {
     fn id(&self) -> Result<Cow<'_, str>>;
 
-    /// `None` for a top-level key that is not there.
+    /// Returns a top-level key of the grains or the pillar, or `None` if it is not there.
     fn entry(&self, source: Source, key: &Key) -> Result<Option<Value>>;
 
-    /// Only for a target whose first key is `*`.
+    /// Returns all grains or the whole pillar. Only a target whose first key is `*` needs that.
     fn whole(&self, source: Source) -> Result<Value>;
 
-    /// Told of the work done, for a caller that has a budget of its own.
+    /// Is told of the work done, so that a caller with a budget of its own can stop it.
     fn spend(&self, _steps: usize) -> Result<()> {
         Ok(())
     }
@@ -63,12 +63,12 @@ pub(crate) struct Target {
     expression: Expression,
     flaw: Option<String>,
     limits: Limits,
-    /// What it took to parse, in a template's steps.
+    /// The work that parsing took, in template steps.
     pub steps: u64,
 }
 
 impl Target {
-    /// `matcher` is what a top file writes after `match:`.
+    /// Parses a target. `matcher` is what a top file writes after `match:`.
     pub(crate) fn parse(
         matcher: &str,
         expression: &Value,
@@ -78,7 +78,7 @@ impl Target {
         Target::parse_with_delimiter(matcher, expression, ":", nodegroups, limits)
     }
 
-    /// `delimiter` separates the keys for the grain and pillar matchers.
+    /// Works like `parse`. `delimiter` separates the keys for the grain and pillar matchers.
     pub(crate) fn parse_with_delimiter(
         matcher: &str,
         expression: &Value,
@@ -199,7 +199,7 @@ impl Parser<'_> {
     }
 }
 
-/// One minion being held against one target.
+/// The state of matching one minion against one target.
 struct Matching<'a> {
     minion: &'a dyn Minion,
     limits: &'a Limits,
@@ -255,7 +255,7 @@ impl Matching<'_> {
         })
     }
 
-    /// The grain `ipv4` or `ipv6`.
+    /// Reads the grain `ipv4` or `ipv6`, whichever has the version of `like`.
     fn addresses(&self, like: &Address) -> Result<Option<Value>> {
         let name = if like.version() == 4 { "ipv4" } else { "ipv6" };
         let grain = self.minion.entry(Source::Grains, &name.into())?;

@@ -1,4 +1,4 @@
-//! A nodegroup as the words of a compound target.
+//! Expands a nodegroup into the words of a compound target.
 
 use super::{Parser, error};
 use crate::error::{Result, quoted};

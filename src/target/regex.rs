@@ -15,7 +15,8 @@ const ALLOWANCES: usize = 8;
 
 pub(super) struct Regex {
     pattern: String,
-    /// By whether the text ends in a newline, and by allowance.
+    /// The compiled variants, by whether the text ends in a newline and then by the allowance for
+    /// backtracking.
     compiled: Box<[[OnceLock<fancy_regex::Regex>; ALLOWANCES]; 2]>,
 }
 
@@ -35,7 +36,7 @@ impl Regex {
         Ok(slot.get_or_init(|| regex))
     }
 
-    /// Python's `re.match`.
+    /// Matches at the start of the text, as Python's `re.match` does.
     pub(super) fn matches_start(&self, text: &str, matching: &Matching<'_>) -> Result<bool> {
         for allowance in 0..ALLOWANCES {
             matching.spend((text.len() + backtracks(allowance)) / 4)?;
@@ -53,13 +54,14 @@ fn backtracks(allowance: usize) -> usize {
     FIRST_BACKTRACKS << (3 * allowance)
 }
 
-/// In a template's steps. A counted repeat of a Unicode class makes a large automaton.
+/// Estimates the cost of compiling, in template steps. A counted repeat of a Unicode class makes a
+/// large automaton.
 pub(crate) fn steps_to_compile(pattern: &str) -> usize {
     let repeats = pattern.matches('{').count().min(4);
     STEPS_TO_COMPILE * (1 + repeats * 10) + pattern.len() * 200
 }
 
-/// `pattern` comes from [`translate`].
+/// Compiles a pattern that [`translate`] has returned.
 pub(crate) fn compile(pattern: &str, backtracks: usize) -> Result<fancy_regex::Regex> {
     let regex = RegexBuilder::new(pattern).backtrack_limit(backtracks).build();
     regex.map_err(|cause| error(format!("the regular expression is not understood: {cause}")))

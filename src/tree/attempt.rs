@@ -18,10 +18,10 @@ use crate::error::{Code, Error, Result};
 /// How long a request waits for a tree to stand still. A minion waits a minute for its pillar.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// One slow attempt must not use up all the patience.
+/// At least this many attempts are made, so that one slow attempt does not use up all the time.
 const FEWEST_ATTEMPTS: u32 = 3;
 
-/// Between looks at git's lock.
+/// How long to wait before looking at git's lock again.
 const PAUSE: Duration = Duration::from_millis(2);
 
 /// The git folders of the working trees that a tree's files are known to lie in.
@@ -31,13 +31,14 @@ pub(super) struct Checkouts(Mutex<Vec<PathBuf>>);
 type Indexes = Vec<(PathBuf, Stamp)>;
 
 pub(crate) struct Attempt {
-    /// `None` if the answer is not going to be confirmed.
+    /// The round in which the attempt began, or `None` if the answer will not be confirmed.
     round: Option<u64>,
-    /// What the answer has come to rest on since it was last confirmed.
+    /// The files that the answer has read since it was last confirmed.
     pub basis: SharedBasis,
     /// The trees in use, each with the stamps that its indexes had before anything was read.
     trees: Mutex<Vec<(Arc<Tree>, Indexes)>>,
-    /// The first sign of a change. It stands whatever the answer makes of the error.
+    /// The first sign that the tree changed. It is kept here because the answer may swallow the
+    /// error.
     setback: OnceLock<Setback>,
 }
 
@@ -73,7 +74,7 @@ fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 }
 
 impl Attempt {
-    /// For a reader that takes the files as they are, whatever git is doing.
+    /// Makes an attempt that takes the files as they are, whatever git is doing.
     pub(crate) fn unchecked() -> Attempt {
         let (basis, trees, setback) = Default::default();
         Attempt { round: None, basis, trees, setback }
@@ -89,7 +90,7 @@ impl Attempt {
         self.fail(Error::new(Code::TreeChanging, message).help(hint), Some(pause))
     }
 
-    /// To be called before the answer reads `tree`.
+    /// Registers a tree and notes the state of its git indexes. Call it before reading the tree.
     pub(crate) fn uses(&self, tree: &Arc<Tree>) -> Result<()> {
         let git_dirs = lock(&tree.checkouts.0).clone();
         git_dirs.iter().try_for_each(|git_dir| self.require_unlocked(git_dir))?;
@@ -100,7 +101,7 @@ impl Attempt {
         Ok(())
     }
 
-    /// For a tree that could not be opened, which a deploy may be the cause of.
+    /// Checks whether a deploy in progress is why the tree at `path` could not be opened.
     pub(crate) fn fails_to_open(&self, path: &Path) -> Result<()> {
         let checkouts = Checkouts::around(path);
         lock(&checkouts.0).iter().try_for_each(|git_dir| self.require_unlocked(git_dir))?;
@@ -139,7 +140,8 @@ impl Attempt {
         self.require_quiet(&watches, last_checkout)
     }
 
-    /// What git wrote before it finished a checkout is complete, however recent it is.
+    /// Fails if a file has only just changed. Files that git wrote before it finished a checkout
+    /// are exempt, since they are complete.
     fn require_quiet(&self, watches: &[&Watch], last_checkout: Option<SystemTime>) -> Result<()> {
         let recent = watches.iter().filter_map(|it| Some((it.just_changed()?, &it.path)));
         match recent.max() {
@@ -157,7 +159,7 @@ impl Attempt {
         let message =
             format!("git may be in the middle of a checkout, as {} exists", file.display());
         let hint = "if no git is running there, remove that file and check `git status`";
-        // Every request would otherwise hold a worker for nothing.
+        // A stale lock fails at once. Otherwise every request would block a worker for nothing.
         let is_stale =
             found.modified().is_ok_and(|it| it.elapsed().is_ok_and(|age| age > PATIENCE));
         self.fail(Error::new(Code::TreeChanging, message).help(hint), (!is_stale).then_some(PAUSE))

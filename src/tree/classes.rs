@@ -22,7 +22,7 @@ pub(crate) fn is_glob(name: &str) -> bool {
     name.contains(['*', '?', '['])
 }
 
-/// A shell pattern as Python reads it: an unclosed `[` is text, and `**` is `*`.
+/// Compiles a shell pattern as Python reads it: an unclosed `[` is text, and `**` is `*`.
 pub(crate) fn pattern(text: &str) -> Pattern {
     let mut stars: Vec<char> = text.chars().collect();
     stars.dedup_by(|a, b| (*a, *b) == ('*', '*'));
@@ -31,10 +31,10 @@ pub(crate) fn pattern(text: &str) -> Pattern {
         .unwrap_or_default()
 }
 
-/// The one spelling of a name typed in the file `from`: absolute, dotted and without `.init`.
+/// Normalises a class name that is typed in the file `from`: absolute, dotted and without `.init`.
 pub(crate) fn class_name(typed: &str, from: &Path) -> Result<SmolStr> {
     let rest = typed.trim_start_matches('.');
-    // Dots alone name a folder's own init.
+    // A name of dots alone means the `init` file of that folder.
     let mut name = if rest.is_empty() { "init".into() } else { rest.replace('/', ".") };
     if let Some(levels_up) = (typed.len() - rest.len()).checked_sub(1) {
         let folder = from
@@ -60,7 +60,8 @@ fn name_of_class_file(file: &Path) -> SmolStr {
     name.strip_suffix(".init").unwrap_or(&name).into()
 }
 
-/// `a.b`, `a/b` and `a/b/init`, as folders and a stem.
+/// Returns the places where the class `a.b` may be, each as folders and a stem: `a.b`, `a/b` and
+/// `a/b/init`.
 fn forms(name: &str) -> [(Vec<&str>, &str); 3] {
     let steps: Vec<&str> = name.split('.').collect();
     let last = steps.len() - 1;
@@ -77,7 +78,8 @@ impl Tree {
         })
     }
 
-    /// `None` in a dialect that finds a class by its name alone.
+    /// Returns the index of all class files, or `None` in a dialect that finds a class by its name
+    /// alone.
     pub(crate) fn class_index(&self, basis: &mut Basis) -> Result<Option<Arc<Index>>> {
         let Tree { root, dialect, .. } = self;
         let list = |basis: &mut Basis| {
@@ -125,7 +127,7 @@ impl Tree {
         Ok(None)
     }
 
-    /// A file that would define the class, but for its extension.
+    /// Finds a file that would define the class if it had the right extension.
     pub(crate) fn misnamed_class_file(&self, name: &str, basis: &mut Basis) -> Option<String> {
         let stems = forms(name)
             .map(|(folders, stem)| [&[CLASSES], &folders[..], &[stem]].concat().join("/"));
@@ -135,7 +137,7 @@ impl Tree {
         files.find(|file| self.root.files.stat(&self.root.join(file), basis).is_ok())
     }
 
-    /// The classes that a glob matches: form by form, and sorted by path within each.
+    /// Lists the classes that a glob matches, in the order of `forms` and by path within each form.
     pub(crate) fn matching_classes(&self, glob: &str, basis: &mut Basis) -> Result<Vec<SmolStr>> {
         let mut names = IndexSet::new();
         for (steps, stem) in forms(glob) {
@@ -172,7 +174,7 @@ impl Tree {
         Ok(names.into_iter().collect())
     }
 
-    /// Every file below `classes/`, sorted, and what kept any from being seen.
+    /// Lists every file below `classes/`, sorted, and the problems that may have hidden some.
     pub(crate) fn class_files(&self, basis: &mut Basis) -> (Vec<PathBuf>, Vec<Error>) {
         match self.class_index(basis) {
             Ok(Some(index)) => return (index.sorted_files(), index.broken_links.clone()),

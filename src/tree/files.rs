@@ -32,18 +32,18 @@ pub(crate) enum FileKind {
     File,
     Folder,
     Link,
-    /// Such as a FIFO or a device.
+    /// Anything else, such as a FIFO or a device.
     Special,
 }
 
-/// What a path leads to, after all links.
+/// The kind and identity of what a path leads to, after following all links.
 #[derive(Clone, Copy)]
 pub(crate) struct Stat {
     pub kind: FileKind,
     pub identity: Identity,
 }
 
-/// The same for all paths that lead to one file or folder.
+/// Identifies a file or folder. It is the same for all paths that lead there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Identity {
     DeviceAndInode(u64, u64),
@@ -51,7 +51,7 @@ pub(crate) enum Identity {
     Stored(usize),
 }
 
-/// Where the answer about a path is.
+/// Where a path leads: to the disk, or to an entry of a commit.
 pub(super) enum Place<'a> {
     Disk(Cow<'a, Path>),
     Stored(Stored<'a>),
@@ -81,7 +81,7 @@ impl Files {
         Files { commit: Some(Arc::new(commit)), ..Files::DISK }
     }
 
-    /// The disk, as it would be after some changes.
+    /// Returns the disk as it would be after some unsaved changes.
     pub(super) fn with_unsaved(unsaved: Option<Arc<Unsaved>>) -> Files {
         Files { unsaved, ..Files::DISK }
     }
@@ -107,7 +107,7 @@ impl Files {
         }
     }
 
-    /// Follows links.
+    /// Looks up a path, following links.
     pub(crate) fn stat(&self, path: &Path, basis: &mut Basis) -> io::Result<Stat> {
         if let Some(changed) = self.changed(path)? {
             return Ok(changed.stat);
@@ -122,8 +122,9 @@ impl Files {
         })
     }
 
-    /// Like [`stat`](Self::stat), for what need not exist. `None` only if it is surely absent: a
-    /// link on the way that leads nowhere is an error, which does not name the file.
+    /// Works like [`stat`](Self::stat) for a path that need not exist. It returns `None` only if
+    /// the file is surely absent. A broken link on the way is an error, which does not name the
+    /// file.
     pub(crate) fn find(&self, path: &Path, basis: &mut Basis) -> Result<Option<Stat>> {
         use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
         let error = match self.stat(path, basis) {
@@ -204,7 +205,7 @@ impl Files {
         fs::read_dir(path)?.map(|entry| describe(entry?)).collect()
     }
 
-    /// What the link at `path` says, if there is one.
+    /// Returns the target of the link at `path`, if there is one.
     pub(crate) fn link_target(&self, path: &Path) -> Option<PathBuf> {
         let name = path.file_name()?;
         match self.place(path.parent()?, &mut Basis::default()).ok()? {
@@ -213,7 +214,7 @@ impl Files {
         }
     }
 
-    /// The path without links.
+    /// Resolves all links in a path that exists.
     pub(crate) fn real_path(&self, path: &Path) -> io::Result<PathBuf> {
         if let Some(changed) = self.changed(path)? {
             return Ok(changed.path);
@@ -236,7 +237,7 @@ impl Files {
         path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
     }
 
-    /// Words a failure to reach `path`, without naming it.
+    /// Makes the error for a path that cannot be reached. The message does not name the path.
     pub(crate) fn unreadable(&self, path: &Path, error: &io::Error) -> Error {
         if let Some(refusal) = error.get_ref().and_then(|cause| cause.downcast_ref::<Error>()) {
             return refusal.clone();
@@ -252,7 +253,7 @@ impl Files {
     }
 }
 
-/// [`Files::read`] from the disk, for what is no part of a tree, such as a key.
+/// Reads a file from the disk that is not part of any tree, such as a key.
 pub(crate) fn read_bytes(path: &Path, limits: &Limits, basis: &mut Basis) -> Result<Vec<u8>> {
     Files::DISK.read(path, limits, basis)
 }

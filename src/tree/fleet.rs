@@ -12,15 +12,16 @@ use crate::error::{Code, Error, FileId, Result};
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum UnknownNode {
-    /// Nothing, as a master may also serve minions that are not in the tree.
+    /// The minion gets an empty pillar, as a master may also serve minions that are not in the
+    /// tree.
     Ignore,
     Error,
 }
 
 pub(crate) struct NodeSource {
-    /// Relative to the tree.
+    /// The node's file, relative to the tree. A node that only rules define has none.
     pub file: Option<PathBuf>,
-    /// They come before the classes that the file names.
+    /// The classes that rules give the node. They come before those that its file names.
     pub classes: Vec<MappedClass>,
 }
 
@@ -67,7 +68,7 @@ impl Tree {
         }
         let mut ids = self.ids_with_grains(basis)?;
         if let Some(folder) = &self.location.salt_keys {
-            // Like the master's cache, its keys are no part of the tree's version.
+            // The accepted keys, like the master's cache, are not part of the tree's version.
             ids.extend(Files::DISK.names_in(folder, &mut Basis::default())?);
         }
         ids.sort_unstable();
@@ -79,7 +80,8 @@ impl Tree {
         Ok(ids)
     }
 
-    /// An id that a rule matches is a node, whether or not it is in the [fleet](Self::fleet) yet.
+    /// Finds a node's file and rules. An id that a rule matches is a node, even if it is not in the
+    /// [fleet](Self::fleet) yet.
     pub(crate) fn node(&self, id: &str, basis: &mut Basis) -> Result<NodeSource> {
         let nodes = self.nodes_for(basis)?;
         let classes = self.patterns.classes(id).map_err(|error| error.with_chain(&[id]))?;
@@ -95,7 +97,8 @@ impl Tree {
         Ok(NodeSource { file, classes })
     }
 
-    /// Salt and the adapters pass over the code `unknown-node`, so a refusal needs another.
+    /// Gives `unknown-node` another code if such minions are refused, because Salt and the adapters
+    /// ignore that one.
     fn unless_ignored(&self, error: Error) -> Error {
         if error.kind() != Code::UnknownNode {
             return error;
@@ -111,7 +114,7 @@ impl Tree {
 }
 
 impl Files {
-    /// The names in a folder that need not exist, but for those that start with a dot.
+    /// Lists a folder that need not exist, leaving out the names that start with a dot.
     pub(super) fn names_in(&self, folder: &Path, basis: &mut Basis) -> Result<Vec<String>> {
         let place = || FileId::of(folder);
         if !self.find(folder, basis).map_err(|it| it.at(place()))?.is_some_and(|it| it.is_folder())

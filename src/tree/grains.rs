@@ -10,7 +10,7 @@ use crate::error::{Code, Error, FileId, LineMap, Result};
 use crate::value::{Limits, Map, Value};
 use crate::{json, yaml};
 
-/// The grains of a whole fleet, in one file, outgrow the limits meant for one node.
+/// A file with the grains of a whole fleet may exceed the limits for one node by this factor.
 const FLEET_ALLOWANCE: u64 = 64;
 
 const EXTENSIONS: [&str; 3] = ["yml", "yaml", "json"];
@@ -115,7 +115,7 @@ impl Tree {
         self.location.salt_cache.as_deref().filter(|_| is_asked)
     }
 
-    /// The file or folder of stored grains, by the name that messages give it.
+    /// Returns the file or folder of stored grains, under the name that messages give it.
     fn grains_place(&self) -> (Root, &Path) {
         let (files, place) = match &self.settings.grains {
             Some(place) => (self.settings.files_for("grains", &self.root), &**place),
@@ -142,11 +142,12 @@ fn cache_files(id: &str) -> [String; 2] {
     [format!("grains/{id}.p"), format!("minions/{id}/data.p")]
 }
 
-/// The minions whose grains are in a master's cache folder. No answer waits for that to stand still.
+/// Lists the minions whose grains are in a master's cache folder. The folder changes all the time,
+/// so it is not watched.
 fn ids_cached(files: &Files, cachedir: &Path) -> Result<Vec<String>> {
     let names = |folder| files.names_in(&cachedir.join(folder), &mut Basis::default());
     let mut ids = names("minions")?;
-    // The folder may hold nothing but the minion's mine.
+    // A minion's folder may hold only its mine data, and no grains.
     ids.retain(|id| {
         let [_, data] = cache_files(id);
         !matches!(files.find(&cachedir.join(data), &mut Basis::default()), Ok(None))
@@ -155,7 +156,7 @@ fn ids_cached(files: &Files, cachedir: &Path) -> Result<Vec<String>> {
     Ok(ids)
 }
 
-/// The grains in a master's cache folder.
+/// Reads a minion's grains from a master's cache folder.
 fn cached_by_salt(
     files: &Files,
     cachedir: &Path,

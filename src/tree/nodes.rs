@@ -15,11 +15,12 @@ use crate::error::{Code, Error, FileId, Result, did_you_mean, quoted};
 
 pub(crate) struct Nodes {
     root: Root,
-    /// Whether there is a `nodes/` at all.
+    /// Whether the folder of nodes exists at all.
     pub exist: bool,
-    /// By a file's name, each folder that has such a file.
+    /// The folders that hold a file of each name.
     folders: HashMap<OsString, SmallVec<[Arc<Path>; 1]>>,
-    /// In place of `folders`, in a dialect whose ids need not be the names of the files.
+    /// The files by id. It replaces `folders` in a dialect whose ids need not be the names of the
+    /// files.
     index: Index,
     /// Where nodes are, for messages.
     folder: PathBuf,
@@ -41,7 +42,8 @@ impl Nodes {
         problems.append(&mut index.broken_links);
         let exist = !files.is_empty() || !matches!(root.find(&folder, basis), Ok(None));
         if !exist {
-            // Every minion would pass for one outside the tree, and get an empty pillar.
+            // This must be an error, or every minion would count as unknown and get an empty
+            // pillar.
             let message =
                 format!("there is no folder `{}/` in {}", folder.display(), root.display());
             let hint = match root.find("targets".as_ref(), basis) {
@@ -82,12 +84,12 @@ impl Nodes {
         ids
     }
 
-    /// Links below `nodes/` that lead nowhere.
+    /// Returns a warning for each link below `nodes/` that leads nowhere.
     pub(crate) fn warnings(&self) -> impl Iterator<Item = &Error> {
         self.problems.iter().filter(|problem| problem.is_warning())
     }
 
-    /// Files that were likely meant to be nodes.
+    /// Returns a warning for each file that was likely meant as a node but has the wrong extension.
     pub(crate) fn misnamed(&self) -> impl Iterator<Item = Error> {
         self.misnamed.iter().map(|file| {
             Error::warning(Code::MisnamedNode, "this file is no node, because of its extension")
@@ -126,7 +128,8 @@ impl Nodes {
 
     fn unknown(&self, id: &str) -> Error {
         let message = format!("there is no node {}", quoted(id));
-        // It may be in what could not be read, and Salt must not take it for a minion outside the tree.
+        // The node may be in a folder that could not be read, so Salt must not take it for an
+        // unknown minion.
         if let Some(problem) = self.problems.first() {
             if !self.exist {
                 return problem.clone();

@@ -18,6 +18,8 @@ pub(super) fn yaml_stem(name: &OsStr) -> Option<&[u8]> {
     YAML_EXTENSIONS.iter().find_map(|extension| name.strip_suffix(extension.as_bytes()))
 }
 
+/// A folder in a source of files.
+///
 /// Its methods take names that are relative to the folder, or absolute, and errors give the name as
 /// it was passed. As a [`Path`] it is the folder's place on disk, which a commit may not have.
 #[derive(Clone)]
@@ -28,7 +30,7 @@ pub(crate) struct Root {
 
 #[derive(Clone)]
 pub(crate) enum Entry {
-    /// Whatever is no folder. Reading it tells whether it is a regular file.
+    /// Anything that is not a folder. Reading it tells whether it is a regular file.
     File,
     Folder {
         is_link: bool,
@@ -64,7 +66,7 @@ impl Root {
         self.files.parse(&self.join(name), basis, parse)
     }
 
-    /// Where this version of a tree has the data that the tree at `deployed` has at `path`.
+    /// Translates `path` in the tree at `deployed` to the same place in this version of the tree.
     pub(crate) fn counterpart(&self, deployed: &Path, path: &Path) -> PathBuf {
         match path.strip_prefix(deployed) {
             Ok(below) if !below.iter().any(|step| step == "..") => self.join(below),

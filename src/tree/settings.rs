@@ -1,4 +1,4 @@
-//! Settings: what there is, and how flags, variables, `saltclass.yml` and Salt's options combine.
+//! The settings, and how flags, variables, `saltclass.yml` and Salt's options combine.
 
 pub(crate) mod pillarenvs;
 
@@ -28,7 +28,8 @@ const PATH_SETTINGS: [&str; 7] = [
     "schemas",
 ];
 
-/// Paths of data, which each pillar environment has its own version of. Keys are the deployed tree's.
+/// These settings are paths to data, of which each pillar environment has its own version. Paths to
+/// keys always refer to the deployed tree.
 const DATA_SETTINGS: &[&str] = &["grains", "pass_dir", "schemas"];
 
 /// Settings with a structure of their own, which the module that uses them reads and checks.
@@ -66,7 +67,8 @@ const DEEPEST_ALLOWED: u64 = 1000;
 
 macro_rules! settings {
     ($($(#[$attribute:meta])* $name:ident: $type:ty = $default:expr,)*) => {
-        /// `docs/settings.md` describes each. There is no `Debug`, as some hold credentials.
+        /// All settings, which `docs/settings.md` describes. There is no `Debug`, as some hold
+        /// credentials.
         #[derive(Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub(crate) struct Settings {
@@ -119,8 +121,9 @@ settings! {
 }
 
 impl Settings {
-    /// From `overrides`, then the environment, then the tree's file, then `fallbacks`. The file is
-    /// that of `deployed`, if `root` is one of its pillar environments.
+    /// Takes each setting from the first that has it: `overrides`, the environment, the tree's
+    /// file, and `fallbacks`. If `root` is a pillar environment of `deployed`, the file is that of
+    /// `deployed`.
     pub(super) fn load(
         root: &Root,
         deployed: Option<&Root>,
@@ -142,7 +145,7 @@ impl Settings {
         for (layer, base) in
             [(fallbacks, &*here), (&file, &**home), (&variables, &here), (overrides, &here)]
         {
-            // Each is checked alone, so that overriding a mistake does not hide it.
+            // Each layer is checked alone, so that overriding a mistake does not hide it.
             Settings::from_layer(&without_nulls(layer))?;
             for (name, value) in without_nulls(layer).entries() {
                 merged.insert(name.clone(), absolute(name, value, base));
@@ -208,7 +211,8 @@ impl Settings {
         self.sections.get(name)
     }
 
-    /// `None` if `$[` is text, and `exports` no key.
+    /// Returns the grammar of queries. If they are off, `$[` is text and `exports` is an unknown
+    /// key.
     pub(crate) fn query_grammar(&self) -> Option<QueryGrammar> {
         self.queries.then_some(QueryGrammar::SALTCLASS)
     }
@@ -247,7 +251,7 @@ fn in_version(paths: &Value, deployed: &Path, version: &Root) -> Value {
     })
 }
 
-/// Takes one item in place of a list of one.
+/// Deserializes a list, and accepts a single item in place of a list of one.
 pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
@@ -287,7 +291,7 @@ fn unknown(path: &str, typed: &str, known: &[&str]) -> Error {
     Error::new(Code::BadSetting, format!("there is no setting {}", quoted(path))).with_hint(hint)
 }
 
-/// A path from a setting: `~/` is the home folder, and a relative path starts at `base`.
+/// Resolves a path from a setting: `~/` is the home folder, and a relative path starts at `base`.
 pub(crate) fn resolve_path(base: &Path, path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
@@ -316,7 +320,7 @@ fn read_file(root: &Root, basis: &mut Basis) -> Result<Map> {
     parse(&root.read(SETTINGS_FILE.as_ref(), &Limits::DEFAULT, basis)?)
 }
 
-/// A file of Salt's configuration.
+/// Reads a file of Salt's configuration.
 pub(crate) fn read_settings(path: &Path) -> Result<Map> {
     parse(&Source::read(&Files::DISK, path, path, &Limits::DEFAULT, &mut Basis::default())?)
 }
@@ -335,7 +339,8 @@ fn parse(source: &Source) -> Result<Map> {
     }
 }
 
-/// An unknown variable is an error only if it is close to a known one: CI has names of its own.
+/// Reads the `SALTCLASS_*` variables. An unknown one is an error only if it is close to a known
+/// one, since CI has names of its own.
 fn from_environment() -> Result<Map> {
     let mut layer = Map::default();
     for (variable, text) in std::env::vars_os() {

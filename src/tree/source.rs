@@ -1,4 +1,4 @@
-//! A file as text.
+//! Reads a file as text.
 
 use std::path::Path;
 

@@ -28,7 +28,7 @@ impl Unsaved {
         later.take_while(move |(path, _)| path.starts_with(folder))
     }
 
-    /// `None` if the disk has the answer.
+    /// Looks a path up among the changes. It returns `None` if they do not touch it.
     pub(super) fn find(&self, path: &Path) -> io::Result<Option<Changed<'_>>> {
         let path = Files::DISK.without_links(path);
         let (key, kind, content) = match self.0.get_key_value(&path) {
@@ -39,13 +39,14 @@ impl Unsaved {
                 _ => return Ok(None),
             },
         };
-        // A new folder has no key of its own, so each path is told by where it ends within a key.
+        // A new folder has no entry of its own. So a path's identity is the address at which it
+        // ends within a stored path.
         let start = key.as_os_str().as_encoded_bytes().as_ptr().addr();
         let identity = Identity::Stored(start + path.as_os_str().len() - 1);
         Ok(Some(Changed { path, content, stat: Stat { kind, identity } }))
     }
 
-    /// Makes the disk's listing of a folder what it would be.
+    /// Applies the changes to the disk's listing of a folder.
     pub(super) fn amend(&self, folder: &Path, entries: &mut Vec<(OsString, FileKind)>) {
         let folder = Files::DISK.without_links(folder);
         let mut listing = BTreeMap::from_iter(entries.drain(..));

@@ -19,7 +19,7 @@ const MOST_PATHS: usize = 1000;
 pub(super) struct YamlFiles {
     /// Each file's folder, relative to the tree, and its name.
     pub files: Vec<(Arc<Path>, OsString)>,
-    /// Files that look meant to be among them, but end in `.sls` or in capitals.
+    /// The files that are ignored because they end in `.sls` or in capitals.
     pub misnamed: Vec<PathBuf>,
     /// See [`Root::walk`].
     pub problems: Vec<Error>,
@@ -39,7 +39,8 @@ impl Root {
         self.walk_paths(top, false, basis, visit)
     }
 
-    /// Like [`walk`](Self::walk), but reads a folder under each of its paths that is no circle.
+    /// Works like [`walk`](Self::walk), but reads a folder under each of its paths, except those
+    /// that loop.
     pub(crate) fn walk_every_path(
         &self,
         top: &Path,
@@ -78,7 +79,8 @@ impl Root {
                 Entry::Folder { is_link } => below.push((folder.join(name), is_link)),
                 Entry::BrokenLink(error) => broken.push(error),
             });
-            // A link into a submodule that is not at hand does lead somewhere.
+            // A link into a submodule that is not available stays an error, since it does lead
+            // somewhere.
             problems.extend(broken.into_iter().map(|error| {
                 let leads_nowhere = error.kind() == Code::Unreadable;
                 error.as_warning(leads_nowhere)

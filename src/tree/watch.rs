@@ -1,9 +1,9 @@
-//! Caches that know which files they rest on.
+//! Caches that know which files their entries were made from.
 //!
-//! A Salt worker lives for days, and yet its next request must see every edit. So whatever is cached
-//! keeps a [`Basis`]: the files read and the folders searched to make it. [`expire`] starts a new
-//! round, in which each of those is looked at once more, but only when something needs it. The
-//! command line never starts a second round and pays nothing.
+//! A Salt worker lives for days, and yet its next request must see every edit. So whatever is
+//! cached keeps a [`Basis`]: the files read and the folders searched to make it. [`expire`] starts
+//! a new round, in which each of those is looked at once more, but only when something needs it.
+//! The command line never starts a second round and pays nothing.
 
 use std::any::Any;
 use std::borrow::Borrow;
@@ -36,7 +36,7 @@ pub(crate) fn expire() -> u64 {
     ROUND.fetch_add(1, SeqCst) + 1
 }
 
-/// Device, inode, size, mtime and ctime; or why there are none.
+/// A file's device, inode, size, mtime and ctime, or the reason why they could not be read.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Stamp(Result<(u64, u64, u64, [i64; 4]), io::ErrorKind>);
 
@@ -52,14 +52,14 @@ impl Stamp {
         }))
     }
 
-    /// The ctime, which no program can set.
+    /// Returns the ctime, which unlike the mtime no program can set.
     pub(super) fn changed(self) -> Option<SystemTime> {
         let (.., [_, _, seconds, nanoseconds]) = self.0.ok()?;
         Some(UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32))
     }
 }
 
-/// A path on disk, and what was there.
+/// A path on disk, and the stamp that it had when it was read.
 pub(super) struct Watch {
     pub path: PathBuf,
     stamp: Stamp,
@@ -91,7 +91,7 @@ impl Watch {
         self.stamp != Stamp::of(&self.path)
     }
 
-    /// When it changed, if that was just before it was looked at.
+    /// Returns when the file changed, if that was just before it was looked at.
     pub(super) fn just_changed(&self) -> Option<SystemTime> {
         self.stamp.changed().filter(|_| !self.is_quiet)
     }
@@ -113,7 +113,7 @@ fn confirm(held_in: &AtomicU64, round: u64, check: impl FnOnce() -> bool) -> boo
     holds
 }
 
-/// What a result was made from.
+/// The files and folders that a result was made from. The result is valid while they are unchanged.
 pub(crate) struct Basis {
     watches: Vec<Arc<Watch>>,
     /// The bases of the cached results that it used. Each is checked once in a round, however many
@@ -125,7 +125,7 @@ pub(crate) struct Basis {
     finished_in: u64,
     /// How often a commit was looked into. That needs no watch, as a commit cannot change.
     pub(super) commit_lookups: usize,
-    /// What was made from it, if commits share that.
+    /// The result itself, if commits share it. See `git/parsed.rs`.
     pub(super) result: Option<Box<dyn Any + Send + Sync>>,
 }
 
@@ -152,15 +152,15 @@ impl Basis {
         metadata
     }
 
-    /// [`watch`](Self::watch), for a folder of the tree that is about to be listed.
+    /// Works like [`watch`](Self::watch), for a folder of the tree that is about to be listed.
     pub(super) fn watch_listing(&mut self, folder: &Path) -> io::Result<()> {
         let (watch, metadata) = Watch::new(folder, true);
         self.watches.push(Arc::new(watch));
         metadata.map(drop)
     }
 
-    /// Depends on a folder only if it has just changed. A file that it lacks has no stamp of its own
-    /// to say that it went a moment ago.
+    /// Depends on a folder only if it has just changed. A file that was removed a moment ago has no
+    /// stamp of its own to show that.
     pub(super) fn watch_if_just_changed(&mut self, folder: &Path) {
         let (watch, _) = Watch::new(folder, false);
         if !watch.is_quiet {
@@ -168,7 +168,7 @@ impl Basis {
         }
     }
 
-    /// Also depends on all that `other` does.
+    /// Adds all of `other`'s dependencies to this basis.
     pub(crate) fn include(&mut self, other: &Basis) {
         self.watches.extend_from_slice(&other.watches);
         self.parts.extend_from_slice(&other.parts);
@@ -176,7 +176,7 @@ impl Basis {
         self.commit_lookups += other.commit_lookups;
     }
 
-    /// Like [`include`](Self::include), without copying.
+    /// Works like [`include`](Self::include), but shares the other basis instead of copying it.
     pub(crate) fn rest_on(&mut self, part: &Arc<Basis>) {
         self.parts.push(part.clone());
         self.commit_lookups += part.commit_lookups;
@@ -208,7 +208,8 @@ impl Basis {
         watches
     }
 
-    /// For failures, whose cause can pass without any file changing.
+    /// Makes the result expire with this round. It is for failures, whose cause can pass without
+    /// any file changing.
     pub(crate) fn end_with_round(&mut self) {
         self.outlives_round = false;
     }
@@ -241,7 +242,7 @@ impl SharedBasis {
         result
     }
 
-    /// All that has been recorded since the last call.
+    /// Takes all that has been recorded since the last call.
     pub(crate) fn take(&self) -> Basis {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -267,7 +268,8 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         self.lookup(key, None, make)
     }
 
-    /// Like `get`, for a caller whose own result will be cached.
+    /// Works like `get`, and adds the result's basis to `user`, for a caller whose own result is
+    /// cached.
     pub(crate) fn get_for<Q>(
         &self,
         user: &mut Basis,
@@ -321,7 +323,8 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         }
     }
 
-    /// The key's slot if it is current or still being filled, else a new one in its place.
+    /// Returns the key's slot if it is current or still being filled. A stale slot is replaced
+    /// first.
     fn usable_slot(&self, key: K) -> Slot<V> {
         let mut slots = self.0.write().unwrap_or_else(PoisonError::into_inner);
         if slots.len() >= MOST_ENTRIES {

@@ -1,4 +1,4 @@
-//! Values from and to Rust's own types and serde's.
+//! Conversions between values and Rust's own types or serde's.
 
 use std::fmt;
 
@@ -36,7 +36,7 @@ impl<V: Into<Value>> FromIterator<V> for Value {
 }
 
 impl Value {
-    /// The integer that `digits` spell: no leading zeros, and `-` as the only sign.
+    /// Parses an integer of any size. `digits` must have no leading zeros, and no sign but `-`.
     pub(crate) fn integer(digits: &str) -> Value {
         let kind = digits.parse().map_or_else(|_| Kind::BigInt(digits.into()), Kind::Int);
         Value::new(kind, Default::default())

@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 
 use super::{Kind, REDACTED, Summary, Value, View};
 
-/// How a value meets those before it.
+/// How a value of a stack merges with the values before it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
     Merge,
-    /// reclass's `~key`.
+    /// The value replaces the earlier ones, as with reclass's `~key`.
     Replace,
     /// reclass's `=key`: it merges, and nothing may follow it.
     Constant,
@@ -27,7 +27,7 @@ pub(crate) enum Mode {
 
 #[derive(Clone)]
 pub(crate) struct Deferred {
-    /// Oldest first, and never empty.
+    /// The values, oldest first. There is always at least one.
     entries: SmallVec<[(Mode, Value); 2]>,
     summary: Summary,
     has_constant: bool,
@@ -65,7 +65,7 @@ impl Deferred {
 }
 
 impl Value {
-    /// A value that waits to meet earlier ones in this mode.
+    /// Makes a stack of one value, which will merge with earlier ones in this mode.
     pub(crate) fn deferred(mode: Mode, value: Value) -> Value {
         let origin = value.origin;
         let summary = Summary { has_references: true, ..Summary::default() };
@@ -74,7 +74,7 @@ impl Value {
         Value::new(Kind::Deferred(Arc::new(deferred)), origin)
     }
 
-    /// Null if there are no entries.
+    /// Makes a stack of these entries, or null if there are none.
     pub(crate) fn stack_of(entries: impl IntoIterator<Item = (Mode, Value)>) -> Value {
         let mut entries = entries.into_iter();
         let Some((mode, first)) = entries.next() else { return Value::default() };
@@ -90,7 +90,7 @@ impl Value {
         }
     }
 
-    /// The values that wait here, or else this value alone.
+    /// Returns the values of this stack. Any other value counts as a stack of one.
     pub(crate) fn stack(&self) -> impl Iterator<Item = (Mode, &Value)> {
         let waiting = self.as_deferred().map(Deferred::entries);
         let alone = waiting.is_none().then_some((Mode::Merge, self));

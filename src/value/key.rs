@@ -11,7 +11,7 @@ use super::{Kind, Value};
 pub(crate) struct Key(pub Value);
 
 impl Key {
-    /// The integer key that a path step spells.
+    /// Parses a step of a path as an integer key.
     pub(crate) fn integer(step: &str) -> Option<Key> {
         step.parse::<i64>().ok().map(|number| Key(number.into()))
     }
@@ -73,7 +73,8 @@ impl Equivalent<Key> for str {
     }
 }
 
-/// Keys of one length mostly differ in their first byte, which saves a call to `memcmp`.
+/// Compares two strings. Keys of one length mostly differ in their first byte, so looking at that
+/// saves a call to `memcmp`.
 #[inline(always)]
 fn same_text(a: &str, b: &str) -> bool {
     a.len() == b.len() && a.as_bytes().first() == b.as_bytes().first() && a == b

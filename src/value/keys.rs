@@ -1,7 +1,7 @@
-//! The keys of one map, in order, shared apart from its values.
+//! The keys of one map in their order, which are shared separately from its values.
 //!
-//! Most maps have a handful. Searching those in a row is faster than hashing, and they lie right
-//! behind their reference count, which spares a fleet one wait for memory per map.
+//! Most maps have only a few keys. A linear search of those is faster than hashing, and they lie
+//! right behind their reference count, which saves a cache miss per map.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub(super) enum Keys {
     Many(Arc<Table>),
 }
 
-/// A key, and the two places where it stands.
+/// A key that occurs twice, and its two positions.
 pub(super) struct Repeated(pub Key, pub [usize; 2]);
 
 fn table(capacity: usize) -> Table {
@@ -70,7 +70,7 @@ impl Keys {
         }
     }
 
-    /// `key` must be new.
+    /// Appends a key, which must not be present yet.
     pub(super) fn push(&mut self, key: Key) {
         match self {
             Keys::Few(keys) if keys.len() < MOST_UNHASHED => {

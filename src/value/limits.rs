@@ -3,15 +3,15 @@
 use super::Summary;
 use crate::error::{Code, Error, Result};
 
-/// Each field is the setting `max_<field>`.
+/// The limits on input. Each field is the setting `max_<field>`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits {
-    /// Of a file, a rendered file or a plaintext.
+    /// The largest size of a file, a rendered file or a plaintext.
     pub file_bytes: u64,
     pub depth: u64,
-    /// Of classes or of references.
+    /// The longest chain of classes or of references.
     pub chain: u64,
-    /// Of one node, with aliases and references expanded.
+    /// The most values that one node may have, with aliases and references expanded.
     pub values: u64,
     pub node_bytes: u64,
     pub template_steps: u64,

@@ -6,8 +6,8 @@ use foldhash::HashSet;
 use super::{Key, Kind, Value};
 
 impl Value {
-    /// Maps merge key by key. With `appends_lists`, a list gains the items that it does not hold yet.
-    /// Otherwise the later wins.
+    /// Merges `later` over this value. Maps merge key by key. With `appends_lists`, a list gains
+    /// the items that it does not hold yet. In all other cases `later` wins.
     pub(crate) fn overlay(&mut self, later: &Value, appends_lists: bool) {
         match (&mut self.kind, &later.kind) {
             (Kind::Map(merged), Kind::Map(map)) => {
@@ -21,7 +21,7 @@ impl Value {
                 }
             }
             (Kind::List(merged), Kind::List(items)) if appends_lists => {
-                // Keys compare as Python's values do.
+                // The items are wrapped as keys, since those compare as Python's values do.
                 let held: HashSet<Key> = merged.iter().cloned().map(Key).collect();
                 let new = items.iter().filter(|item| !held.contains(&Key((*item).clone())));
                 merged.extend(&new.cloned().collect::<Vec<_>>());

@@ -52,12 +52,12 @@ impl Value {
         }
     }
 
-    /// A key as a step of a path.
+    /// Spells a key as a step of a path.
     pub(crate) fn to_step(&self) -> Cow<'_, str> {
         self.to_text().unwrap_or_else(|| format!("{self:?}").into())
     }
 
-    /// The type, as in "this is a list".
+    /// Names the value's type for a message, such as "a list".
     pub(crate) fn describe(&self) -> &'static str {
         match self.kind {
             Kind::Null => "null",
@@ -98,7 +98,8 @@ pub(crate) fn write_python_bytes(out: &mut String, bytes: &[u8]) {
     write_quoted(out, &bytes.iter().copied().map(char::from).collect::<String>(), |_| false);
 }
 
-/// Rust's debug output escapes the same characters as Python, when they do not come first.
+/// Whether Python's `repr` shows the character as it is. Rust's debug output escapes the same
+/// characters, except at the start of a string.
 pub(crate) fn is_printable(character: char) -> bool {
     matches!(character, ' '..='~')
         || !character.is_ascii() && format!("a{character}").escape_debug().count() == 2

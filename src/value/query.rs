@@ -20,7 +20,7 @@ pub(crate) const QUERY_KEYWORDS: [&str; 8] =
 const EXAMPLE: &str =
     "a query looks like `$[ exports:ip if exports:role == web ]`; for text, write `\\$[`";
 
-/// Where dialects read a query differently.
+/// The points in which dialects read a query differently.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct QueryGrammar {
     /// Whether `'…'` and `"…"` are text. Otherwise quotes are characters of a word.
@@ -42,7 +42,7 @@ pub(crate) struct Query {
     pub values_only: bool,
     /// What to take from each node. `None` gives a list of ids.
     pub export: Option<ExportPath>,
-    /// Applied strictly from left to right.
+    /// The tests, which are applied strictly from left to right.
     pub tests: Vec<Comparison>,
 }
 
@@ -53,7 +53,7 @@ pub(crate) struct Comparison {
     /// Whether `or` joins it to the tests before it, and not `and`.
     pub is_alternative: bool,
     pub export: ExportPath,
-    /// `==`, and not `!=`.
+    /// Whether the operator is `==` rather than `!=`.
     pub wants_equal: bool,
     pub operand: Operand,
 }
@@ -61,12 +61,12 @@ pub(crate) struct Comparison {
 pub(crate) enum Operand {
     /// The value, and where it stands in the string, without any quotes.
     Literal(Value, Range<usize>),
-    /// `self:a:b`, in the asker's pillar.
+    /// A value from the pillar of the node that asks, written `self:a:b`.
     Own(Reference),
 }
 
 struct Word<'a> {
-    /// Without its quotes.
+    /// The word without its quotes.
     text: &'a str,
     span: Range<usize>,
     is_quoted: bool,
@@ -206,7 +206,7 @@ impl<'a> Word<'a> {
         !self.is_quoted && self.text.eq_ignore_ascii_case(keyword)
     }
 
-    /// `None` if the word does not start with `prefix`.
+    /// Returns the path that follows `prefix`, or `None` if the word does not start with that.
     fn path_after(&self, prefix: &str) -> Option<Result<&'a str>> {
         let (start, path) = self.text.split_at_checked(prefix.len())?;
         (!self.is_quoted && start.eq_ignore_ascii_case(prefix)).then(|| {

@@ -12,7 +12,8 @@ use crate::error::Result;
 pub(crate) struct Unexpanded {
     pub typed: SmolStr,
     pub parts: Parts,
-    /// Written in an encrypted file: the result is secret, and no message may quote the text.
+    /// Whether it is written in an encrypted file. The result is then secret, and no message may
+    /// quote the text.
     pub concealed: bool,
 }
 
@@ -38,7 +39,8 @@ pub(crate) enum Step {
 }
 
 impl Unexpanded {
-    /// `None` if the text stands for itself. Without a grammar for `queries`, `$[` is text.
+    /// Parses a string, or returns `None` if it is plain text. Without a grammar for `queries`,
+    /// `$[` is text.
     pub(crate) fn parse(
         text: &str,
         queries: Option<QueryGrammar>,
@@ -92,7 +94,7 @@ impl Unexpanded {
         if self.concealed { REDACTED } else { &self.typed }
     }
 
-    /// One of this string's references, for a message.
+    /// Returns the text of one of this string's references for a message, unless it is concealed.
     pub(crate) fn show(&self, reference: &Reference) -> &str {
         if self.concealed { "${…}" } else { &self.typed[reference.span.clone()] }
     }

@@ -48,11 +48,11 @@ impl Scheme {
 pub(crate) struct Sealed {
     pub scheme: Scheme,
     pub text: Arc<str>,
-    /// Where it is written; the value's own origin may be a reference to it.
+    /// Where the ciphertext is written. The value's own origin may be that of a reference to it.
     pub origin: Origin,
-    /// Of an entry's encrypted file, so that two versions of one entry are not equal.
+    /// The hash of a pass entry's encrypted file, so that two versions of one entry are not equal.
     pub digest: Option<[u8; 32]>,
-    /// The text comes from an encrypted file, so no message may quote it.
+    /// Whether the text comes from an encrypted file, so that no message may quote it.
     pub is_concealed: bool,
 }
 
@@ -68,7 +68,7 @@ impl PartialEq for Sealed {
     }
 }
 
-/// Wiped when dropped, and deliberately without `Debug`.
+/// The content of an opened secret. It is wiped when dropped, and deliberately has no `Debug`.
 #[derive(PartialEq)]
 pub(crate) enum Plaintext {
     Text(Zeroizing<String>),
@@ -78,7 +78,7 @@ pub(crate) enum Plaintext {
 }
 
 impl Plaintext {
-    /// Text if the bytes are UTF-8, else exactly those bytes.
+    /// Keeps the bytes as text if they are UTF-8, and unchanged otherwise.
     pub(crate) fn new(mut bytes: Zeroizing<Vec<u8>>) -> Self {
         match String::from_utf8(std::mem::take(&mut bytes)) {
             Ok(text) => Plaintext::Text(text.into()),

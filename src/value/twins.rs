@@ -17,7 +17,8 @@ impl Value {
     }
 }
 
-/// The values of the key that is no string, and of its twin.
+/// Finds a pair of twin keys. It returns the value of the key that is not a string, then the
+/// other's.
 fn find(value: &Value) -> Option<(&Value, &Value)> {
     if !value.summary().has_typed_keys {
         return None;

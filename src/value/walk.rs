@@ -17,7 +17,7 @@ impl Rewritten {
         Some(Value::new(self.0.get(&value.shared_address()?)?.clone(), value.origin))
     }
 
-    /// `value` must live as long as `self` is used.
+    /// Remembers the result for `value`. Its address is the key, so it must outlive this cache.
     pub(crate) fn insert(&mut self, value: &Value, result: &Value) {
         self.0.extend(value.shared_address().map(|address| (address, result.kind.clone())));
     }

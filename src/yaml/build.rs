@@ -15,12 +15,12 @@ pub(super) struct Builder<'a> {
     flavor: Flavor,
     limits: &'a Limits,
     open: Vec<Collection>,
-    /// Of all open maps.
+    /// The keys read so far of all maps that are still open.
     keys: Vec<Key>,
-    /// Of all open lists and maps.
+    /// The values read so far of all lists and maps that are still open.
     values: Vec<Value>,
     anchors: HashMap<String, Value>,
-    /// All that was read so far, with each alias at its full size.
+    /// The totals of all that was read so far, with each alias at its full size.
     total: Summary,
     expected: Expected,
     pub document: Value,
@@ -32,14 +32,14 @@ enum Expected {
     Document,
     Item,
     Key,
-    /// For the key that stands there.
+    /// The value of the key that is written at this origin.
     Value(Origin),
 }
 
 struct Collection {
     is_map: bool,
     origin: Origin,
-    /// What the collection itself is, to the one around it.
+    /// The role that this collection has in the one around it.
     role: Expected,
     anchor: Option<String>,
     tag: Option<String>,
@@ -69,7 +69,8 @@ impl<'a> Builder<'a> {
         matches!(self.expected, Expected::Key)
     }
 
-    /// Inlined, so that a reader which knows the kind of event pays for that kind alone.
+    /// Takes the next event. It is inlined, so that a caller which knows the kind of event pays for
+    /// that kind alone.
     #[inline(always)]
     pub(super) fn take(&mut self, event: Event<'_>, origin: Origin) -> Result<()> {
         match event {
@@ -146,7 +147,7 @@ impl<'a> Builder<'a> {
         self.limits.check_size(Summary { depth: size.depth + self.open.len() as u32, ..self.total })
     }
 
-    /// Gives a finished value to what holds it.
+    /// Adds a finished value to the list, map or document that holds it.
     #[inline(always)]
     fn place(&mut self, value: Value, anchor: Option<&str>) -> Result<()> {
         if let Some(anchor) = anchor {
@@ -216,7 +217,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Sets and pairs become lists, which is how they reach a minion.
+/// Applies a collection's tag. Sets and pairs become lists, which is how they reach a minion.
 fn retag(value: Value, tag: &str) -> Option<Value> {
     let pair = |item: &Value| {
         let (key, value) = item.as_map().filter(|map| map.len() == 1)?.iter().next()?;

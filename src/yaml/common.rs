@@ -1,14 +1,14 @@
-//! A shortcut past libyaml, for the style that nearly all files are written in.
+//! A fast reader for the plain block style that nearly all files are written in.
 //!
 //! It knows block maps and lists, comments, scalars and flat `[lists]` on one line, and `|` blocks,
 //! and gives the events that libyaml would in a fraction of the time. It never judges a text: at
-//! anything else, valid or not, it gives up, and libyaml starts afresh. The fuzz target `yaml` and a
-//! property test hold the two to the same events.
+//! anything else, valid or not, it gives up, and libyaml starts afresh. The fuzz target `yaml` and
+//! a property test check that the two give the same events.
 
 use super::events::{Event, Properties};
 use super::spaces::is_false_space;
 
-/// This reader recurses, and libyaml does not.
+/// Deeper nesting is left to libyaml, which unlike this reader does not recurse.
 const DEEPEST: usize = 40;
 /// libyaml looks for a key's colon within 1,024 characters.
 pub(super) const LONGEST_SIMPLE_KEY: usize = 1000;
@@ -28,7 +28,7 @@ pub(super) fn read(text: &str, take: impl FnMut(Event<'_>, usize) -> Option<()>)
     reader.column().is_none().then_some(())
 }
 
-/// Tabs and the rarer spaces and line breaks each have rules of their own.
+/// Rules out tabs and the rarer spaces and line breaks, each of which has rules of its own in YAML.
 fn has_only_ordinary_characters(text: &str) -> bool {
     let is_ordinary_byte = |byte: u8| (b' '..=b'~').contains(&byte) | (byte == b'\n');
     // Without an early exit, this is checked many bytes at a time.
@@ -57,9 +57,10 @@ struct Scalar<'a> {
     start: usize,
 }
 
-/// Whatever reads a node leaves `at` on the content of the next line that has any.
+/// Each method that reads a node leaves `at` on the content of the next line that has any.
 impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
-    /// A node that starts its line or follows a dash. `parent` is the column of what holds it.
+    /// Reads a node that starts its line or follows a dash. `parent` is the column of what holds
+    /// it.
     fn node(&mut self, parent: Option<usize>) -> Option<()> {
         let column = self.at - self.line;
         if self.is_at_indicator(b'-') {
@@ -114,7 +115,7 @@ impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
         self.close(column)
     }
 
-    /// What is indented below a colon or dash that ended its line, or else an empty value.
+    /// Reads what is indented below a colon or dash that ended its line, or else an empty value.
     fn value_below(&mut self, parent: usize, after_indicator: usize) -> Option<()> {
         if self.column() > Some(parent) {
             return self.node(Some(parent));
@@ -163,7 +164,7 @@ impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
         (self.take)(Event::CollectionEnd, self.at)
     }
 
-    /// A `|` or `|-` block whose first line has text.
+    /// Reads a `|` or `|-` block whose first line has text.
     fn literal(&mut self, parent: usize) -> Option<()> {
         let start = self.at;
         let (header, body) = self.text[start..].split_once('\n')?;
@@ -205,7 +206,7 @@ impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
         self.plain((0..rest.len()).find(|index| ends_at(*index)).unwrap_or(rest.len()))
     }
 
-    /// The next `length` bytes, if they start as a plain scalar may.
+    /// Reads the next `length` bytes as a plain scalar, if one may start that way.
     #[inline]
     fn plain(&mut self, length: usize) -> Option<Scalar<'a>> {
         let start = self.at;
@@ -222,7 +223,8 @@ impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
         Some(Scalar { text, is_plain: true, start })
     }
 
-    /// On one line and without escapes. `''` is refused by whoever finds the second quote.
+    /// Reads a quoted scalar that has one line and no escapes. For `''`, the caller gives up at the
+    /// second quote.
     fn quoted(&mut self) -> Option<Scalar<'a>> {
         let (start, quote) = (self.at, self.peek());
         let escape = if quote == b'"' { b'\\' } else { quote };
@@ -243,7 +245,8 @@ impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
         (self.take)(event, start)
     }
 
-    /// A line indented further than the collection would continue a scalar, or be a mistake.
+    /// Ends a collection. It gives up at a line that is indented further, which would continue a
+    /// scalar or be a mistake.
     fn close(&mut self, column: usize) -> Option<()> {
         self.depth -= 1;
         (self.column() <= Some(column)).then_some(())?;
@@ -259,7 +262,7 @@ impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
         self.text.as_bytes().get(self.at).copied().unwrap_or(b'\n')
     }
 
-    /// `None` at the end of the text.
+    /// Returns the current column, or `None` at the end of the text.
     fn column(&self) -> Option<usize> {
         (self.at < self.text.len()).then(|| self.at - self.line)
     }
@@ -268,7 +271,7 @@ impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
         self.peek() == indicator && matches!(self.rest().get(1), None | Some(b' ' | b'\n'))
     }
 
-    /// Also passes the spaces after it, and returns where those began.
+    /// Skips a colon or dash and the spaces after it, and returns where those spaces began.
     fn pass_indicator(&mut self) -> usize {
         self.at += 1;
         let after = self.at;
@@ -286,7 +289,7 @@ impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
         self.peek() == b'\n' || self.peek() == b'#' && self.text.as_bytes()[self.at - 1] == b' '
     }
 
-    /// Passes what may end a line, and any lines without content.
+    /// Skips the rest of a line if that has no content, and any empty lines after it.
     #[inline]
     fn end_line(&mut self) -> Option<()> {
         self.skip_spaces();
@@ -295,7 +298,7 @@ impl<'a, F: FnMut(Event<'_>, usize) -> Option<()>> Reader<'a, F> {
         Some(())
     }
 
-    /// From the start of a line, or from a line's comment or end.
+    /// Skips to the next content. The reader must be at a line's start, comment or end.
     #[inline]
     fn skip_to_content(&mut self) {
         loop {

@@ -16,7 +16,7 @@ pub(crate) const MERGE_KEY: &str = "<<";
 pub(super) const REMOVE_TAG: &str = "!remove";
 
 impl Flavor {
-    /// A map without `<<`.
+    /// Builds a map that has no `<<` key.
     #[inline]
     pub(super) fn map(
         self,
@@ -30,7 +30,7 @@ impl Flavor {
         }
     }
 
-    /// A map in which the entries at `merge_keys` have the key `<<`.
+    /// Builds a map in which the entries at `merge_keys` have the key `<<`.
     pub(super) fn map_with_merges(
         self,
         entries: impl Iterator<Item = (Key, Value)>,
@@ -45,7 +45,7 @@ impl Flavor {
                 values.push(value);
                 continue;
             }
-            // Of a list of maps the first wins, so it goes in last.
+            // In a list of maps the first one wins, so it is merged last.
             for source in value.as_list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
                 let is_reference = source.as_str().is_some_and(|text| text.starts_with("${"));
                 match source.as_map().filter(|_| source.as_deferred().is_none()) {

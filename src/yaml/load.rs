@@ -1,4 +1,4 @@
-//! From a text to its value, or to an error that names the likely cause.
+//! Reads a YAML text into a value, or into an error that names the likely cause.
 
 use super::build::Builder;
 use super::events::{Event, Parser, SyntaxError};
@@ -25,7 +25,8 @@ pub(crate) fn load_as(
         .or_else(|error| surrogates::joined(text).map_or(Err(error), |text| any(&text)))
 }
 
-/// `None` unless the text is valid and in the common style.
+/// Tries the fast reader. It returns `None` unless the text is valid and in the style which that
+/// knows.
 pub(crate) fn load_common(
     flavor: Flavor,
     text: &str,
@@ -37,7 +38,7 @@ pub(crate) fn load_common(
     Some((builder.document, builder.warnings))
 }
 
-/// Through libyaml, which has the last word on what is valid.
+/// Reads the text with libyaml, which decides what is valid.
 pub(crate) fn load_any(
     flavor: Flavor,
     text: &str,
@@ -84,7 +85,8 @@ fn syntax_error(error: SyntaxError, text: &str, lines: &LineMap) -> Error {
         }
     }
     let (before, after) = text.split_at_checked(offset).unwrap_or((text, ""));
-    // It runs its line into the next, whose colon then gets the blame.
+    // A false space after a colon joins its line to the next one, and libyaml blames that line's
+    // colon.
     if problem.contains("mapping values")
         && let Some((at, space)) = spaces::after_colons(before).next_back()
         && before[at..].matches('\n').count() <= 1

@@ -72,7 +72,7 @@ fn only_digits(text: &str, radix: u32) -> bool {
     text.chars().all(|c| c == '_' || c.is_digit(radix))
 }
 
-/// Decimal digits, then any number of `:` and a number below 60.
+/// Whether the text is decimal digits followed by any number of `:` and a number below 60.
 fn is_base_60(text: &str) -> bool {
     let mut places = text.split(':');
     text.starts_with(|c: char| c.is_ascii_digit())
@@ -150,7 +150,7 @@ fn float(text: &str) -> Option<Value> {
         ".inf" => f64::INFINITY,
         ".nan" => f64::NAN,
         _ => {
-            // Summed from the right, as Python does, so that the rounding is the same.
+            // The places are summed from the right, as in Python, so that the rounding is the same.
             let (mut sum, mut weight) = (0.0, 1.0);
             for place in digits.rsplit(':') {
                 sum += place.parse::<f64>().ok()? * weight;

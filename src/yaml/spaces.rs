@@ -6,12 +6,12 @@
 use crate::error::{Code, Error};
 
 pub(super) fn is_false_space(c: char) -> bool {
-    // The line breaks that YAML knows are left to it.
+    // The characters that YAML takes for line breaks are not false spaces.
     !c.is_ascii() && c.is_whitespace() && !matches!(c, '\u{85}' | '\u{2028}' | '\u{2029}')
         || c == '\u{200b}'
 }
 
-/// Each colon that has one behind it, and which.
+/// Finds each colon that is followed by a false space, and returns its offset and that character.
 pub(super) fn after_colons(text: &str) -> impl DoubleEndedIterator<Item = (usize, char)> {
     let space_after = |at: usize| text[at + 1..].chars().next().filter(|c| is_false_space(*c));
     text.match_indices(':').filter_map(move |(at, _)| Some((at, space_after(at)?)))
@@ -24,7 +24,7 @@ pub(super) fn describe(space: char) -> String {
     }
 }
 
-/// `place` is where it stands, such as "after the colon".
+/// Makes the error for a false space. `place` says where it stands, such as "after the colon".
 pub(super) fn refusal(space: char, place: &str) -> Error {
     Error::new(Code::Syntax, format!("there is {} {place}", describe(space)))
         .help("replace it with an ordinary space, or put the text in quotes")

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 
 use super::events::{Event, Parser, Style};
 
-/// A pair, or an escaped backslash, which must not be taken for the start of one.
+/// Matches a surrogate pair, or an escaped backslash, which must not be taken for the start of one.
 static PAIR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\\\\|\\u((?i)d[89ab][0-9a-f]{2})\\u((?i)d[c-f][0-9a-f]{2})")
         .expect("the pattern is fixed")

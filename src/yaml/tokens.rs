@@ -10,7 +10,7 @@ pub(crate) struct Token {
     pub kind: TokenKind,
     pub anchor: Option<String>,
     pub tag: Option<String>,
-    /// In bytes, with the anchor and tag.
+    /// The token's bytes in the text, including its anchor and tag.
     pub range: Range<usize>,
 }
 

@@ -72,7 +72,7 @@ pub(super) struct Args {
     link: Option<PathBuf>,
 }
 
-/// Under the name `reclass`, the program is this command.
+/// Makes `adapter reclass` the command if the program was started under the name `reclass`.
 pub(super) fn with_implied_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
     if let Some(link) = arguments.first().filter(|it| Path::new(it).ends_with("reclass")).cloned() {
         arguments.splice(1..1, ["adapter".into(), "reclass".into(), "--link".into(), link]);
@@ -92,7 +92,8 @@ pub(super) fn run(args: &Args, options: &Options, console: &mut Console) -> Outc
 }
 
 fn answer(args: &Args, options: &Options, format: Format, console: &mut Console) -> Outcome {
-    // A tree that is named in our way is read in our way, with the settings at its root.
+    // A tree that `--path` or our variable names takes its settings from its own root, and not from
+    // where reclass looks.
     let is_named_by_path = args.inventory_base_uri.is_none() && options.given_path().is_some();
     let config = if is_named_by_path { None } else { Some(args.find_config()?) };
     let tree = LiveTree::new(args.builder(config.as_ref(), options)?);
@@ -116,7 +117,8 @@ fn answer(args: &Args, options: &Options, format: Format, console: &mut Console)
 }
 
 impl Args {
-    /// The first settings file in the places where reclass looks, which `-b` is not among.
+    /// Reads the first settings file in the places where reclass looks. The folder of `-b` is not
+    /// one of them.
     fn find_config(&self) -> Result<Map> {
         let beside_link = self.link.as_deref().and_then(Path::parent).map(Path::to_owned);
         let folders =
@@ -146,7 +148,8 @@ impl Args {
         Ok(above_nodes.or(outside_a_tree.map(Path::new)).map(Path::to_owned))
     }
 
-    /// The flags win over the tree's setting `reclass`, and that over `config`.
+    /// Prepares to open the inventory. The flags win over the tree's setting `reclass`, and that
+    /// over `config`.
     fn builder(&self, config: Option<&Map>, options: &Options) -> Result<Builder> {
         let base = config.map(|config| self.base(config, options)).transpose()?.flatten();
         let mut builder = match base {

@@ -81,7 +81,8 @@ pub(super) fn node(
     Ok((answer.into(), warnings))
 }
 
-/// Every node by its name, as `--nodeinfo` gives it, and the warnings. One bad node fails it.
+/// Gives every node by its name, as `--nodeinfo` does, and the warnings. One bad node fails the
+/// whole call.
 pub fn reclass_nodes(inventory: &Inventory, request: &Request) -> Result<(Value, Vec<Error>)> {
     let now = timestamp();
     let (mut nodes, mut warnings) = (Map::default(), Vec::new());

@@ -1,4 +1,4 @@
-//! `check`.
+//! The command `check`, and its output as text, data and GitHub annotations.
 
 use std::path::PathBuf;
 
@@ -75,7 +75,7 @@ pub(super) fn message(finding: &Finding) -> String {
     format!("{}{more}", finding.problem.message())
 }
 
-/// The lines below a message.
+/// Returns the lines to print below a finding's message.
 pub(super) fn notes(finding: &Finding, report: &Report) -> Vec<String> {
     let nodes = &finding.nodes;
     let touched = (nodes.len() > 0).then(|| {
@@ -106,7 +106,7 @@ fn data(finding: &Finding, report: &Report) -> Value {
     ]))
 }
 
-/// Errors come last, where a terminal leaves them in sight.
+/// Prints the report for people. Errors come last, where a terminal leaves them in sight.
 fn text(report: &Report) -> String {
     let mut page = Page::new();
     let (warnings, errors): (Vec<_>, Vec<_>) =
@@ -153,7 +153,7 @@ fn summary(report: &Report) -> String {
     summary + "."
 }
 
-/// GitHub's workflow commands.
+/// Prints the findings as GitHub's workflow commands.
 fn annotations(report: &Report, paths: &Paths) -> String {
     let escape = |text: &str| printable(text).replace('%', "%25");
     let property = |text: &str| escape(text).replace(':', "%3A").replace(',', "%2C");

@@ -41,7 +41,8 @@ struct Entry<'a> {
     text: String,
     path: String,
     line: Value,
-    /// Leaves out the line, so that a finding stays the same one when lines are added above it.
+    /// A hash of the finding. It leaves out the line, so that it stays the same when lines are
+    /// added above.
     fingerprint: String,
 }
 

@@ -1,4 +1,4 @@
-//! `diff`: its two sides, and its JSON.
+//! The command `diff`: how it finds its two sides, and its JSON.
 
 use std::path::Path;
 
@@ -28,10 +28,10 @@ pub(in crate::cli) struct Args {
     ignore: Vec<String>,
 }
 
-/// A side, not yet opened.
+/// A side of the diff that is not opened yet.
 enum Named {
     Folder(std::path::PathBuf),
-    /// As typed, and its id.
+    /// A revision as it was typed, and its commit's id.
     Revision(String, String),
 }
 
@@ -71,7 +71,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
 
 struct Sides<'a> {
     options: &'a Options,
-    /// Two folders need none.
+    /// The repository around the tree. An error here matters only if a side is a revision.
     repository: Result<Repository, Error>,
 }
 
@@ -116,7 +116,7 @@ impl Sides<'_> {
         Err(Failure::Usage(format!("{} {complaint}", quoted(name))))
     }
 
-    /// `None` if the revision has no tree.
+    /// Opens a side, or returns `None` if the revision has no tree.
     fn open(&self, side: Named, console: &Console) -> Outcome<Option<Side>> {
         let (name, id) = match side {
             Named::Folder(path) => {

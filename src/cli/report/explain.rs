@@ -1,4 +1,4 @@
-//! `explain`.
+//! The command `explain`, and its output as text and data.
 
 mod queries;
 
@@ -44,7 +44,7 @@ pub(in crate::cli) struct Args {
     ext: bool,
 }
 
-/// A story whose secrets are redacted, or opened on request.
+/// An explanation whose secrets are redacted, or opened on request.
 struct Answer<'a> {
     explainer: &'a Explainer,
     patterns: &'a Patterns,
@@ -78,7 +78,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     let mut story = story.map_err(in_tree)?;
     story.value = match story.value {
         Some(value) if !args.reveal => Some(hidden(&value)),
-        // Plugins give their contributions redacted.
+        // The plugins' contributions are redacted, so the real value takes another run.
         Some(value) if args.ext => {
             let node = inventory.node(&args.id, &request)?;
             Some(lookup::get(node.pillar(), &story.path).cloned().unwrap_or(value))
@@ -110,7 +110,8 @@ pub fn explain_key(
     inventory.unless_strict(answer, warnings)
 }
 
-/// A story with the references and queries that it rests on, as text and as data.
+/// Gives a value's provenance, with the references and queries that it rests on, as text and as
+/// data.
 fn tell(
     inventory: &Inventory,
     explainer: &Explainer,
@@ -126,7 +127,7 @@ fn tell(
     Ok((text, queries::added_to(answer.data(), &queried, patterns)))
 }
 
-/// The value with the secrets opened that a stage has marked.
+/// Opens the secrets in the value that a stage has marked.
 fn opened(
     mut value: Value,
     path: &[String],
@@ -139,7 +140,7 @@ fn opened(
         console.note("The gpg plugin opens a secret in this value; to see it, add --ext.");
         value = covered;
     }
-    // Under its path, which an error then names.
+    // The value is wrapped under its path, so that an error names that.
     let named = object([(path.join(":").as_str(), value)]);
     Ok(inventory.secrets.open_all(&named, warnings)?.children().first().cloned())
 }
@@ -346,7 +347,7 @@ impl Answer<'_> {
         }
     }
 
-    /// The rule of `node_patterns` that the entry is, as in "glob `web-*`".
+    /// Names the rule of `node_patterns` that made this entry, such as "glob `web-*`".
     fn rule(&self, entry: &Entry) -> Option<String> {
         let classes = self.patterns.classes(&self.explainer.layer(0).name).ok()??;
         let name = entry.value.as_ref()?.as_str()?;

@@ -1,4 +1,4 @@
-//! `graph`, and its formats that are text.
+//! The command `graph`, and its text formats.
 
 use foldhash::HashSet;
 use petgraph::dot::{Config, Dot, RankDir};
@@ -88,7 +88,8 @@ fn data(graph: &Graph) -> Value {
     graph.node_indices().map(vertex).collect()
 }
 
-/// A class's own classes are drawn once: where the node first loads it, or else where it first appears.
+/// Draws the graph as an indented tree. What a class includes is drawn once: where the node first
+/// loads it, or else where it first appears.
 fn tree(graph: &Graph) -> String {
     let mut page = Page::new();
     let mut drawn = HashSet::default();
@@ -97,7 +98,8 @@ fn tree(graph: &Graph) -> String {
         .filter_map(|vertex| vertex.order)
         .max()
         .map(|last| last.to_string().len());
-    // The vertex, the branch that leads to it, what goes before its classes, and the way there.
+    // Each entry has a vertex, the branch that leads to it, the indentation of its classes, and the
+    // path there.
     let root = |root| (root, String::new(), String::new(), Vec::new());
     let mut pending: Vec<_> = roots(graph).into_iter().rev().map(root).collect();
     while let Some((index, branch, indent, mut way)) = pending.pop() {
@@ -176,8 +178,8 @@ fn dot(graph: &Graph) -> String {
     .to_string()
 }
 
-/// Even within quotes, Mermaid obeys `direction TB`, and some versions read Markdown: `_a_`,
-/// `1. a`, `---`, and `www.a.com` as a link.
+/// Escapes a name for Mermaid. Even within quotes that obeys `direction TB`, and some versions read
+/// Markdown: `_a_`, `1. a`, `---`, and `www.a.com` as a link.
 fn for_mermaid(name: &str) -> String {
     let escape = |(at, c): (usize, char)| {
         let before = &name[..at];

@@ -50,7 +50,7 @@ fn with_progress<T>(work: impl FnOnce(OnProgress<'_>) -> T) -> T {
     result
 }
 
-/// Tells of one node's warnings, or with `strict` fails on the first.
+/// Prints one node's warnings, or with `strict` fails on the first.
 fn warn(inventory: &Inventory, warnings: Vec<Error>, console: &mut Console) -> Outcome {
     console.warn(&inventory.unless_strict((), warnings)?.1);
     Ok(())

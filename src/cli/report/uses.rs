@@ -1,4 +1,4 @@
-//! `uses`.
+//! The command `uses`.
 
 use foldhash::HashMap;
 
@@ -36,7 +36,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         ids.push(id);
         Ok(())
     });
-    // With the uses of a failed node missing, the list would pass for a whole one.
+    // A failed node fails the command, or the list would look complete without that node's uses.
     outcome?;
     let mut uses = Vec::from_iter(uses);
     uses.sort_by_cached_key(|(it, _)| {

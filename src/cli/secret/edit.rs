@@ -1,4 +1,4 @@
-//! `secret edit`.
+//! The command `secret edit`.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -52,7 +52,8 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
             Ok(())
         }
         Err(error) => {
-            // Before anything is printed: after a hang-up, that may be what ends us.
+            // The draft is kept before anything is printed, because after a hang-up printing may
+            // end the process.
             let kept = (after != before && !after.is_empty())
                 .then(|| edit.rescue(&after).map(|it| keep(&it, &args.file)));
             console.report(&error);

@@ -16,7 +16,7 @@ use zeroize::Zeroizing;
 use crate::scratch::Scratch;
 
 const POLL: Duration = Duration::from_millis(20);
-/// For the editor to restore the terminal, when it is told to end.
+/// How long the editor gets to restore the terminal after it is told to end.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// The program and its arguments.
@@ -30,8 +30,9 @@ impl Editor {
         words.map(Editor).ok_or_else(|| io::Error::other(format!("`{line}` is no command")))
     }
 
-    /// The text as the editor last saved it, and whether the editor ended well. From here on,
-    /// signals only end the editor, so that the caller can still put that text somewhere safe.
+    /// Runs the editor, and returns the text as last saved and whether the editor ended well. From
+    /// here on, signals end only the editor, so that the caller can still put that text somewhere
+    /// safe.
     pub(super) fn run(
         &self,
         text: &[u8],
@@ -46,7 +47,7 @@ impl Editor {
             signal_hook::flag::register(signal, flag.clone())?;
         }
         let scratch = scratch()?;
-        // The same name, for the editor's syntax colours.
+        // The copy has the file's name, so that the editor picks the right syntax colours.
         let copy = scratch.path().join(name.file_name().unwrap_or_default());
         OpenOptions::new().write(true).create_new(true).mode(0o600).open(&copy)?.write_all(text)?;
         let editor =
@@ -81,8 +82,8 @@ fn wait(mut editor: Child, stop: &AtomicBool) -> io::Result<()> {
     }
 }
 
-/// A private folder, which also takes the editor's swap and backup files. It is in memory rather
-/// than on a disk, unless the user has chosen.
+/// Makes a private folder, which also takes the editor's swap and backup files. It is in memory
+/// rather than on a disk, unless the user has chosen a place.
 fn scratch() -> io::Result<Scratch> {
     let named = ["TMPDIR", "XDG_RUNTIME_DIR"].into_iter().filter_map(std::env::var_os);
     let named = named.filter(|it| !it.is_empty()).map(PathBuf::from);

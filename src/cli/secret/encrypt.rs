@@ -1,4 +1,4 @@
-//! `secret encrypt`.
+//! The command `secret encrypt`.
 
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
@@ -57,7 +57,8 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     )?)
 }
 
-/// In a tree with rules it says whose keys they are, since a slip in the path gives another team's.
+/// Finds the recipients that the settings give. In a tree with rules it says whose keys they are,
+/// since a slip in the path would give another team's.
 fn configured(
     inventory: &Inventory,
     target: Option<&Path>,

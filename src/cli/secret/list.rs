@@ -1,4 +1,4 @@
-//! `secret list`.
+//! The command `secret list`.
 
 use std::path::Path;
 
@@ -39,7 +39,8 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     })
 }
 
-/// The ids that stand for a key in a message. The keys of a file become known.
+/// Returns the ids that stand for a key in a message. If `typed` is a file, its keys are added to
+/// `known`.
 fn ids_for(typed: &str, root: &Path, known: &mut KnownKeys) -> Result<Vec<String>> {
     let ids_of = |key: &KeyInfo| Vec::from_iter(key.ids().map(str::to_owned));
     if let Some(file) = [typed.into(), root.join(typed)].into_iter().find(|it| it.is_file()) {

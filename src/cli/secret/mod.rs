@@ -60,8 +60,8 @@ fn open_folder(options: &Options, root: &Path) -> Result<Inventory> {
     embed::in_any_folder(options.builder(root)?).open()
 }
 
-/// The tree that was named, else the nearest folder from `start` upward with a tree or settings,
-/// else the usual tree if there is one, else `start`.
+/// Finds the tree to use: the one that was named, else the nearest folder from `start` upward with
+/// a tree or settings, else the default tree if it exists, else `start`.
 fn root_for(options: &Options, start: &Path) -> PathBuf {
     let is_root = |folder: &&Path| is_class_tree(folder) || folder.join(SETTINGS_FILE).exists();
     let nearest = || start.ancestors().find(is_root).map(Path::to_owned);

@@ -1,4 +1,4 @@
-//! `secret rekey`.
+//! The command `secret rekey`.
 
 use std::path::PathBuf;
 
@@ -121,7 +121,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     Ok(())
 }
 
-/// A secret that a key could open, which is no longer among its recipients.
+/// A secret that is no longer encrypted to a key which could open it before.
 struct Exposure<'a> {
     key: &'a str,
     origin: Origin,

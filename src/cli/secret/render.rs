@@ -1,4 +1,4 @@
-//! `render FILE`.
+//! The command `render FILE`.
 
 use std::path::PathBuf;
 

@@ -29,7 +29,7 @@ const CONNECTION_OPTIONS: [&str; 9] = [
     "retries",
 ];
 
-/// By their options, so that entries for one server share one login.
+/// The sessions by their options, so that entries for one server share one login.
 pub(super) type Sessions = Vec<(Map, Arc<Session>)>;
 
 #[derive(Deserialize)]
@@ -42,7 +42,7 @@ struct Options {
     merge_lists: Option<bool>,
 }
 
-/// Two names for what `merge` does.
+/// The merge strategies that are accepted. Both are names for the same behaviour.
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Strategy {
@@ -145,7 +145,8 @@ impl Plugin for Vault {
     }
 }
 
-/// Vault drops old versions, and answers for one of them as if the whole secret were missing.
+/// Reads one version of a secret. Vault drops old versions, and answers for one of them as if the
+/// whole secret were missing.
 fn get_version(connection: &Connection<'_>, route: &str, version: u64) -> Result<Answer> {
     let answer = connection.get(&format!("{route}?version={version}"))?;
     if !answer.is_missing_secret() {
@@ -168,7 +169,7 @@ enum Engine {
     Unknown,
 }
 
-/// Vault describes a mount to any token with a right below it.
+/// Asks which engine serves a path. Vault describes a mount to any token with a right below it.
 fn engine_of(connection: &Connection<'_>, path: &str) -> Result<Engine> {
     let answer = connection.get(&format!("sys/internal/ui/mounts/{path}"))?;
     let field = |name| answer.body.get(name).and_then(Value::as_str);

@@ -9,25 +9,25 @@ use crate::ext_pillar::network::url_step;
 use crate::ext_pillar::{PluginCall, bad_option, failure};
 use crate::value::Value;
 
-/// Each costs a request, and lists multiply.
+/// This bounds the requests for one node, since lists in a path multiply.
 const MOST_PATHS: usize = 1000;
 
 pub(super) struct Template {
     typed: String,
     parts: Vec<Part>,
-    /// From a final `?version=`.
+    /// The version that a final `?version=` asks for.
     pub version: Option<u64>,
 }
 
 enum Part {
-    /// Percent-encoded.
+    /// Literal text, percent-encoded.
     Text(String),
     Minion,
     Pillar(Vec<String>),
 }
 
 impl Template {
-    /// From Salt's `path=secret/…`.
+    /// Parses Salt's `path=secret/…`.
     pub(super) fn parse(conf: &str) -> Result<Self> {
         let typed = (conf.trim().strip_prefix("path=").map(|path| path.trim_matches('/')))
             .filter(|path| !path.contains(char::is_whitespace))
@@ -106,7 +106,7 @@ pub(super) fn encode(path: &str) -> String {
     steps.collect::<Vec<_>>().join("/")
 }
 
-/// The same for a whole path from the settings, or `None` if a step is empty, `.` or `..`.
+/// Encodes a whole path from the settings, or returns `None` if a step is empty, `.` or `..`.
 pub(super) fn encode_typed(path: &str) -> Option<String> {
     Some(path.split('/').map(url_step).collect::<Option<Vec<_>>>()?.join("/"))
 }
@@ -122,7 +122,7 @@ fn not_a_path() -> Error {
     bad_option("expected one path, as in `path=secret/minions/{minion}`")
 }
 
-/// Vault decodes `%2F`, so encoding a slash would not be enough.
+/// Turns a value into one step of a path. A slash is refused, because Vault would decode `%2F`.
 fn step(value: &Value, name: &str) -> Result<String> {
     let text = value.to_text().filter(|text| !value.is_secret() && !text.contains('/'));
     text.and_then(|text| url_step(&text)).ok_or_else(|| {

@@ -17,7 +17,8 @@ use crate::http::{
 use crate::tree::{Basis, Timeout, Tree, deserialize, read_bytes, resolve_path};
 use crate::value::{Value, View};
 
-/// For one request. A token with few uses may be spent by other threads before this one has it.
+/// One request may log in this often, since other threads may use up a token before this one gets
+/// to it.
 const MOST_LOGINS: usize = 3;
 
 type Hidden = Zeroizing<String>;
@@ -189,7 +190,8 @@ impl Session {
         })
     }
 
-    /// An option wins over the variables, which rank as they do for Vault's own command.
+    /// Makes the client. An option wins over the variables, which rank as they do for Vault's own
+    /// command.
     fn client_with_certificates(&self, root: &Path) -> Result<Client> {
         let path = |option: &Option<PathBuf>, name| {
             let set = option.as_ref().map(|path| resolve_path(root, path));
@@ -263,7 +265,7 @@ impl Answer {
 }
 
 impl Connection<'_> {
-    /// `route` is what follows `/v1/`.
+    /// Sends a GET request. `route` is what follows `/v1/`.
     pub(super) fn get(&self, route: &str) -> Result<Answer> {
         if self.session.auth.method == AuthMethod::Token {
             return self.send(route, Some(&self.credentials), "");
@@ -284,13 +286,14 @@ impl Connection<'_> {
         }
     }
 
-    /// Any live token may list its mounts, whereas `lookup-self` needs the default policy.
+    /// Whether the token has expired. The test is to list the mounts, which any live token may,
+    /// whereas `lookup-self` needs the default policy.
     fn has_ended(&self, token: &str) -> Result<bool> {
         Ok(self.send("sys/internal/ui/mounts", Some(token), "")?.status == StatusCode::FORBIDDEN)
     }
 
     fn approle_token(&self) -> Result<Hidden> {
-        // Held while logging in, so that a fleet does that once.
+        // The lock is held while logging in, so that a fleet logs in once.
         let mut login = self.session.login();
         let is_current =
             |login: &&Login| login.credentials == self.credentials && login.basis.holds();
@@ -316,7 +319,7 @@ impl Connection<'_> {
         token
     }
 
-    /// A request with a body is a POST.
+    /// Sends a request, as a POST if it has a body.
     fn send(&self, route: &str, token: Option<&str>, body: &str) -> Result<Answer> {
         let mut request = Request::new(body);
         *request.method_mut() = if body.is_empty() { Method::GET } else { Method::POST };
@@ -330,7 +333,7 @@ impl Connection<'_> {
         for (name, value) in headers.into_iter().filter_map(|(name, value)| Some((name, value?))) {
             request.headers_mut().insert(name, header_value(name, value)?);
         }
-        // 412 is a standby that has not caught up yet.
+        // Status 412 comes from a standby that has not caught up yet.
         let response = self.client.send(&request, |response| {
             (response.is_transient() || response.status == 412) && !is_sealed(response)
         })?;

@@ -37,7 +37,7 @@ impl Authority {
         Ok(Authority { certificate, key })
     }
 
-    /// The problem, if the authority's own certificate has expired.
+    /// Returns an error if the authority's own certificate has expired.
     pub(super) fn expired(&self) -> Option<Error> {
         let expiry = self.certificate.expiry();
         (expiry < OffsetDateTime::now_utc()).then(|| {

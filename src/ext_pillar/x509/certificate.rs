@@ -26,7 +26,8 @@ pub(super) enum Source {
 
 impl Source {
     pub(super) fn new(text: &str, root: &Path) -> Self {
-        // Whatever has lines is no path, and must not be quoted as one: it may be a mangled key.
+        // Text with several lines is not a path, and must not be quoted as one, as it may be a
+        // mangled key.
         if text.contains("-----") || text.trim().contains('\n') {
             return Source::Text(text.to_owned().into());
         }
@@ -41,7 +42,7 @@ impl Source {
         Ok(bytes.into())
     }
 
-    /// At least one.
+    /// Reads the certificates, and fails if there is none.
     pub(super) fn certificates(
         &self,
         limits: &Limits,
@@ -79,12 +80,12 @@ pub(super) fn read_for_class(item: &Value, tree: &Tree) -> Result<Vec<Certificat
     })
 }
 
-/// DER that is known to parse.
+/// A certificate in DER that is known to parse.
 #[derive(Clone, PartialEq)]
 pub(super) struct Certificate(Vec<u8>);
 
 impl Certificate {
-    /// `None` if there is none, or if one is damaged.
+    /// Parses DER or PEM. It returns `None` if there is no certificate, or if one is damaged.
     pub(super) fn parse_all(bytes: &[u8]) -> Option<Vec<Certificate>> {
         let mut found = Vec::new();
         let mut rest = bytes;
@@ -111,7 +112,7 @@ impl Certificate {
         pem::encode_config(&Pem::new("CERTIFICATE", self.0.clone()), unix)
     }
 
-    /// For a message.
+    /// Quotes the subject for a message.
     pub(super) fn subject(&self) -> String {
         quoted(&self.parsed().subject().to_string())
     }
@@ -151,7 +152,8 @@ impl Certificate {
     }
 }
 
-/// `None` if one is damaged. The parser alone would pass over one that is cut short.
+/// Parses PEM blocks, or returns `None` if one is damaged. The parser alone would skip one that is
+/// cut short.
 pub(super) fn pem_blocks(bytes: &[u8]) -> Option<Vec<Pem>> {
     let begun = memchr::memmem::find_iter(bytes, BEGIN).count();
     pem::parse_many(bytes).ok().filter(|blocks| blocks.len() == begun)

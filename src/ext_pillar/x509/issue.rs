@@ -19,16 +19,17 @@ use crate::render::BoxError;
 
 /// A client's clock may be a little behind.
 const BACKDATED_BY: Duration = Duration::minutes(5);
-/// After version, serial number and algorithm.
+/// The issuer is the field after the version, the serial number and the algorithm.
 const ISSUER_FIELD: usize = 3;
 
 pub(super) struct Issued {
     pub certificate: Certificate,
-    /// PKCS#8 in PEM.
+    /// The private key, as PKCS#8 in PEM.
     pub key: Zeroizing<String>,
 }
 
-/// With a new P-256 key. It ends no later than its authority; without one, it signs itself.
+/// Issues a certificate with a new P-256 key. It ends no later than its authority, and without one
+/// it signs itself.
 pub(super) fn issue(
     request: &Request<'_>,
     authority: Option<&Authority>,

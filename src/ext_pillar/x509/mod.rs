@@ -29,7 +29,7 @@ use request::Request;
 use store::Store;
 
 const MOST_DAYS: u64 = 36_500;
-/// Shown with `--redact` for a certificate that is still to be issued or renewed.
+/// `--redact` shows this for a certificate that is still to be issued or renewed.
 const NOT_ISSUED: &str = "<not issued>";
 
 #[derive(Deserialize)]
@@ -57,7 +57,7 @@ pub(super) struct X509 {
     permitted: Permitted,
 }
 
-/// A request that may be met, with the certificates to append.
+/// A request that has passed all checks, with the certificates to append.
 type Order<'a> = (Request<'a>, Vec<Certificate>);
 
 impl X509 {
@@ -131,7 +131,8 @@ impl X509 {
             .transpose()
     }
 
-    /// A warning if the authority ends so soon that a certificate would be renewed, which cannot help.
+    /// Warns if the authority expires so soon that its certificates are due for renewal, which
+    /// cannot help.
     fn ends_soon(&self, authority: &Certificate) -> Option<Error> {
         let (expiry, now) = (authority.expiry(), OffsetDateTime::now_utc());
         (expiry - now <= self.renew_within).then(|| {
@@ -159,7 +160,7 @@ impl X509 {
             && request.is_met_by(leaf)
     }
 
-    /// The stored certificate, issued first if there is none that will do.
+    /// Returns the stored certificate, after issuing one if there is none that can be reused.
     fn provide(
         &self,
         request: &Request<'_>,
@@ -191,7 +192,7 @@ impl X509 {
         Ok(issued)
     }
 
-    /// The stored certificate if it will do. This needs no key and writes nothing.
+    /// Returns the stored certificate if it can be reused. This needs no key and writes nothing.
     fn look_up(&self, request: &Request<'_>, call: &PluginCall<'_>) -> Result<Option<Issued>> {
         let Some(stored) = self.store.slot(call.id, request.name).read()? else {
             return Ok(None);
@@ -215,7 +216,7 @@ impl Plugin for X509 {
             self.issuer(call).or_else(|it| if call.redact { Ok(None) } else { Err(it) })?;
         let mut answers = Map::default();
         let mut orders = Vec::new();
-        // All are checked before any is issued.
+        // All requests are checked before any certificate is issued.
         for (name, request) in asked.entries() {
             if call.redact && request.summary().has_secrets {
                 answers.insert(name.clone(), answer(Value::from(REDACTED).to_secret(), REDACTED));

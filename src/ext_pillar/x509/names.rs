@@ -9,13 +9,13 @@ const LONGEST_DNS_NAME: usize = 253;
 /// An alternative name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Name {
-    /// In lower case.
+    /// A host name, in lower case.
     Dns(String),
     Ip(IpAddr),
 }
 
 impl Name {
-    /// From `DNS:…` or `IP:…`.
+    /// Parses `DNS:…` or `IP:…`.
     pub(super) fn parse(text: &str) -> Option<Name> {
         let (kind, name) = text.split_once(':')?;
         match (kind.trim().to_uppercase().as_str(), Name::of_host(name.trim())?) {
@@ -24,7 +24,7 @@ impl Name {
         }
     }
 
-    /// From an address or a host name, which may start with the wildcard `*.`.
+    /// Parses an address or a host name, which may start with the wildcard `*.`.
     pub(super) fn of_host(text: &str) -> Option<Name> {
         let is_label = |label: &str| {
             !label.is_empty()
@@ -47,9 +47,10 @@ impl Name {
 pub(super) struct Permitted(Vec<Rule>);
 
 struct Rule {
-    /// In lower case.
+    /// The pattern, in lower case.
     glob: String,
-    /// Or else for host names. `10.0.*` must not admit `10.0.example.com`.
+    /// Whether the rule is only for addresses or only for host names, so that `10.0.*` does not
+    /// admit `10.0.example.com`.
     is_for_addresses: Option<bool>,
 }
 
@@ -70,7 +71,8 @@ impl Permitted {
         Permitted(globs.iter().map(rule).collect())
     }
 
-    /// The node's id always is. In a glob, `%s` and `{minion}` stand for it.
+    /// Whether a node may have this name. Its own id is always permitted. In a glob, `%s` and
+    /// `{minion}` stand for the id.
     pub(super) fn admits(&self, name: &str, id: &str) -> bool {
         let address = name.parse::<IpAddr>().ok();
         let name = address.map_or_else(|| name.to_ascii_lowercase(), |it| it.to_string());

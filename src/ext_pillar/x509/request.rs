@@ -12,7 +12,7 @@ use crate::ext_pillar::failure;
 use crate::value::{Map, REDACTED, Value, View};
 
 const KEYS: [&str; 3] = ["CN", "subjectAltName", "append_certs"];
-/// In characters, by RFC 5280.
+/// RFC 5280 allows a common name this many characters.
 const LONGEST_COMMON_NAME: usize = 64;
 
 pub(super) struct Request<'a> {
@@ -20,13 +20,13 @@ pub(super) struct Request<'a> {
     pub origin: Origin,
     pub common_name: String,
     pub alternative_names: Vec<Name>,
-    /// Instead of those in the settings.
+    /// The certificates to append instead of those in the settings.
     pub append_certs: Option<&'a [Value]>,
     has_secrets: bool,
 }
 
 impl<'a> Request<'a> {
-    /// Fails unless the node may have every name in it.
+    /// Reads a request, and fails unless the node may have every name in it.
     pub(super) fn read(
         name: &'a Value,
         asked: &'a Value,
@@ -57,7 +57,7 @@ impl<'a> Request<'a> {
         let common_name = common_name.map_err(in_request)?;
         let mut alternative_names = Vec::new();
         for item in get("subjectAltName").map(items).unwrap_or_default() {
-            // Salt's older module takes them in one string.
+            // Salt's older module takes several names in one string.
             for text in item.as_str().unwrap_or_default().split(',') {
                 let parsed = Name::parse(text).ok_or_else(|| bad_name(text, item));
                 let name = parsed.and_then(|name| admit(&name.to_text(), item).map(|()| name));
@@ -67,7 +67,7 @@ impl<'a> Request<'a> {
                 }
             }
         }
-        // Clients no longer look at the common name.
+        // The common name is repeated as an alternative name, since clients no longer look at it.
         if alternative_names.is_empty() {
             alternative_names.extend(Name::of_host(&common_name));
         }
@@ -81,12 +81,12 @@ impl<'a> Request<'a> {
         problem.context(format_args!("the certificate {}", quoted(self.name))).at(self.origin)
     }
 
-    /// One of its names, for a message.
+    /// Quotes one of its names for a message, unless the request has secrets.
     pub(super) fn quote(&self, name: &str) -> String {
         if self.has_secrets { REDACTED.into() } else { quoted(name) }
     }
 
-    /// The problem, if the common name does not fit into a certificate.
+    /// Returns an error if the common name does not fit into a certificate.
     pub(super) fn overlong_name(&self) -> Option<Error> {
         (self.common_name.chars().count() > LONGEST_COMMON_NAME).then(|| {
             let name = self.quote(&self.common_name);
@@ -119,7 +119,7 @@ impl<'a> Request<'a> {
 }
 
 fn check_keys(asked: &Value) -> Result<()> {
-    // An encrypted file conceals a null too.
+    // The view is tested, because a null from an encrypted file is a secret too.
     if asked.as_map().is_none() && !matches!(asked.view(), View::Null) {
         return Err(failure(format!("the request must be a map, not {}", asked.describe()))
             .help("write `{}` for one with the node's id"));
@@ -134,7 +134,7 @@ fn check_keys(asked: &Value) -> Result<()> {
     Err(failure(format!("a request has no key {}", quoted(&key))).at(value.origin).with_hint(hint))
 }
 
-/// A list, or one item.
+/// Returns the items of a list, and takes any other value for a list of one.
 fn items(value: &Value) -> &[Value] {
     value.as_list().unwrap_or(std::slice::from_ref(value))
 }
@@ -152,7 +152,7 @@ fn bad_name(text: &str, item: &Value) -> Error {
         .help("write 'DNS:<host name in ASCII>' or 'IP:<address>', in quotes")
 }
 
-/// `text`, which is a part of `value`, for a message.
+/// Quotes `text`, which is a part of `value`, unless that is secret.
 fn shown(text: &str, value: &Value) -> String {
     if value.is_secret() { REDACTED.into() } else { quoted(&text.escape_debug().to_string()) }
 }

@@ -24,7 +24,7 @@ use crate::value::Limits;
 const FORMAT_FILE: &str = "format";
 const FORMAT: &str = "1";
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// Of a file's name, which file systems end at 255 bytes.
+/// This leaves room below the 255 bytes that file systems allow a name.
 const LONGEST_NAME: usize = 200;
 const KEPT_OF_LONG_NAME: usize = 100;
 
@@ -41,7 +41,7 @@ pub(super) struct Slot<'a> {
 pub(super) struct Lock(File);
 
 impl Drop for Lock {
-    /// Closing would not do if the process has forked meanwhile.
+    /// Unlocks explicitly, since closing the file would not if the process has forked meanwhile.
     fn drop(&mut self) {
         self.0.unlock().ok();
     }
@@ -81,7 +81,7 @@ impl Slot<'_> {
         }
     }
 
-    /// Makes the store and the node's folder if need be.
+    /// Locks the node's folder, after creating it and the store if need be.
     pub(super) fn lock(&self) -> Result<Lock> {
         let lock = || {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
@@ -112,7 +112,7 @@ impl Slot<'_> {
 
     pub(super) fn write(&self, issued: &Issued, _: &Lock) -> Result<()> {
         let write = || {
-            // One name, so that crashes cannot pile up keys.
+            // The draft always has the same name, so that crashes cannot pile up keys.
             let draft = self.folder.join(".new");
             fs::remove_file(&draft).ok();
             let mut file = private().create_new(true).open(&draft)?;
@@ -120,7 +120,7 @@ impl Slot<'_> {
             file.write_all(issued.certificate.to_pem().as_bytes())?;
             file.sync_all()?;
             fs::rename(&draft, &self.file)?;
-            // The node's folder, `nodes` and the store: each may be new.
+            // The node's folder, `nodes` and the store are all synced, as each may be new.
             self.folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())
         };
         write().map_err(|error| self.unwritable(&error))
@@ -146,7 +146,8 @@ fn read_if_there(path: &Path) -> Result<Option<Zeroizing<Vec<u8>>>> {
     bytes.map(|bytes| Some(bytes.into())).map_err(|error| error.context(path.display()))
 }
 
-/// One step of a path, and another for each text, also where the file system ignores letter case.
+/// Encodes a text as a file's name. Different texts get different names, even where the file system
+/// ignores letter case.
 fn file_name(text: &str) -> String {
     let mut name = String::new();
     for byte in text.bytes() {

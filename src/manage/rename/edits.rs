@@ -21,12 +21,12 @@ use crate::tree::{Tree, is_glob};
 static STRING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"'([^']*)'|"([^"]*)""#).expect("it is a constant"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\s(\S+)").expect("it is a constant"));
-/// What a rule for nodes fills in from the id: `{site}`, or reclass's `\1`.
+/// Matches what a rule for nodes fills in from the id: `{site}`, or reclass's `\1`.
 static CAPTURE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{\w+\}|\\+(?:\d+|g<\w+>)").expect("it is a constant"));
 
 pub(crate) struct NameEdit {
-    /// In the file as it was.
+    /// The name's line in the file before the rename.
     pub origin: Origin,
     pub before: String,
     pub after: String,
@@ -162,7 +162,8 @@ impl FileEditor<'_> {
         self.replacements.push((scalar.range.clone(), after));
     }
 
-    /// For a name that is filled in later. The nodes show what it gives, if their grains are known.
+    /// Reports a name that is filled in later, and so cannot be rewritten. The nodes show what it
+    /// gives, if their grains are known.
     fn doubt(&mut self, typed: &str, pattern: &str, is_uprooted: bool, origin: Origin) {
         let problem = |message: String| Error::new(Code::Rename, message).at(origin);
         let (typed, glob) = (quoted(typed), Glob::new(pattern));

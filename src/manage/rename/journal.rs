@@ -22,7 +22,7 @@ const JOURNAL: &str = ".saltclass-rename";
 pub(crate) struct Changes {
     pub old: String,
     pub new: String,
-    /// Those that move come first.
+    /// The changed files, starting with those that move.
     pub files: Vec<FileChange>,
 }
 
@@ -42,7 +42,7 @@ fn unwritable(name: &Path) -> impl Fn(io::Error) -> Error {
 }
 
 impl Changes {
-    /// Those of a run that did not finish.
+    /// Reads the journal of a run that did not finish, if there is one.
     pub(crate) fn unfinished(root: &Path) -> Result<Option<Changes>> {
         let read = match fs::read(root.join(JOURNAL)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -86,7 +86,8 @@ impl Changes {
         finish().map_err(|error| error.with_hint(advice))
     }
 
-    /// It ends with a NUL byte, so that the secret commands pass over it as a binary file.
+    /// Writes the journal. It ends with a NUL byte, so that the secret commands skip it as a binary
+    /// file.
     fn record(&self, root: &Path) -> io::Result<()> {
         let mut new = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(root)?;
         new.write_all(&rmp_serde::to_vec_named(self).map_err(io::Error::other)?)?;
@@ -120,7 +121,7 @@ impl FileChange {
     }
 }
 
-/// The temporary files of a run that was killed. Nothing reads them.
+/// Removes the temporary files of a run that was killed.
 fn remove_leftovers(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX) {
@@ -129,7 +130,7 @@ fn remove_leftovers(folder: &Path) {
     }
 }
 
-/// Also removes the folders that this leaves empty.
+/// Removes a file, and the folders that this leaves empty.
 fn remove(file: &Path) -> io::Result<()> {
     match fs::remove_file(file) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),

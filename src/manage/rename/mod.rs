@@ -27,13 +27,13 @@ pub(crate) struct Rename {
     pub edits: Vec<NameEdit>,
     /// How many nodes were compared.
     pub nodes: usize,
-    /// Why it must not be done.
+    /// The reasons why the rename must not be done.
     pub obstacles: Vec<Error>,
     pub warnings: Vec<Error>,
 }
 
 impl Rename {
-    /// `builder` opens the tree, and `before` is what it gave.
+    /// Works out the rename without writing. `before` is the tree as `builder` opened it.
     pub(crate) fn plan(
         builder: &Builder,
         before: &Inventory,
@@ -82,7 +82,8 @@ impl Rename {
         Unsaved(files)
     }
 
-    /// The next rekey would give the file's secrets to another team.
+    /// Reports a move into another rule of `secret_rules`, after which a rekey would give the
+    /// file's secrets to another team.
     fn changed_rule(&self, tree: &Tree, moved: &Move) -> Option<Error> {
         let rules = Rules::new(tree).ok()?;
         let [old, new] = [&moved.from, &moved.to].map(|file| rules.for_file(file));

@@ -12,17 +12,17 @@ use crate::yaml;
 
 /// One file's change of name and place.
 pub(super) struct Move {
-    /// As a file of the tree would write them in full.
+    /// The old name, in full as a file of the tree would write it. `new` has the same form.
     pub old: String,
     pub new: String,
-    /// Relative to the tree, if they are in the tree.
+    /// The old path, relative to the tree if it is in the tree. `to` has the same form.
     pub from: PathBuf,
     pub to: PathBuf,
-    /// For an SLS file, those in which the old name leads to it. For a class, none.
+    /// For an SLS file, the environments in which the old name leads to it. A class has none.
     environments: Vec<Environment>,
 }
 
-/// Which of a file's scalars are names.
+/// The kind of a file, which decides which of its scalars are names.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     NodeOrClass,
@@ -45,7 +45,7 @@ fn refusal(message: String) -> Error {
     Error::new(Code::Rename, message)
 }
 
-/// A name that needs no quotes, in any list and in any dialect.
+/// Checks that a name needs no quotes in any list and in any dialect.
 fn plain_name(typed: &str) -> Result<String> {
     let name = typed.replace('/', ".");
     let is_step = |step: &str| {
@@ -115,7 +115,7 @@ impl Move {
         self.environments.iter().map(|it| file_of(tree, Some(it), name)).collect()
     }
 
-    /// The files that may name it, besides nodes and top files.
+    /// Lists the files that may name the moved one, besides nodes and top files.
     pub(super) fn documents(&self, tree: &Tree) -> Result<Vec<(PathBuf, Role)>> {
         let (basis, mut all) = (&mut Basis::default(), Vec::new());
         for environment in &self.environments {

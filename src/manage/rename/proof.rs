@@ -31,7 +31,7 @@ fn resolve(inventory: &Inventory, request: &Request, id: &str) -> Result<Resolve
     inventory.resolver.resolve(Subject::Node(id), &request.context, &mut (), &mut Vec::new())
 }
 
-/// One problem for each place, which names its first node.
+/// Collects one problem for each place, which names the first node that has it.
 #[derive(Default)]
 struct Problems(IndexMap<(Code, Origin), (Error, usize)>);
 
@@ -50,7 +50,8 @@ impl Problems {
 }
 
 impl Usage {
-    /// A node that fails is an obstacle, as nothing can be shown of it.
+    /// Resolves every node to find the uses. One that fails is an obstacle, as nothing can be
+    /// proved of it.
     pub(super) fn of(
         inventory: &Inventory,
         request: &Request,
@@ -117,7 +118,7 @@ pub(super) fn differences(
     Ok(problems.into_list().collect())
 }
 
-/// A file that adds nothing today is still lost to the node.
+/// Fails if the node loses or gains a file, even one that adds nothing today.
 fn same_files(old: &Resolved, new: &Resolved, moved: &Move) -> Result<()> {
     let [from, to] = [&moved.from, &moved.to].map(|file| FileId::of(file));
     let as_before = |file| if file == to { from } else { file };
@@ -136,8 +137,8 @@ fn same_files(old: &Resolved, new: &Resolved, moved: &Move) -> Result<()> {
     Ok(())
 }
 
-/// Leaves the way to it in `path`. The order of keys counts, since a state's loop follows it. The
-/// node's list of its classes does not.
+/// Finds the first difference, and leaves the way to it in `path`. The order of keys counts, since
+/// a state's loop follows it. The node's list of its classes does not.
 fn first_difference(
     old: &Value,
     new: &Value,

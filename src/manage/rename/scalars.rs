@@ -11,9 +11,9 @@ use regex::bytes::Regex;
 
 use crate::secret::gpg::blocks::regex;
 
-/// Stands for each byte of what prints something.
+/// This byte masks a Jinja tag that prints something.
 const COMPUTED: u8 = 1;
-/// Stands for each byte of what prints nothing.
+/// This byte masks a Jinja tag that prints nothing.
 const SILENT: u8 = 2;
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
@@ -22,16 +22,16 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| {
 static LINE: LazyLock<Regex> = LazyLock::new(|| regex(r"([^\r\n]*)(?:\r\n|\r|\n|$)"));
 static QUOTED: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"^(?:'(?:[^']|'')*'|"(?:[^"\\]|\\.)*")"#));
-/// What ends a plain scalar, outside and inside brackets.
+/// These match the end of a plain scalar, outside and inside brackets.
 static END: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     [regex(r":(?:[\s\x02]|$)|\s#|\x02|$"), regex(r":(?:[\s\x02]|$)|\s#|[\x02,\[\]{}]|$")]
 });
 
 pub(super) struct Scalar {
-    /// Without its quotes.
+    /// Its bytes in the file, without its quotes.
     pub range: Range<usize>,
     pub line: u32,
-    /// With `*` for what Jinja or a reference fills in.
+    /// Its text, with `*` for what Jinja or a reference fills in.
     pub text: String,
     pub is_computed: bool,
     pub is_key: bool,
@@ -133,7 +133,8 @@ impl Scanner {
         }
     }
 
-    /// Of the scalar that `rest` starts with: its text, and its length with any quotes.
+    /// Measures the scalar that `rest` starts with: the range of its text, and its length with any
+    /// quotes.
     fn extent(&self, rest: &[u8]) -> (Range<usize>, usize) {
         if let Some(quoted) = QUOTED.find(rest) {
             return (1..quoted.end() - 1, quoted.end());
@@ -152,7 +153,8 @@ impl Scanner {
         }
         let key =
             scalar.is_key.then(|| Key { name: scalar.text.clone(), column, depth: self.depth });
-        // Lists of names are near the top, and a file may nest without end.
+        // Only the outer keys are passed on. Lists of names are near the top, and a file may nest
+        // without end.
         visit(scalar, &Vec::from_iter(self.keys.iter().take(8).map(|key| &*key.name)));
         self.keys.extend(key);
     }

@@ -1,4 +1,5 @@
-//! Our values as a template sees them, and back. Both ways copy, so nothing a template does leaks out.
+//! Converts our values to a template's, and back. Both ways copy, so nothing a template does leaks
+//! out.
 
 use minijinja::Value as Jinja;
 
@@ -7,7 +8,7 @@ use super::run::{descend, limits, spend, spend_on_bytes};
 use crate::error::Result;
 use crate::value::{Key, Map, Value, View};
 
-/// A call into Python, compared with an instruction.
+/// The cost of a call into Python, in template steps.
 pub(super) const STEPS_PER_CALL: usize = 200;
 
 /// Hands copies of the arguments to Salt, and takes in its answer.
@@ -48,7 +49,7 @@ pub(super) fn to_jinja(value: &Value) -> Result<Jinja> {
     })
 }
 
-/// For an argument of a Salt function.
+/// Converts a template's value, to pass it to a function of Salt's.
 pub(super) fn from_jinja(value: &Jinja, depth: usize) -> Result<Value> {
     Ok(match view(value) {
         Py::None => Value::default(),

@@ -31,7 +31,7 @@ pub(super) const NAMES: [&str; 17] = [
     "raise",
 ];
 
-/// Of `raise`, in bytes.
+/// The message of `raise` is cut after this many bytes.
 const LONGEST_MESSAGE: usize = 2000;
 
 pub(super) fn context() -> Jinja {
@@ -94,7 +94,8 @@ fn global(name: &str) -> Result<Jinja> {
     }
 }
 
-/// A dict whose entries are fetched, and noted, as the template asks for them.
+/// Returns `grains`, `pillar` or `opts`, as a dict that fetches and records each entry when the
+/// template asks for it.
 pub(super) fn tracked(namespace: Namespace) -> Result<Jinja> {
     if let Some(known) = Run::with(|run| run.namespaces[namespace as usize].clone()) {
         return Ok(known);
@@ -121,7 +122,7 @@ fn range(args: &Args<'_>) -> Result<Jinja> {
     python::container(Obj::Seq(python::Seq::new(SeqKind::Range, numbers.collect())))
 }
 
-/// Nothing the first time, and the separator after that.
+/// Calls a `joiner`, which gives nothing the first time and the separator after that.
 pub(super) fn join(joiner: &Cursor, args: &Args<'_>) -> Result<Jinja> {
     args.bind([], 0)?;
     let text = joiner.current();

@@ -112,7 +112,7 @@ pub(super) fn environment(limits: &Limits) -> Environment<'static> {
     environment
 }
 
-/// Gives an operation's error and warnings their place.
+/// Attaches the file and line to an operation's error and warnings.
 pub(super) fn conclude(
     result: Result<Jinja>,
     unit: &str,
@@ -145,7 +145,7 @@ pub(super) fn conclude(
     })
 }
 
-/// An argument that the rewriter wrote as a string.
+/// Reads an argument that the rewriter wrote as a string.
 fn word(value: &Jinja) -> &str {
     value.as_str().unwrap_or_default()
 }
@@ -192,7 +192,7 @@ fn loop_method(state: &mut State<'_, '_>, receiver: &Jinja, args: &Args<'_>) -> 
     receiver.call_method(state, args.callee, &values).map_err(from_engine)
 }
 
-/// A macro that uses `varargs` or `kwargs` was given a parameter for each by the rewriter.
+/// Calls a macro. If it uses `varargs` or `kwargs`, the rewriter has given it a parameter for each.
 fn call_macro(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Result<Jinja> {
     let parameters = literal(&callee.get_attr("arguments").unwrap_or_default());
     run::spend(8 + parameters.len() * (1 + args.named.len() / 8))?;
@@ -219,7 +219,8 @@ fn call_macro(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Resu
     taint::captured(with_stack(|| callee.call(state, &plain)).map_err(from_engine)?)
 }
 
-/// The unit's name of the first of `names` that exists. None, if that is allowed.
+/// Finds the first of `names` that exists, and returns its unit's name. If none does, the result is
+/// `None` with `is_optional`, and otherwise an error.
 fn locate(state: &mut State<'_, '_>, names: &Jinja, is_optional: bool) -> Result<Jinja> {
     let names =
         if let Py::Seq(_) = view(names) { python::items(names)? } else { vec![names.clone()] };
@@ -262,7 +263,7 @@ fn from_importer(name: &str, importer: &str) -> Result<Option<String>> {
 }
 
 fn find(run: &mut Run, name: &str, from_root: Option<String>) -> Result<Option<Arc<Unit>>> {
-    /// A look at the disk, compared with an instruction.
+    /// The cost of a look at the disk, in template steps.
     const STEPS: usize = 500;
     let key = (from_root.is_some(), from_root.unwrap_or_else(|| name.to_owned()));
     if let Some(known) = run.located.get(&key).cloned() {
@@ -301,7 +302,7 @@ fn from_engine(error: minijinja::Error) -> Error {
     Run::with(|run| explain(&error, run))
 }
 
-/// The innermost cause, at its own file and line.
+/// Converts an error of minijinja's into its innermost cause, at that cause's own file and line.
 pub(super) fn explain(error: &minijinja::Error, run: &Run) -> Error {
     let causes = std::iter::successors(Some(error), |error| {
         std::error::Error::source(*error)?.downcast_ref()

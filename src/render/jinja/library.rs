@@ -19,7 +19,7 @@ pub(super) struct Unit {
 }
 
 impl Unit {
-    /// `first_line` is the line of the file at which the text starts.
+    /// Rewrites a file's text, which starts at the file's line `first_line`.
     pub(super) fn new(
         source: Source,
         first_line: u32,
@@ -36,7 +36,8 @@ impl Unit {
         }))
     }
 
-    /// A place as minijinja gives it. It counts lines in 16 bits, and after that the offset tells.
+    /// Converts a position from minijinja. That counts lines in only 16 bits, so later lines are
+    /// found by the offset.
     pub(super) fn origin(&self, line: usize, offset: Option<usize>) -> Origin {
         match offset.filter(|_| line >= u16::MAX.into()) {
             Some(offset) => {
@@ -73,7 +74,7 @@ impl Library {
         }
     }
 
-    /// Looks in `folder`, then in each one above it.
+    /// Finds an included file in `folder`, or else in the nearest folder above it.
     pub(super) fn find(
         &self,
         name: &str,
@@ -95,7 +96,7 @@ impl Library {
         Ok(None)
     }
 
-    /// Looks below the roots of a pillar environment.
+    /// Finds an included file below the roots of a pillar environment.
     pub(super) fn find_in(
         &self,
         environment: &Environment,
@@ -115,7 +116,8 @@ impl Library {
     }
 }
 
-/// `name` as seen from `folder`, without `.` and `..`. `None` if it leads above the folder's start.
+/// Joins `name` to `folder` and resolves `.` and `..`. It returns `None` if that leads above the
+/// folder's start.
 pub(super) fn joined(folder: &str, name: &str) -> Option<String> {
     let mut steps = Vec::new();
     for step in folder.split('/').chain(name.split('/')) {
@@ -128,7 +130,7 @@ pub(super) fn joined(folder: &str, name: &str) -> Option<String> {
     Some(steps.join("/"))
 }
 
-/// `folder` is `None` for an SLS file.
+/// Makes the error for a missing include. `folder` is `None` for an SLS file.
 pub(super) fn not_found(names: &[String], folder: Option<&Path>) -> Error {
     let hint = match folder {
         None => "a name starts at a pillar root, or with `./` at the file's folder".to_owned(),

@@ -4,15 +4,16 @@ use minijinja::machinery::{Token, tokenize};
 
 use crate::render::Namespace;
 
-/// Such as `pillar.a['b']`, `pillar.get('a', {}).get('b')` or `pillar|traverse('a:b')`.
+/// A path that a template spells out, such as `pillar.a['b']`, `pillar.get('a', {}).get('b')` or
+/// `pillar|traverse('a:b')`.
 pub(crate) struct Mention {
     pub namespace: Namespace,
-    /// Up to the first step that is computed, so there may be none.
+    /// The steps before the first one that is computed. There may be none.
     pub steps: Vec<String>,
     pub line: u32,
 }
 
-/// Those before the first syntax error.
+/// Finds the mentions in a template, up to its first syntax error.
 pub(crate) fn mentions(source: &str) -> Vec<Mention> {
     let lexed = tokenize(source, false, Default::default()).map_while(Result::ok);
     let (tokens, spans): (Vec<_>, Vec<_>) = lexed.unzip();

@@ -50,7 +50,8 @@ pub(super) struct Compiled {
 
 pub(super) struct Output {
     pub text: String,
-    /// `None` if no grain gave more than a plain word.
+    /// The output with placeholders for the text of grains. It is `None` if no grain gave more than
+    /// a plain word.
     pub stand_in: Option<StandIn>,
     pub lines: LineMap,
     pub warnings: Vec<Error>,
@@ -60,7 +61,7 @@ pub(super) struct Output {
 
 pub(super) struct Engine {
     library: Arc<Library>,
-    /// Made when first needed, as a tree may have no template.
+    /// The environment is made when first needed, as a tree may have no template.
     environment: OnceLock<RwLock<Arc<Environment<'static>>>>,
 }
 
@@ -69,7 +70,7 @@ impl Engine {
         Engine { library: Arc::new(Library::new(tree)), environment: OnceLock::new() }
     }
 
-    /// `path` is the file's, relative to the tree.
+    /// Compiles the file at `path`, which is relative to the tree.
     pub(super) fn compile(
         &self,
         mut source: Source,

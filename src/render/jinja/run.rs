@@ -27,7 +27,8 @@ const WRITES_PER_BYTE: u64 = 4;
 const MOST_WARNINGS: usize = 100;
 
 thread_local! {
-    /// A stack, since a function of Salt's may render another node on this thread.
+    /// The renders in progress. It is a stack, since a function of Salt's may render another node
+    /// on this thread.
     static RUNS: RefCell<Vec<Run>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -44,21 +45,22 @@ pub(super) struct Run {
     pub warnings: Vec<Error>,
     /// The first error of ours. It fails the render even if minijinja carries on.
     pub failure: Option<Error>,
-    /// What the operation at hand turned into text although it is undefined.
+    /// The undefined values that the current operation has turned into text.
     pub printed_undefined: Vec<Undefined>,
     /// Every list and dict, so that deep or circular ones can be taken apart without recursion.
     pub containers: Vec<Jinja>,
-    /// `grains`, `pillar` and `opts`, each one object however it is spelled.
+    /// The dicts `grains`, `pillar` and `opts`. Each is one object, however the template spells its
+    /// name.
     pub namespaces: [Option<Jinja>; 3],
-    /// By whether the name starts at the tree's root, and the name.
+    /// The includes found so far, by whether the name starts at the tree's root and by the name.
     pub located: HashMap<(bool, String), Option<Arc<Unit>>>,
-    /// By the unit's name.
+    /// The modules imported so far, by their unit's name.
     pub modules: HashMap<String, Jinja>,
     pub patterns: HashMap<(String, usize), Arc<fancy_regex::Regex>>,
     /// The middle operand of a chain of comparisons.
     pub kept: Jinja,
     pub taint: Taint,
-    /// `None` for a node or class.
+    /// The state that only an SLS file has. It is `None` for a node or class.
     pub sls: Option<Scope>,
     has_sought_salt: bool,
 }
@@ -144,7 +146,8 @@ pub(super) fn fail(error: Error) -> minijinja::Error {
     minijinja::ErrorKind::InvalidOperation.into()
 }
 
-/// The one way in which a template learns anything about its node.
+/// Reads and records an input. This is the only way in which a template learns anything about its
+/// node.
 pub(super) fn read(input: Input) -> Result<Option<Value>> {
     let (known, inputs) = Run::with(|run| {
         let known = run.reads.values.iter().find(|(known, _)| *known == input);
@@ -162,7 +165,8 @@ pub(super) fn read(input: Input) -> Result<Option<Value>> {
     value
 }
 
-/// `None` outside Salt. The render is then cached only for requests that are outside it too.
+/// Returns the running Salt, or `None` outside it. Asking limits the cached render to requests that
+/// get the same answer.
 pub(super) fn salt() -> Option<Arc<dyn Salt>> {
     Run::with(|run| {
         run.reads.called_salt |= run.is_inside_salt();
@@ -196,7 +200,7 @@ pub(super) fn spend_on_characters(text: &str) -> Result<()> {
     spend_on_bytes(text.len() * 16)
 }
 
-/// To be asked before a text grows to this size.
+/// Checks the limit on a text's size. Call it before the text grows to that size.
 pub(super) fn fits(bytes: usize) -> Result<()> {
     Run::with(|run| run.limits.check_file_bytes("a text in the template", bytes as u64))
 }
@@ -209,7 +213,7 @@ pub(super) fn grow(bytes: usize) -> Result<()> {
     })
 }
 
-/// One level further into data, which may contain itself.
+/// Runs `action` one level deeper in data, and checks the depth, since data may contain itself.
 pub(super) fn descend<T>(depth: usize, action: impl FnOnce(usize) -> Result<T>) -> Result<T> {
     Run::with(|run| run.spend(1).and_then(|()| run.limits.check_depth(depth + 1)))?;
     crate::stack::with_stack(|| action(depth + 1))

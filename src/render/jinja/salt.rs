@@ -40,7 +40,7 @@ const CONFIG_GET: [&str; 8] = [
     "omit_grains",
 ];
 
-/// `salt.cmd`, `salt.cmd.run` or `salt['cmd.run']`. `parent` is empty for `salt` itself.
+/// Looks up `salt.cmd`, `salt.cmd.run` or `salt['cmd.run']`. `parent` is empty for `salt` itself.
 pub(super) fn member(parent: &str, name: &str) -> Result<Jinja> {
     let name = if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") };
     if name.contains('.') && !has(&name)? {
@@ -90,7 +90,8 @@ fn dispatch(args: &Args<'_>) -> Result<Jinja> {
     {
         return function(args);
     }
-    // Also for a stub, so that what fails inside Salt fails outside.
+    // The arguments are converted even for a stub, so that what fails inside Salt fails outside
+    // too.
     let arguments = Arguments::new(args)?;
     run::spend(STEPS_PER_CALL)?;
     if let Some(salt) = salt {
@@ -149,7 +150,8 @@ fn stubs() -> Result<Map> {
     })
 }
 
-/// `name(first argument)` wins over `name`.
+/// Returns the stubbed result of a function. A stub for `name(first argument)` wins over one for
+/// `name`.
 fn stub(name: &str, first: Option<&Value>) -> Result<Value> {
     let stubs = stubs()?;
     let particular = first.and_then(Value::to_text).map(|first| format!("{name}({first})"));
@@ -161,7 +163,7 @@ fn stub(name: &str, first: Option<&Value>) -> Result<Value> {
     })
 }
 
-/// Salt's way of following `a:b:0` into data.
+/// Follows a path such as `a:b:0` into data, as Salt does.
 pub(super) fn traverse(data: &Jinja, path: &Jinja, delimiter: &Jinja) -> Result<Option<Jinja>> {
     let steps = match (view(path), python::text(delimiter)?) {
         (Py::Str(_), "") => return Err(error("the delimiter is empty")),

@@ -18,7 +18,7 @@ use crate::tree::{Settings, SlsFile, Source};
 use crate::value::{Limits, Map, Value};
 
 const HEADER: &str = "#jinja2:";
-/// Options of Jinja2's that are not built, with the values at which they change nothing.
+/// The options of Jinja2's that are not supported, each with the value at which it changes nothing.
 const OTHER_OPTIONS: [(&str, Option<&str>); 9] = [
     ("block_start_string", Some("{%")),
     ("block_end_string", Some("%}")),
@@ -37,12 +37,13 @@ pub(super) struct Setup {
     pub flavor: Flavor,
     /// Whether using an undefined name is an error.
     pub is_strict: bool,
-    /// Salt puts back the newline that Jinja drops.
+    /// Whether the file ends with a newline, which Jinja drops and Salt puts back.
     pub ends_with_newline: bool,
 }
 
 impl Setup {
-    /// Also takes a `#jinja2:` line out of the text, and says whether there was one.
+    /// Works out the options. It also takes a `#jinja2:` line out of the text, and says whether
+    /// there was one.
     pub(super) fn new(
         file: Arc<SlsFile>,
         source: &mut Source,
@@ -68,8 +69,8 @@ fn is_true(value: &Value) -> bool {
     !value.is_empty() && *value != false.into() && *value != 0.into()
 }
 
-/// The options on the first line, or on the second after a `#!` line. Salt ignores any that are not a
-/// JSON object.
+/// Removes and parses the `#jinja2:` line, which is the first, or the second after a `#!` line.
+/// Salt ignores one that is not a JSON object.
 fn take_header(source: &mut Source, limits: &Limits) -> Option<Map> {
     let text = &mut source.text;
     let has_stack = text.starts_with("#!") && !text.starts_with("#!/");
@@ -99,7 +100,7 @@ fn apply(options: &Map, flavor: &mut Flavor) -> Result<()> {
     Ok(())
 }
 
-/// The SLS side of one render.
+/// The state that a render keeps only for an SLS file.
 pub(super) struct Scope {
     pub setup: Arc<Setup>,
     /// Salt keeps one `tplfile` and `tpldir` for imported files, and sets them anew for each file that
@@ -117,7 +118,7 @@ impl Scope {
     }
 }
 
-/// To Salt, a top file has no folder.
+/// Returns the file's name as Salt gives it, which for a top file has no folder.
 fn own_file(file: &SlsFile) -> &str {
     if file.is_top() {
         file.relative.rsplit('/').next().unwrap_or_default()
@@ -134,7 +135,7 @@ fn or_dot(folder: &str) -> &str {
     if folder.is_empty() { "." } else { folder }
 }
 
-/// A variable that an SLS file has and a class lacks, or the other way round.
+/// Looks up a variable that an SLS file has and a class lacks, or the other way round.
 pub(super) fn global(name: &str) -> Result<Option<Jinja>> {
     let scope = |run: &mut Run| {
         let scope = run.sls.as_ref()?;

@@ -58,11 +58,11 @@ pub(super) struct Taint {
     pub spans: Spans,
     /// The stand-in of each string that holds a grain's text, other than plain words.
     texts: HashMap<Box<str>, Arc<str>>,
-    /// The grain that each list or dict is, by its address, for as long as the template leaves it as
-    /// it is.
+    /// The name of the grain that each list or dict is, by its address. The entry goes when the
+    /// template changes the container.
     containers: HashMap<usize, SmolStr>,
     is_trusted: bool,
-    /// An operation is being run again on stand-ins.
+    /// Whether an operation is being run again on stand-ins.
     pub is_rehearsing: bool,
 }
 
@@ -81,7 +81,8 @@ impl Taint {
         self.texts.insert(text.into(), placeholder.into());
     }
 
-    /// Two ways to one string may disagree on which part is a grain's. Then all of it is.
+    /// Records a string's stand-in. If the string was made before with a grain in another part of
+    /// it, all of it counts as the grain's.
     fn note(&mut self, text: &str, stand_in: String) {
         let Some(first) = self.spans.first_in(&stand_in) else { return };
         let outline = |stand_in| {
@@ -160,7 +161,8 @@ fn operands<'a>(receiver: &'a Jinja, args: &'a Args<'_>) -> impl Iterator<Item =
     [receiver].into_iter().chain(&*args.plain).chain(args.named.iter().map(|(_, value)| value))
 }
 
-/// Marks all that is in `value` as a minion's, except the strings that `is_known` tells.
+/// Marks everything in `value` as coming from a minion, except the strings for which `is_known` is
+/// true.
 fn adopt(
     value: &Jinja,
     grain: &dyn Fn() -> SmolStr,
@@ -242,7 +244,8 @@ pub(super) fn note_characters(text: &str, is_taken: impl Fn(char) -> bool) {
     });
 }
 
-/// A grain that may have had a say in `text`, which plain words leave no mark on.
+/// Names a grain that may have influenced `text`. It has to guess, because plain words leave no
+/// mark.
 fn possible_source(text: Option<&str>) -> Result<Option<SmolStr>> {
     let (is_settled, read, reads_pillar) = Run::with(|run| {
         let is_written = |text| run.units.iter().any(|unit| unit.source.text.contains(text));
@@ -265,7 +268,7 @@ pub(super) fn source_of_parent_step(name: &str) -> Result<Option<SmolStr>> {
     possible_source(Some(&name[..last + rest.len()]))
 }
 
-/// For the result of a decoder, which can make any text of a plain word.
+/// Marks the result of a decoder, which can turn a plain word into any text.
 pub(super) fn decoded(encoded: &Jinja, result: Jinja) -> Result<Jinja> {
     let source = match with(|taint| taint.grain_in(encoded)) {
         None => possible_source(encoded.as_str())?,
@@ -275,7 +278,8 @@ pub(super) fn decoded(encoded: &Jinja, result: Jinja) -> Result<Jinja> {
     Ok(result)
 }
 
-/// Numbers carry no mark, so one that a grain may have given must not become syntax.
+/// Checks a character that `%c` made from a number. Numbers carry no mark, so one that a grain may
+/// have given must not become syntax.
 pub(super) fn character_of_number(character: char) -> Result<char> {
     match possible_source(None)? {
         Some(grain) if !is_plain_word(character.encode_utf8(&mut [0; 4])) => {
@@ -389,8 +393,8 @@ pub(super) fn follow(
     if text_of(&result).is_some_and(|text| texts.contains(&text)) {
         return Ok(result);
     }
-    // A grain's list inside a text is best one placeholder, but not every operation lines up so.
-    // `yaml` indents such a list by itself, in a way that no placeholder could stand for.
+    // A grain's list inside a text is best kept as one placeholder, but not every operation aligns
+    // that way. `yaml` indents such a list itself, in a way that no placeholder could stand for.
     let may_collapse = result.as_str().is_some() && args.callee != "yaml";
     let attempts = if may_collapse { &[true, false][..] } else { &[false] };
     for &collapses in attempts {
@@ -425,7 +429,8 @@ fn rehearse(
     result
 }
 
-/// `collapses` gives a placeholder for a grain's list or dict, in place of a copy.
+/// Builds a value's stand-in. With `collapses`, a grain's list or dict becomes one placeholder
+/// instead of a copy.
 fn stand_in(value: &Jinja, collapses: bool, depth: usize) -> Result<Jinja> {
     let placeholder = with(|taint| {
         let grain = taint.grain_of_container(value).filter(|_| collapses)?;
@@ -462,7 +467,7 @@ fn copy(value: &Jinja, collapses: bool, depth: usize) -> Result<Jinja> {
     }
 }
 
-/// Notes the stand-in of each string in `value`. False if the two do not have one shape.
+/// Records the stand-in of each string in `value`. It returns `false` if the two differ in shape.
 fn line_up(value: &Jinja, stand_in: &Jinja, depth: usize) -> Result<bool> {
     if let Some(text) = text_of(value) {
         let (Some(stand_in), false) = (stand_in.as_str(), is_plain_word(&text)) else {
@@ -494,7 +499,7 @@ fn line_up(value: &Jinja, stand_in: &Jinja, depth: usize) -> Result<bool> {
     })
 }
 
-/// What goes into the output for a text: its stand-in, if it has one.
+/// Returns what goes into the output for a text, which is its stand-in if it has one.
 pub(super) fn printed(text: Jinja) -> Jinja {
     let stand_in = |taint: &mut Taint| match taint.texts.is_empty() {
         true => None,
@@ -503,7 +508,7 @@ pub(super) fn printed(text: Jinja) -> Jinja {
     with(stand_in).map_or(text, Jinja::from)
 }
 
-/// The text of output that was captured, as by a macro or `{% set %}`.
+/// Restores the real text of output that a macro or `{% set %}` captured, and records its stand-in.
 pub(super) fn captured(output: Jinja) -> Result<Jinja> {
     let Some(stand_in) = output.as_str().filter(|_| with(|taint| !taint.spans.is_empty())) else {
         return Ok(output);
@@ -517,7 +522,8 @@ pub(super) fn captured(output: Jinja) -> Result<Jinja> {
     Ok(text.map_or_else(|| output.clone(), |text| python::keep_markup(&output, text)))
 }
 
-/// Holds what `load_yaml` or `load_json` made of `text` to the rule for a file's own text.
+/// Checks that no grain changed the structure of what `load_yaml` or `load_json` read, as is done
+/// for a file's own text.
 pub(super) fn check_loaded(text: &str, loaded: Result<Value>) -> Result<Value> {
     let limits = run::limits();
     with(|taint| match taint.texts.get(text).filter(|_| !taint.is_off()) {

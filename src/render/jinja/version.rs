@@ -24,7 +24,8 @@ pub(super) fn test(value: &Jinja, args: &Args<'_>) -> Result<bool> {
         }
     };
     let (mut left, mut right) = (Version::of(value)?, Version::of(other.value())?);
-    // Whoever asks for `9.2` does not mean to be outranked by a package's `1:8.4`.
+    // An epoch counts only if both sides have one. A user who asks for `9.2` does not mean `1:8.4`
+    // to outrank it.
     if left.epoch.is_none() || right.epoch.is_none() {
         (left.epoch, right.epoch) = (None, None);
     }
@@ -34,7 +35,7 @@ pub(super) fn test(value: &Jinja, args: &Args<'_>) -> Result<bool> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Version {
     epoch: Option<Piece>,
-    /// Without the zeros at its end.
+    /// The numbers of the release, without zeros at the end.
     release: Vec<Piece>,
     suffix: Vec<Piece>,
 }
@@ -44,7 +45,8 @@ enum Piece {
     Prerelease(usize),
     End,
     Word(String),
-    /// How many digits it has, and those, so that no number is too long.
+    /// A number as its count of digits and those digits, so that numbers of any length can be
+    /// compared.
     Number(usize, String),
 }
 

@@ -91,7 +91,8 @@ impl Survey<'_> {
         self.warn_of_unused(&unused, &choices, of_rules);
     }
 
-    /// Not of a class that a grain or a rule could choose, or that a broken file seems to name.
+    /// Warns of the unused classes, except those that a grain or a rule could choose, or that a
+    /// broken file seems to name.
     fn warn_of_unused(
         &mut self,
         unused: &[(SmolStr, FileId)],
@@ -125,7 +126,7 @@ impl Survey<'_> {
         }
     }
 
-    /// Reports only what would be wrong for any node.
+    /// Checks a class without a node, and reports only what would be wrong for any node.
     pub(super) fn class_alone(
         &mut self,
         checker: &Checker<'_>,

@@ -19,7 +19,7 @@ pub(super) struct Examined {
     pub problems: Vec<Error>,
     pub has_secrets: bool,
     pub reads_grains: bool,
-    /// Those that it read and the node does not have here, though the real minion may.
+    /// The grains that it read and that the node lacks here, though the real minion may have them.
     pub unknown_grains: Vec<String>,
 }
 
@@ -45,7 +45,7 @@ impl<'a> Documents<'a> {
             return known.clone();
         }
         let examined = Arc::new(self.examine_now(document));
-        // What only one node holds will not be seen again.
+        // A document that only one node holds will not be seen again, so it is not cached.
         if Arc::strong_count(document) > 1 {
             let entry = (Arc::downgrade(document), examined.clone());
             self.examined.write().unwrap_or_else(PoisonError::into_inner).insert(address, entry);
@@ -98,7 +98,7 @@ impl<'a> Documents<'a> {
 
     fn try_secret(&self, secret: &Value, path: impl Fn() -> String, problems: &mut Vec<Error>) {
         if self.opens_secrets {
-            // One at a time, as opening stops at the first failure.
+            // Secrets are opened one at a time, as opening stops at the first failure.
             let alone = Map::from_iter([(path(), secret.clone())]).into();
             let failure = self.inventory.secrets.open_all(&alone, problems).err();
             problems.extend(failure);
@@ -111,13 +111,14 @@ fn is_query(text: &str) -> bool {
     text.starts_with("$[") && matches!(parsed(), Ok(Some(_)))
 }
 
-/// PEM, OpenSSH, OpenPGP, PuTTY and age. A PKCS #8 key with a passphrase is not plain text.
+/// Recognises private keys of PEM, OpenSSH, OpenPGP, PuTTY and age. A PKCS #8 key with a passphrase
+/// does not count as plain text.
 fn is_private_key(text: &str) -> bool {
     let opens_key = |rest: &str| {
         let label = rest.split("-----").next().unwrap_or_default();
         label.contains("PRIVATE KEY") && !label.starts_with("ENCRYPTED")
     };
-    // The shortest of them is longer than this, and most other values are not.
+    // The shortest key is longer than this, and most other values are not.
     text.len() > 26
         && (text.split("-----BEGIN ").skip(1).any(opens_key)
             || text.contains("PuTTY-User-Key-File-")

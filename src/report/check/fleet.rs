@@ -14,7 +14,7 @@ impl Survey<'_> {
         let (tree, mut chosen) = (self.tree, Vec::new());
         for class in tree.patterns.possible_classes() {
             let glob = pattern(&class.name);
-            // What is captured stays within one step.
+            // A captured group never holds a dot, so it cannot add a step to the name.
             let has_as_many_steps =
                 |name: &str| name.split('.').count() == class.name.split('.').count();
             let fitting =
@@ -28,7 +28,8 @@ impl Survey<'_> {
         chosen
     }
 
-    /// A file's name is an id, and never a pattern.
+    /// Warns of a node's file whose name looks like a glob. The name is always an id, and never a
+    /// pattern.
     pub(super) fn warn_of_globs_as_names(&mut self, ids: &[String]) {
         for id in ids.iter().filter(|id| is_glob(id)) {
             let node = self.tree.node(id, &mut Basis::default());

@@ -12,12 +12,13 @@ use crate::resolve::Document;
 use crate::tree::{Basis, class_name, pattern};
 use crate::value::Value;
 
-/// Each costs a pass over its file.
+/// Only this many keys are examined, since each costs a pass over its file.
 const MOST_KEYS_EXAMINED: usize = 100;
 
 static ANCHOR: LazyLock<Regex> = LazyLock::new(|| source::regex(r"[:\[,-]\s+&[\w-]+"));
 
-/// `include` is how an SLS pillar names others, and `classes` may be indented by mistake.
+/// Warns of lists of classes that stand under `pillars`, where they are data. `include` is a habit
+/// from SLS pillars, and `classes` may be indented by mistake.
 pub(super) fn class_lists(inventory: &Inventory, document: &Document) -> Vec<Error> {
     let under_pillars = ["include", "classes"].into_iter().filter_map(|key| {
         Some((format!("`{key}` under `pillars` is data"), document.pillars.as_ref()?.child(key)?))
@@ -35,7 +36,7 @@ pub(super) fn class_lists(inventory: &Inventory, document: &Document) -> Vec<Err
     under_pillars.chain(beside).filter_map(warning).collect()
 }
 
-/// Salt's `include` also takes `name: {options}`.
+/// Returns the name in an item of such a list. Salt's `include` also takes `name: {options}`.
 fn name_in(item: &Value) -> Option<&str> {
     match item.as_map() {
         Some(map) => map.names().next().filter(|_| map.len() == 1),
@@ -53,8 +54,9 @@ fn is_class(inventory: &Inventory, document: &Document, typed: &str) -> bool {
         || glob.is_some_and(|glob| known.iter().any(|known| glob.matches(known)))
 }
 
-/// Jinja indents only the first line of what it prints, so the others land beside `pillars`. A key
-/// that is typed there is on purpose, as is a file of anchors.
+/// Warns of top-level keys that a template printed. Jinja indents only the first line of what it
+/// prints, so the others land beside `pillars`. A key that is typed there is taken to be on
+/// purpose.
 pub(super) fn printed_keys(inventory: &Inventory, document: &Document) -> Vec<Error> {
     let mut sources = source::Sources::new(inventory.tree());
     let mut warnings = Vec::new();

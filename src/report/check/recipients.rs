@@ -1,5 +1,5 @@
-//! Holds each message's recipients to `secret_rules`. A message names its keys in clear, so this
-//! needs no secret key.
+//! Checks each message's recipients against `secret_rules`. A message names its keys in clear, so
+//! this needs no secret key.
 
 use std::path::PathBuf;
 use std::time::SystemTime;

@@ -35,7 +35,8 @@ impl Written {
         let mut lines: HashMap<Origin, Vec<_>> = HashMap::default();
         merged.visit_leaves(&mut |leaf| {
             let Kind::Unexpanded(text) = &leaf.kind else { return };
-            // Messages do not quote those of an encrypted file, so they cannot be told apart.
+            // Messages do not quote the references of an encrypted file, so those cannot be told
+            // apart.
             let mut pending: Vec<&Part> = text.parts.iter().filter(|_| !text.concealed).collect();
             while let Some(part) = pending.pop() {
                 let Part::Reference(reference) = part else { continue };
@@ -51,7 +52,7 @@ impl Written {
         Written(lines)
     }
 
-    /// Of the reference that a warning quotes.
+    /// Returns the hash of the reference that a warning is about.
     pub(super) fn spelling_in(&self, warning: &Error) -> Option<Spelling> {
         // Each warning searches its line, and a generated line may hold any number of them.
         const MOST_SEARCHED: usize = 500;
@@ -78,7 +79,8 @@ pub(super) fn is_reference(value: &Value) -> bool {
 }
 
 impl Overridden {
-    /// Merging comes before references are filled in, so nothing merges with a reference's target.
+    /// Warns if the override lost data. Merging comes before references are filled in, so nothing
+    /// merges with a reference's target.
     pub(super) fn warning(&self, pillar: &Value) -> Option<Error> {
         let Overridden { path, earlier, later } = self;
         let (old, new) = (target(earlier, pillar)?, target(later, pillar)?);

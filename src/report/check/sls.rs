@@ -14,14 +14,15 @@ use crate::render::Inputs;
 use crate::resolve::{NodeInputs, SlsInputs, SlsKey};
 use crate::tree::{Basis, pattern};
 
-/// A list's item, as top files and `include` write names.
+/// Matches an item of a list, which is how top files and `include` write names.
 static ITEM: LazyLock<Regex> = LazyLock::new(|| regex(r#"[-\[,]\s*['"]?([\w.*?/-]+)"#));
 static PRINTED: LazyLock<Regex> = LazyLock::new(|| regex(r"\{\{.*?\}\}"));
 static INCLUDE_BLOCK: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?m)^include:.*\n?(?:(?:[ \t#{-].*)?\n?)*"));
 
 impl Survey<'_> {
-    /// The minions at hand need not be all there are, so a file counts as used if any other names it.
+    /// Checks the SLS files that no minion loaded. There may be more minions than are known here,
+    /// so a file counts as used if any other names it.
     pub(super) fn remaining_sls_files(&mut self, checker: &Checker<'_>) {
         let (tree, basis) = (self.tree, &mut Basis::default());
         let Some(roots) = &tree.pillar_roots else { return };
@@ -40,7 +41,7 @@ impl Survey<'_> {
             let includes = INCLUDE_BLOCK.find(&text).map_or("", |found| found.as_str());
             let names = ITEM.captures_iter(if is_top { &text } else { includes });
             patterns.extend(names.map(|found| {
-                // A relative name may end any other.
+                // A relative name may be the end of any full name.
                 let start = if found[1].starts_with('.') { "*" } else { "" };
                 pattern(&format!("{start}{}", found[1].trim_start_matches('.').replace('/', ".")))
             }));

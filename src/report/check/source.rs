@@ -47,7 +47,7 @@ impl<'a> Sources<'a> {
             .clone()
     }
 
-    /// Whether the line has one of `marks`. Without a line, it may.
+    /// Whether the line has one of `marks`. If the line is not known, it is assumed to.
     fn line_has(&mut self, origin: Origin, marks: &[&str]) -> bool {
         let text = self.text(origin.file);
         let line = origin.line.checked_sub(1).and_then(|index| text.lines().nth(index as usize));
@@ -108,7 +108,8 @@ pub(super) fn grain_choices(text: &str) -> Vec<(u32, String)> {
 /// Marks a line of an outline that depends on a grain.
 const SWAYED: char = '\0';
 
-/// The text, line for line, without its statements and with `*` for each expression.
+/// Reduces a template, line for line, to its text without statements and with `*` for each
+/// expression.
 fn outline(text: &str) -> String {
     let mut swayed_names: HashSet<String> =
         ["grains", "__grains__"].map(String::from).into_iter().collect();

@@ -12,7 +12,7 @@ use crate::value::Value;
 
 pub(super) struct StateRoots<'a> {
     roots: &'a [PathBuf],
-    /// By environment and state.
+    /// The answers so far, by environment and then by state.
     exists: RwLock<HashMap<String, HashMap<String, bool>>>,
 }
 

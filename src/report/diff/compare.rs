@@ -11,20 +11,20 @@ use crate::report::explain::lookup::steps;
 use crate::report::hidden;
 use crate::value::{Key, Map, Value};
 
-/// One path of one node. It is the first on its way down that is not a map on both sides.
+/// A path at which one node differs. It is the topmost one that is not a map on both sides.
 pub(crate) struct Difference {
     pub path: String,
     pub old: Option<Value>,
     pub new: Option<Value>,
-    /// If both sides are lists.
+    /// The items that came and went, if both sides are lists.
     pub items: Option<Items>,
     /// Whether the two sides differ in their secrets alone.
     pub is_secret: bool,
-    /// Empty unless a list has changed its order and nothing else.
+    /// The lines of the items that moved, if a list has changed its order and nothing else.
     moved: Vec<Origin>,
 }
 
-/// Both are empty if only the order has changed.
+/// The items that a list has gained and lost. Both are empty if only the order has changed.
 #[derive(PartialEq)]
 pub(crate) struct Items {
     pub added: Vec<Value>,
@@ -39,7 +39,7 @@ pub(crate) struct Source {
     pub is_old: bool,
 }
 
-/// `ignored` has the paths, as typed, that do not count.
+/// Compares two pillars, leaving out the paths in `ignored`, which are given as typed.
 pub(super) fn differences(old: &Value, new: &Value, ignored: &[String]) -> Vec<Difference> {
     let [old, new] = [old, new].map(|pillar| {
         ignored.iter().fold(pillar.clone(), |rest, path| without(&rest, &steps(pillar, path)))
@@ -49,7 +49,8 @@ pub(super) fn differences(old: &Value, new: &Value, ignored: &[String]) -> Vec<D
     found
 }
 
-/// A map on the way that is empty afterwards goes too, as the other side may not have it at all.
+/// Removes a path from a value. A map on the way that is left empty goes too, as the other side may
+/// not have it at all.
 fn without(value: &Value, path: &[String]) -> Value {
     let (Some(map), [step, rest @ ..]) = (value.as_map(), path) else { return value.clone() };
     let kept = map.entries().filter_map(|(key, child)| {
@@ -126,7 +127,7 @@ impl Difference {
                 (self.new.iter().map(at(false)).collect(), self.old.iter().map(at(true)).collect())
             }
         };
-        // Within one file, the new line says it all.
+        // If both lines are in one file, the new one is enough.
         let is_elsewhere = |old: &Source| new.iter().all(|new| new.origin.file != old.origin.file);
         let sources = new.iter().copied().chain(old.into_iter().filter(is_elsewhere));
         sources.filter(|source| source.origin.is_known()).collect()
@@ -163,7 +164,8 @@ fn surplus(list: &[Value], other: &[Value]) -> Vec<Value> {
     list.iter().filter(is_surplus).map(hidden).collect()
 }
 
-/// The same for equal values. It is for tables in memory, and knows nothing of a secret.
+/// Hashes a value so that equal values hash alike. It is for tables in memory, and ignores the
+/// content of secrets.
 pub(super) fn fingerprint(value: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
     if let Some(map) = value.as_map() {
@@ -172,7 +174,7 @@ pub(super) fn fingerprint(value: &Value) -> u64 {
             (key, fingerprint(value)).hash(&mut hasher);
             hasher.finish()
         };
-        // A sum, as the order of keys does not count.
+        // The hashes are summed, because the order of keys must not count.
         map.entries().map(entry).fold(0, u64::wrapping_add).hash(&mut hasher);
     } else if let Some(items) = value.as_list() {
         items.iter().for_each(|item| fingerprint(item).hash(&mut hasher));

@@ -98,7 +98,7 @@ impl Explainer {
         })
     }
 
-    /// What a write at or above `path` means for it, if anything.
+    /// Adds an entry for a write at or above `path`, if the write affects that path.
     fn add_write(&self, history: &mut History, write: &Write, path: &[String]) -> Option<()> {
         let layer = self.layer_of(write);
         let mut rest = path[write.path.len()..].to_vec();
@@ -194,7 +194,8 @@ impl Explainer {
         Some(lookup::get(&self.resolved.pillar, &[&route.steps, rest].concat()))
     }
 
-    /// A key above `path` that stands below the value's own line has got it from an anchor.
+    /// Finds where an anchored value is reused. A key on the path that stands on a later line than
+    /// the value must have got it from an anchor.
     fn reuse(&self, layer: usize, path: &[String], written: Origin) -> Option<Origin> {
         let mut here = self.layer(layer).document.pillars.as_ref()?;
         let keys = path.iter().map_while(|step| {
@@ -207,8 +208,8 @@ impl Explainer {
 }
 
 impl History {
-    /// `removed` has the keys or items that `!remove` takes out of the value at the path, or is null
-    /// if it takes out that value itself.
+    /// Records a `!remove`. `removed` has the keys or items that it takes out of the value at the
+    /// path, or is null if it takes out that value itself.
     fn remove(&mut self, layer: usize, removed: &Value) {
         let entry = Entry::new(Deed::Merge(Action::Remove), layer, removed);
         let value = match &removed.kind {

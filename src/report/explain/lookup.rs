@@ -1,4 +1,4 @@
-//! Finding a typed path in a pillar, and what the user may have meant if it is not there.
+//! Finds a path that a user typed in a pillar, and suggests what was meant if it is not there.
 
 use super::trace::Steps;
 use crate::error::{Code, Error, Result, nearest, quoted};
@@ -7,7 +7,7 @@ use crate::value::{Kind, Map, Mode, Value};
 const MOST_SUGGESTED: usize = 3;
 const MOST_KEYS_LISTED: usize = 12;
 
-/// Unlike a reference, a question may also name a key such as `true` or `1.5`.
+/// Takes one step. Unlike a reference, a typed path may also name a key such as `true` or `1.5`.
 pub(super) fn child<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
     value.child(step).or_else(|| {
         let mut entries = value.as_map()?.iter();
@@ -30,7 +30,7 @@ pub(crate) fn find<'a>(pillar: &'a Value, typed: &str) -> Option<&'a Value> {
     get(pillar, &steps(pillar, typed))
 }
 
-/// As [`find`], with an error that says what to try instead.
+/// Works like [`find`], but fails with an error that says what to try instead.
 pub(crate) fn require<'a>(pillar: &'a Value, typed: &str) -> Result<&'a Value> {
     let path = steps(pillar, typed);
     get(pillar, &path).ok_or_else(|| unknown_key(pillar, &path, None))
@@ -54,13 +54,15 @@ pub(crate) fn steps(pillar: &Value, typed: &str) -> Steps {
 /// How far a path gets in a value whose references are not expanded.
 pub(super) enum Reach<'a> {
     Found(&'a Value),
-    /// After this many steps stands a reference or a query, and the rest of the path is in its target.
+    /// This many steps lead to a reference or a query, and the rest of the path is in its target.
     Reference(usize, &'a Value),
-    /// After this many steps stands a value that replaces all earlier ones, and lacks the rest.
+    /// This many steps lead to a value that replaces all earlier ones, and that lacks the rest of
+    /// the path.
     Nothing(usize, &'a Value),
 }
 
-/// There is more than one outcome where values wait to be merged. Each comes with its mode.
+/// Follows a path into an unexpanded value. Where values wait to be merged there are several
+/// outcomes, each with its mode.
 pub(super) fn reach_all<'a>(value: &'a Value, path: &[String]) -> Vec<(Mode, Reach<'a>)> {
     let mut hits = Vec::new();
     reach(value, Mode::Merge, path, 0, &mut hits);
@@ -104,7 +106,8 @@ fn reach<'a>(
     }
 }
 
-/// `other_hint` is the caller's own guess at what was meant.
+/// Makes the error for a path that the pillar lacks. `other_hint` is the caller's own guess at what
+/// was meant.
 pub(super) fn unknown_key(pillar: &Value, path: &[String], other_hint: Option<String>) -> Error {
     let near: Vec<_> = near_paths(pillar, path).iter().map(|path| quoted(path)).collect();
     let near = (!near.is_empty()).then(|| format!("did you mean {}?", near.join(" or ")));

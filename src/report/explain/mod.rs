@@ -25,12 +25,12 @@ pub(crate) struct Explainer {
     trace: Trace,
 }
 
-/// What became of one path, state or class.
+/// The final value of one path, state or class, and how it came about.
 pub(crate) struct Story {
     pub path: Steps,
-    /// `None` if the node does not have it in the end.
+    /// The final value, or `None` if the node does not have it in the end.
     pub value: Option<Value>,
-    /// Oldest first.
+    /// What each file did to it, oldest first.
     pub history: Vec<Entry>,
     /// For a list, the entry that brought each item.
     pub items: Vec<Entry>,
@@ -41,11 +41,11 @@ pub(crate) struct Story {
 pub(crate) struct Entry {
     pub deed: Deed,
     pub origin: Origin,
-    /// An index into the loaded layers; `None` for a plugin.
+    /// The file's index among the loaded layers, or `None` for a plugin.
     pub layer: Option<usize>,
-    /// As written. `None` if nothing is left at the path.
+    /// The value as written, or `None` if nothing is left at the path.
     pub value: Option<Value>,
-    /// The path above the one explained that the file wrote as a whole, and what it wrote there.
+    /// If the file wrote a whole value above the explained path, that value's path and the value.
     pub above: Option<(Steps, Value)>,
     /// Where the value is used, if it is written further up in the file, as an anchor is.
     pub reused_at: Option<Origin>,
@@ -55,9 +55,9 @@ pub(crate) struct Entry {
 pub(crate) enum Deed {
     Merge(Action),
     Include,
-    /// Names a state or class that the node has already.
+    /// The file names a state or class that the node has already.
     Repeat,
-    /// Names a class that does not exist.
+    /// The file names a class that does not exist.
     Miss,
 }
 
@@ -66,7 +66,7 @@ pub(crate) struct Followed {
     pub typed: String,
     /// Where it is written.
     pub origin: Origin,
-    /// `None` if it leads nowhere.
+    /// The provenance of its target, or `None` if it leads nowhere.
     pub story: Option<Story>,
 }
 
@@ -132,7 +132,7 @@ impl Explainer {
         &self.resolved.layers.loaded[index]
     }
 
-    /// The story of a path as typed, which goes on through what `plugins` contributed.
+    /// Explains a path as typed, including what `plugins` did to it afterwards.
     pub(crate) fn key(&self, typed: &str, plugins: &[Contribution]) -> Result<Story> {
         if let Some(story) = self.own_member(typed) {
             return story;

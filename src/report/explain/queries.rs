@@ -1,4 +1,4 @@
-//! Following a query into the files of the nodes that it reads.
+//! Follows a query into the files of the nodes that it reads.
 
 use std::sync::Arc;
 
@@ -14,7 +14,8 @@ use crate::report::hidden;
 use crate::resolve::{Answer, Subject, expand_exports, merge_exports};
 use crate::value::{Kind, Query, Value};
 
-/// Each is resolved once more, and takes some dozen lines. A longer path picks any other.
+/// Only a few members are followed, as each is resolved again and prints some dozen lines. A longer
+/// path picks any other.
 const MOST_MEMBERS_FOLLOWED: usize = 5;
 
 /// A query that a value rests on.
@@ -25,7 +26,7 @@ pub(crate) struct Queried {
     /// Where it stands in the pillar.
     pub path: Steps,
     pub answer: Arc<Answer>,
-    /// Whether a node's id picks its part of the answer, and not a number.
+    /// Whether the answer is a map by node id, rather than a list.
     pub gives_map: bool,
     /// The node that the path picks, or else the first few.
     pub members: Vec<Exporter>,

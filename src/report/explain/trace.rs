@@ -15,7 +15,8 @@ pub(super) struct Trace {
     pub writes: Vec<Write>,
     /// Each item of a `states`, and its layer's place in the merge order.
     pub states: Vec<(usize, Action, Value)>,
-    /// Classes that were named but do not exist: by which layer, and where.
+    /// The classes that were named but do not exist, each with the layer and the line that named
+    /// it.
     pub missing: Vec<(usize, String, Origin)>,
     /// The pillar before its references are expanded.
     pub merged: Value,
@@ -26,10 +27,11 @@ pub(super) struct Trace {
     sls_layer: usize,
     has_environment: bool,
     path: Steps,
-    /// By the reference's address. Paths start at the root, so it has one route wherever it stands.
+    /// The route of each reference, by its address. Paths start at the root, so the route is the
+    /// same wherever the reference stands.
     routes: HashMap<usize, Route>,
     under_way: HashMap<usize, Steps>,
-    /// By the query's address.
+    /// The answer to each query, by its address.
     answers: HashMap<usize, Arc<Answer>>,
     forgives_references: bool,
 }
@@ -48,7 +50,7 @@ pub(super) struct Write {
 pub(super) enum Writer {
     /// A node or class, by its place in the merge order.
     Class(usize),
-    /// By its index among the SLS layers.
+    /// An SLS file, by its index among the SLS layers.
     Sls(usize),
     /// reclass itself, which gives each node some parameters.
     Prelude,

@@ -25,8 +25,8 @@ pub(crate) enum UseKind {
 pub(crate) struct Use {
     pub kind: UseKind,
     pub origin: Origin,
-    /// The path that is named there, which may lie above or below the one asked for. An encrypted
-    /// file does not tell.
+    /// The path that is named there, which may lie above or below the one asked for. It is withheld
+    /// for an encrypted file.
     pub path: Option<String>,
 }
 
@@ -42,12 +42,13 @@ impl<'a> UseSearch<'a> {
         UseSearch { tree, typed, mentions: Memo::default() }
     }
 
-    /// What a later file overrides counts too, as renaming the key must change it as well.
+    /// Finds the uses on one node. What a later file overrides counts too, as renaming the key must
+    /// change it as well.
     pub(crate) fn on(&self, node: &Explainer) -> HashSet<Use> {
         let pillar = &node.resolved.pillar;
         let mut found = HashSet::default();
         for entry in node.history(&lookup::steps(pillar, self.typed)).0 {
-            // The others drop the key, or are a reference above it.
+            // The other entries drop the key, or are a reference above it.
             if entry.value.is_some() && entry.above.is_none_or(|(_, it)| !it.children().is_empty())
             {
                 found.insert(self.exactly(UseKind::Set, entry.origin));
@@ -98,7 +99,8 @@ impl<'a> UseSearch<'a> {
         });
     }
 
-    /// A render notes only the top-level keys that it read. The lines come from the template's text.
+    /// Finds the uses in a template. A render records only the top-level keys that it read, so the
+    /// lines come from its text.
     fn in_template(&self, document: &Document, found: &mut HashSet<Use>) {
         let has_read = document.reads.inputs().any(|input| match input {
             Input::Entry(Namespace::Pillar, key) => self.overlaps(&key.0.to_step()),

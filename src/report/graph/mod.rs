@@ -26,19 +26,20 @@ pub(crate) enum Role {
 pub(crate) struct Vertex {
     pub name: SmolStr,
     pub role: Role,
-    /// In the graph of one node: its place in the merge order, from 1.
+    /// Its place in the merge order, counted from 1. Only the graph of one node has it.
     pub order: Option<usize>,
-    /// In the graph of a tree: how many nodes have this class.
+    /// How many nodes have this class. Only the graph of a tree has it.
     pub nodes: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Edge {
-    /// The node has loaded this class already, so this edge does not decide its place.
+    /// Whether the node had loaded this class already, so that this edge does not decide its place.
     pub is_repeat: bool,
 }
 
-/// An edge leads from a file to a class that it names. Edges are added in the order written.
+/// The graph of includes. An edge leads from a file to a class that it names, and edges are added
+/// in the order written.
 #[derive(Default)]
 pub(crate) struct ClassGraph {
     pub graph: DiGraph<Vertex, Edge>,
@@ -52,7 +53,7 @@ struct Loaded {
 }
 
 struct Notes {
-    /// Without a node, a template may well fail.
+    /// Whether a class is loaded without a node, in which case its template may well fail.
     is_without_node: bool,
     missing: Vec<(usize, SmolStr)>,
 }
@@ -106,7 +107,8 @@ impl ClassGraph {
         Ok(graph)
     }
 
-    /// Fails as the first node does whose classes cannot be loaded.
+    /// Builds the graph of a whole tree. It fails with the error of the first node whose classes
+    /// cannot be loaded.
     pub(crate) fn of_tree(
         inventory: &Inventory,
         context: &Context,
@@ -156,7 +158,8 @@ impl ClassGraph {
         self.graph.update_edge(from, to, Edge { is_repeat: false });
     }
 
-    /// Gives the vertex of each layer, but of the node's own only if that is wanted.
+    /// Adds the layers and returns their vertices. The node's own is left out unless `with_node` is
+    /// set.
     fn add(&mut self, loaded: &Loaded, with_node: bool) -> Vec<NodeIndex> {
         let skipped = usize::from(!with_node);
         let layers = loaded.layers.loaded.iter().enumerate().skip(skipped);
@@ -185,7 +188,7 @@ impl ClassGraph {
         Dfs::new(&self.graph, class).iter(&self.graph)
     }
 
-    /// Only one class, what it includes and what includes it.
+    /// Cuts the graph down to one class, what it includes and what includes it.
     pub(crate) fn around(&self, name: &SmolStr) -> Result<DiGraph<Vertex, Edge>> {
         let class = self.class(name).ok_or_else(|| {
             let classes = self.graph.node_weights().filter(|vertex| vertex.role == Role::Class);

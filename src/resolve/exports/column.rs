@@ -13,13 +13,14 @@ use crate::error::Error;
 use crate::value::{Key, Kind, Value};
 
 pub(super) struct Column {
-    /// Null where the member has none.
+    /// Each member's value, or null where the member has none.
     pub values: Vec<Value>,
     pub present: FixedBitSet,
     pub failed: FixedBitSet,
-    /// A warning, if no member has it.
+    /// The warning to give if no member has this export.
     pub if_unknown: Option<Error>,
-    /// So that a fleet whose nodes each compare with another value takes no quadratic time.
+    /// The members by their value. Without it, nodes that each compare with another value would
+    /// take quadratic time.
     by_value: OnceLock<HashMap<Compared, Vec<usize>>>,
 }
 
@@ -86,7 +87,7 @@ impl Hash for Compared {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match &self.0.kind {
             Kind::List(items) => items.iter().for_each(|item| Compared(item.clone()).hash(state)),
-            // A sum, as the order of keys does not count.
+            // The hashes are summed, because the order of keys must not count.
             Kind::Map(map) => {
                 let entries = map.entries().map(|(key, value)| (key, Compared(value.clone())));
                 let hashes = entries.map(|entry| FixedState::default().hash_one(entry));

@@ -23,17 +23,17 @@ pub(in crate::resolve) struct Fleet(Mutex<Option<Checked>>);
 
 struct Checked {
     index: Arc<Index>,
-    /// Holds until the next round.
+    /// A basis that expires with the round in which the index was checked.
     round: Basis,
-    /// What the list of ids rests on.
+    /// The files that the list of ids was made from.
     ids: Arc<Basis>,
 }
 
 impl Fleet {
-    /// The members as they are in this round. Only those that have changed are loaded again. The
-    /// asker comes to rest on them all.
+    /// Returns the members as they are in this round, loading again only those that have changed.
+    /// Their files are added to the basis of the node that asks.
     pub(super) fn index(&self, resolver: &Resolver, asker: &NodeInputs) -> Result<Arc<Index>> {
-        // Other askers wait here, as they need the same.
+        // Other nodes wait for this lock, as they need the same index.
         let mut latest = lock(&self.0);
         let checked = match &mut *latest {
             Some(checked) if checked.round.holds() => checked,
@@ -74,7 +74,7 @@ impl Checked {
 }
 
 pub(super) struct Index {
-    /// Sorted by id.
+    /// The members, sorted by id.
     pub members: Vec<Arc<Member>>,
     /// The members whose templates read grains, of which none are stored.
     pub without_grains: FixedBitSet,
@@ -107,7 +107,7 @@ impl Index {
         self.place(id).ok().map(|place| &self.members[place])
     }
 
-    /// The same fleet with one member added, or in place of the one with its id.
+    /// Returns the same fleet with one member added, or replacing the one that has its id.
     pub(super) fn with(&self, member: Member) -> Index {
         let mut members = self.members.clone();
         match self.place(&member.id) {
@@ -122,7 +122,7 @@ impl Index {
         self.columns.get(path.clone(), make)
     }
 
-    /// The members that are, or may be, in an environment. `None` is all of them.
+    /// Returns the members that are, or may be, in an environment. `None` selects all members.
     pub(super) fn scope(&self, environment: &Option<SmolStr>) -> Arc<FixedBitSet> {
         let is_inside = |member: &Member| {
             environment.is_none()
@@ -158,18 +158,19 @@ fn those(members: &[Arc<Member>], is_chosen: impl Fn(&Member) -> bool) -> FixedB
     chosen
 }
 
-/// Results by key, and their total size. Past a bound, it starts anew.
+/// A cache of results and their total size. It empties itself when that passes a bound.
 struct Remembered<K, V>(Mutex<(HashMap<K, V>, usize)>);
 
 impl<K: std::hash::Hash + Eq, V: Clone> Remembered<K, V> {
-    /// What an entry takes itself, counted in values.
+    /// The overhead of one entry, counted in values.
     const ENTRY_SIZE: usize = 16;
 
     fn new() -> Self {
         Remembered(Mutex::default())
     }
 
-    /// `make` also gives the result's size. No lock is held while it runs.
+    /// Returns the cached result, or calls `make` for it and its size. No lock is held while that
+    /// runs.
     fn get(&self, key: K, make: impl FnOnce(&K) -> (V, usize)) -> V {
         if let Some(known) = lock(&self.0).0.get(&key) {
             return known.clone();

@@ -1,4 +1,4 @@
-//! Room for values that are made during an expansion, and must be borrowed until its end.
+//! Storage for values that are made during an expansion, and must stay borrowed until its end.
 
 use std::cell::OnceCell;
 
@@ -17,7 +17,7 @@ impl Kept {
     }
 }
 
-/// In a loop, as recursion over a long list would overflow the stack.
+/// The list is freed in a loop, as recursion over a long one would overflow the stack.
 impl Drop for Kept {
     fn drop(&mut self) {
         let mut next = self.0.take();

@@ -25,8 +25,8 @@ pub(super) use kept::Kept;
 use member::Member;
 pub(crate) use member::{expand_exports, export_problems, merge_exports};
 
-/// Where dialects answer a query differently. [`QueryGrammar`](crate::value::QueryGrammar) has where
-/// they read one differently.
+/// The points in which dialects answer a query differently. For how they read one, see
+/// [`QueryGrammar`](crate::value::QueryGrammar).
 #[derive(Clone, Copy)]
 pub(crate) struct QueryRules {
     /// Whether a broken export fails a query that names it, even where the result cannot depend on it.
@@ -51,15 +51,15 @@ impl QueryRules {
     }
 }
 
-/// What a query gives. Nodes that ask the same share one.
+/// The result of a query. Nodes that ask the same question share one.
 pub(crate) struct Answer {
-    /// It is data: nothing in it is a reference, a query or a secret.
+    /// The result as plain data: nothing in it is a reference, a query or a secret.
     pub value: Value,
     /// The nodes that it comes from, sorted.
     pub members: Vec<SmolStr>,
-    /// For each asker. They have no place yet.
+    /// The warnings for each node that asks, which gives them the origin of its query.
     pub warnings: Vec<Error>,
-    /// A warning for each export that the query names and no node has. Only `check` tells them.
+    /// A warning for each export that the query names and no node has. Only `check` reports them.
     pub unknown_exports: Vec<Error>,
 }
 
@@ -70,7 +70,7 @@ pub(super) struct Asker<'a> {
     layers: &'a Layers,
     /// The pillar before its references are expanded.
     merged: &'a Value,
-    /// False for a class that is resolved alone.
+    /// Whether this is a node, rather than a class that is resolved alone.
     is_node: bool,
     /// The fleet and the asker's environment, once a query needs them.
     view: OnceCell<Result<(Arc<Index>, SmolStr)>>,
@@ -87,7 +87,7 @@ impl<'a> Asker<'a> {
         Asker { resolver, inputs, layers, merged, is_node, view: OnceCell::new() }
     }
 
-    /// `operands` has the value of each `self:…`, in order.
+    /// Answers a query. `operands` has the value of each `self:…`, in order.
     pub(super) fn ask(
         &self,
         query: &Query,
@@ -103,7 +103,7 @@ impl<'a> Asker<'a> {
         let Asker { resolver, inputs, layers, merged, .. } = *self;
         let environment = member::environment(merged, &resolver.tree)?;
         let mut index = resolver.fleet.index(resolver, inputs)?;
-        // What is stored of the asker may be older than its request, or not there yet.
+        // The stored grains of the node that asks may be older than its request, or missing.
         let known = index.member(&layers.loaded[0].name);
         if self.is_node && (known.is_none() || inputs.context().differs_from_stored()) {
             let own = Member::of_asker(resolver, inputs, layers, merged);
@@ -114,7 +114,7 @@ impl<'a> Asker<'a> {
         Ok((index, environment))
     }
 
-    /// The value of a `self:…`, which is `shown` in messages, if it can be compared.
+    /// Checks that the value of a `self:…` can be compared. `shown` is its name in messages.
     pub(super) fn operand(value: Option<Value>, shown: &str) -> Result<Value> {
         let fault = match value {
             None => "leads nowhere",
@@ -126,7 +126,7 @@ impl<'a> Asker<'a> {
             .help("`self:a:b` reads `a:b` in the pillar of the node that asks"))
     }
 
-    /// For a query where there is no asker.
+    /// Makes the error for a query in a place where none is allowed.
     pub(super) fn refusal() -> Error {
         Error::new(Code::BadQuery, "an export or an environment cannot rest on a query")
             .help("let each node that needs this value ask for it")

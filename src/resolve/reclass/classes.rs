@@ -17,13 +17,13 @@ use crate::value::{Map, Value};
 #[derive(Default)]
 pub(in crate::resolve) struct MergedSoFar {
     parameters: Option<Value>,
-    /// How many layers are in it.
+    /// How many layers have been merged into it.
     layers: usize,
     has_prelude: bool,
 }
 
 impl<R: Recorder> Loader<'_, R> {
-    /// All that comes before the classes which the node's own file names.
+    /// Loads all that comes before the classes which the node's own file names.
     pub(in crate::resolve) fn load_prelude(
         &mut self,
         reclass: &Reclass,

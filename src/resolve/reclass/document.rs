@@ -86,7 +86,8 @@ fn misspelt_key((key, value): (&Value, &Value)) -> Option<Error> {
     Some(warning.at(value.origin).with_hint(format!("did you mean `{meant}`?")))
 }
 
-/// Each leading dot drops one part of the including file's name.
+/// Makes a relative class name absolute. Each leading dot drops one part of the including file's
+/// name.
 pub(crate) fn absolute(typed: &str, including: &str) -> String {
     let rest = typed.trim_start_matches('.');
     let parent = match typed.len() - rest.len() {
@@ -107,7 +108,7 @@ fn class_entry(name: &str, origin: Origin, limits: &Limits) -> Result<ClassEntry
     Ok(ClassEntry { name: SmolStr::new(name), is_glob: false, origin })
 }
 
-/// A class's name, with its references parsed.
+/// Parses the references in a class's name.
 pub(super) fn class_reference(name: &str, origin: Origin, limits: &Limits) -> Result<Value> {
     Parser::new(limits, false).text(name, origin)
 }
@@ -136,7 +137,7 @@ fn applications(items: &[Value]) -> Result<Vec<Value>> {
 /// Where a value stands, which decides what becomes of its maps' keys.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
-    /// Keys become text, and `~` and `=` count.
+    /// In a map that merges: keys become text, and the prefixes `~` and `=` count.
     Merged,
     /// Below a `~key` or `=key`, where keys keep their type.
     BelowPrefix,
@@ -198,7 +199,7 @@ impl<'a> Parser<'a> {
         Ok(parsed)
     }
 
-    /// The key without its prefix, and what the prefix means.
+    /// Splits a key into its name and the mode that its prefix stands for.
     fn key(&mut self, key: &Key, origin: Origin, place: Place) -> (Key, Mode) {
         let (name, mode) = match key.0.as_str().and_then(|name| name.split_at_checked(1)) {
             Some(("~", name)) => (name, Mode::Replace),

@@ -41,7 +41,8 @@ fn apply<R: Recorder>(
         *earlier = Value::deferred(mode, later.clone());
         return;
     }
-    // Even text waits, as a missing reference in it is reported though it is overwritten.
+    // Even text is stacked, because a missing reference in it is reported although it is
+    // overwritten.
     let waits = matches!(earlier.kind, Kind::Unexpanded(_) | Kind::Deferred(_))
         || mode != Mode::Merge
         || later.is_whole_reference() && !matches!(earlier.kind, Kind::Null);
@@ -62,7 +63,7 @@ fn apply<R: Recorder>(
     }
 }
 
-/// `None` if the types clash.
+/// Chooses how two values merge, or returns `None` if their types clash.
 fn action(table: &MergeTable, earlier: &Value, later: &Value) -> Option<Action> {
     let override_if = |is_allowed: bool| is_allowed.then_some(Action::Override);
     let later = later.view();
@@ -97,7 +98,8 @@ pub(in crate::resolve) fn check_types(
     Err(Error::new(Code::TypeClash, message).at(later.origin).with_hint(hint))
 }
 
-/// Keys below a `~key` or `=key` keep their type only until another map merges with them.
+/// Turns a map's keys into text. Keys below a `~key` or `=key` keep their type only until another
+/// map merges with them.
 pub(in crate::resolve) fn with_text_keys(value: &Value) -> Value {
     match value.as_map().filter(|_| value.summary().has_typed_keys) {
         Some(map) => {

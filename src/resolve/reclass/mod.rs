@@ -14,7 +14,7 @@ use crate::error::Origin;
 use crate::tree::Reclass;
 use crate::value::{Key, Kind, Map, Value};
 
-/// What merges after the mapped classes, and before those that the node's file names.
+/// The parameters that merge after the mapped classes, and before those that the node's file names.
 pub(crate) struct Prelude {
     /// How many layers merge before it.
     pub(super) position: usize,
@@ -23,7 +23,7 @@ pub(crate) struct Prelude {
     pub(super) parameters: Value,
 }
 
-/// Only the node's own file counts.
+/// Returns the node's environment, which only its own file can set.
 fn environment(reclass: &Reclass, node: &Document) -> Value {
     let default = || reclass.default_environment.with_default_origin(node.file.into());
     node.environment.clone().unwrap_or_else(default)
@@ -52,7 +52,7 @@ fn automatic_parameters(reclass: &Reclass, id: &str, node: &Document) -> Value {
     Value::from(parameters).at(node.file.into())
 }
 
-/// `__reclass__`, as Salt's adapter adds it.
+/// Builds the value of `__reclass__`, as Salt's adapter adds it.
 pub(super) fn own_entry(reclass: &Reclass, layers: &Layers, applications: Value) -> Value {
     let node = &layers.loaded[0];
     let origin = Origin::from(node.document.file);
@@ -65,8 +65,8 @@ pub(super) fn own_entry(reclass: &Reclass, layers: &Layers, applications: Value)
     Value::from(Map::from_entries(own)).at(origin)
 }
 
-/// Not the merge order: each file adds its whole list as it merges, with references as typed and
-/// skipped classes too.
+/// Lists the classes as reclass reports them, which is not the merge order. Each file adds its
+/// whole list as it merges, including skipped classes and with references as typed.
 fn reported_classes(layers: &Layers) -> Value {
     let mut names = IndexSet::with_capacity_and_hasher(layers.loaded.len(), RandomState::default());
     for (position, layer) in layers.in_merge_order().enumerate() {

@@ -10,9 +10,9 @@ use crate::value::{Limits, Part, Query, QueryGrammar, Reference, Step, Summary, 
 
 #[allow(clippy::large_enum_variant, reason = "it is taken apart at once, and never stored")]
 pub(crate) enum Parsed {
-    /// The string stands for itself.
+    /// The string has neither references nor escapes.
     Unchanged,
-    /// It had escapes, and nothing else.
+    /// The string had only escapes, and this is its text without them.
     Text(String),
     Unexpanded(Unexpanded),
 }

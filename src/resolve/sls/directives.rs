@@ -29,12 +29,12 @@ const RESERVED_DEFAULTS: [&str; 13] = [
     "template",
 ];
 
-/// What a file says besides its data.
+/// What an SLS or top file holds besides its data.
 pub(crate) struct Directives {
     pub file: Arc<SlsFile>,
-    /// `None` if there is no `include` key.
+    /// The entries of `include`, or `None` if the file has no such key.
     pub includes: Option<Vec<Include>>,
-    /// For a top file.
+    /// The targets, if this is a top file.
     pub(super) top: Option<TopFile>,
     /// Whether an anchor puts one map in two places.
     pub(super) has_shared_maps: bool,
@@ -54,7 +54,7 @@ impl Directives {
 pub(crate) struct Include {
     pub name: SmolStr,
     pub origin: Origin,
-    /// Set by the form with options, for this entry and those after it.
+    /// The `defaults` option, which holds for this entry and those after it.
     pub defaults: Option<Map>,
     /// The path to put the data under.
     pub key: Option<SmolStr>,
@@ -138,7 +138,7 @@ fn include(item: &Value) -> Result<Include> {
     Ok(Include {
         name: text("an item of `include`", name)?,
         origin,
-        // Salt drops this one name without a word.
+        // Salt silently drops this one name.
         defaults: Some(defaults.filtered(|name| name != "env")),
         key: key.transpose()?,
     })

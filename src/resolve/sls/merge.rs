@@ -66,7 +66,7 @@ impl Data {
         }
     }
 
-    /// `{a: {b: self}}` for the key `a:b`.
+    /// Nests the data under a path, so that the key `a:b` gives `{a: {b: self}}`.
     pub(super) fn under(self, key: &str, origin: Origin) -> Data {
         key.rsplit(':').fold(self, |inner, step| {
             let inner = match inner {
@@ -89,7 +89,8 @@ impl Data {
         }
     }
 
-    /// As Python's `deepcopy`, which keeps one dict in two places one dict.
+    /// Copies as Python's `deepcopy` does: a dict that stands in two places is still one dict
+    /// afterwards.
     fn copy(self, done: &mut HashMap<*const Dict, Rc<Dict>>) -> Data {
         let (dict, origin) = match self {
             Data::Plain(_) => return self,
@@ -121,7 +122,7 @@ impl Data {
         }
     }
 
-    /// As a dict, if it is a map.
+    /// Returns the data as a dict, if it is a map.
     fn dict(&self) -> Option<(Rc<Dict>, Origin)> {
         match self {
             Data::Dict(dict, origin) => Some((dict.clone(), *origin)),

@@ -18,14 +18,14 @@ pub(super) struct TopFile {
 pub(super) struct Entry {
     pub environment: SmolStr,
     expression: Key,
-    /// An error counts only when Salt would come to match it.
+    /// The parsed target. An error in it counts only if Salt would get as far as matching it.
     target: Result<Target>,
     order: i64,
     pub ignores_missing: bool,
     /// Whether a minion can meet the target by what it says of itself.
     pub rests_on_grains: bool,
     pub names: Vec<(SmolStr, Origin)>,
-    /// What Salt passes over with no more than a line in its log.
+    /// Warnings of what Salt skips with no more than a line in its log.
     warnings: Vec<Error>,
 }
 
@@ -128,7 +128,7 @@ impl Entry {
     }
 }
 
-/// As Python's `int`, with 0 for a word.
+/// Converts `order` as Python's `int` does, except that a word gives 0.
 fn order_of(value: &Value) -> Result<i64> {
     match &value.kind {
         Kind::Int(order) => Ok(*order),
@@ -139,7 +139,8 @@ fn order_of(value: &Value) -> Result<i64> {
     }
 }
 
-/// The names for each environment. `tops` has each top file with its layer, in Salt's order.
+/// Chooses the minion's SLS names for each environment. `tops` has each top file with its layer, in
+/// Salt's order.
 pub(super) fn choose<'a>(
     tops: impl Iterator<Item = (usize, &'a TopFile)>,
     pillarenv: Option<&str>,

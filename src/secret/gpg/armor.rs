@@ -14,7 +14,7 @@ pub(crate) fn is_mentioned(text: &str) -> bool {
     text.contains(" PGP MESSAGE-----")
 }
 
-/// Where each message is. One that lacks its first or last line is an error.
+/// Finds the range of each message. One that lacks its first or last line is an error.
 pub(crate) fn find(text: &str) -> Result<Vec<Range<usize>>> {
     let mut blocks = Vec::new();
     if !is_mentioned(text) {

@@ -12,8 +12,8 @@ use super::armor::{self, BEGIN, END};
 use super::recipients;
 use crate::error::{Code, Error, Result};
 
-/// How far from a lone BEGIN or END line a line of data shows that it is a message cut short, and
-/// not a mention in a comment.
+/// A line of data within this many bytes of a lone BEGIN or END line shows that it is a message cut
+/// short, and not a mention in a comment.
 const NEAR: usize = 200;
 
 pub(crate) fn regex(pattern: &str) -> Regex {
@@ -32,10 +32,10 @@ static DATA_LINE: LazyLock<Regex> = LazyLock::new(|| regex(r"[A-Za-z0-9+/]{40}")
 pub(crate) struct Armor(Vec<String>);
 
 pub(crate) struct Block {
-    /// From BEGIN to END.
+    /// Its bytes in the file, from BEGIN to END.
     pub range: Range<usize>,
     pub line: u32,
-    /// `None` if the armor is damaged.
+    /// The message's data, or `None` if the armor is damaged.
     content: Option<Content>,
 }
 
@@ -108,7 +108,7 @@ impl Block {
         self.packets().and_then(|packets| recipients(&packets)).unwrap_or_default()
     }
 
-    /// Another message, spelled as this one is in `text`.
+    /// Formats another message in the way that this one is written in `text`.
     pub(crate) fn respelled(&self, text: &[u8], armor: &Armor) -> Vec<u8> {
         let Some(Content { data, end, .. }) =
             self.content.as_ref().filter(|it| it.data.end < it.end)
@@ -122,13 +122,14 @@ impl Block {
 }
 
 impl Armor {
-    /// Of a message that has just been made.
+    /// Takes the armor of a message that has just been made.
     pub(crate) fn of_message(message: &str) -> Armor {
         let data = message.lines().skip_while(|line| !line.is_empty()).skip(1);
         Armor(data.take_while(|line| *line != END).map(str::to_owned).collect())
     }
 
-    /// The first line is not indented, and the last is not ended.
+    /// Formats the message on several lines. The first is not indented, and the last has no line
+    /// end.
     pub(crate) fn on_lines(&self, indent: &str, newline: &str) -> String {
         let next = format!("{newline}{indent}");
         format!("{BEGIN}{newline}{next}{}{next}{END}", self.0.join(&next))
@@ -138,7 +139,8 @@ impl Armor {
         self.on_lines("", "\n")
     }
 
-    /// With literal `\n`, which is right in every kind of YAML, JSON and Jinja string.
+    /// Formats the message with literal `\n`, which is right in every kind of YAML, JSON and Jinja
+    /// string.
     pub(crate) fn on_one_line(&self) -> String {
         self.on_lines("", "\\n")
     }

@@ -1,4 +1,4 @@
-//! Encrypting to public keys.
+//! Encrypts messages to public keys.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -12,12 +12,12 @@ use super::{KeyInfo, Keyring, exported, program};
 use crate::error::{Code, Error, Result};
 use crate::tree::Files;
 
-/// Never empty.
+/// The keys to encrypt to. There is always at least one.
 #[derive(Clone)]
 pub(crate) struct Recipients(Vec<Recipient>);
 
 impl Recipients {
-    /// Every key in the files. `None` if there are no files.
+    /// Reads every key in the files, or returns `None` if there are no files.
     pub(crate) fn read(files: &[PathBuf]) -> Result<Option<Recipients>> {
         let mut all = Vec::new();
         for file in files {
@@ -42,7 +42,7 @@ impl Recipients {
         Recipients::of(ids.iter().map(with_id).collect::<Option<_>>()?)
     }
 
-    /// These, and each usable key whose secret half is in the keyring.
+    /// Returns these recipients, and each usable key whose secret half is in the keyring.
     pub(crate) fn and_owner_of(&self, keyring: &Keyring) -> Recipients {
         let own = keyring.recipients(&keyring.key_ids().unwrap_or_default()).into_iter();
         Recipients::of(own.chain(self.0.iter().cloned()).collect()).unwrap_or_else(|| self.clone())
@@ -104,7 +104,7 @@ impl Recipients {
 }
 
 impl Keyring {
-    /// Its usable keys: at least those among `ids`.
+    /// Returns the keyring's usable public keys, or at least those among `ids`.
     fn recipients(&self, ids: &[String]) -> Vec<Recipient> {
         let keys = match &self.key_files {
             Some(files) => files.iter().flat_map(|file| exported::keys(file)).collect(),

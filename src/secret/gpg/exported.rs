@@ -14,10 +14,10 @@ use zeroize::Zeroizing;
 /// A primary key with all that belongs to it.
 #[derive(Default)]
 pub(super) struct Key {
-    /// All of it, for the gpg program.
+    /// All of its packets, for the gpg program.
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub packets: Zeroizing<Vec<u8>>,
-    /// Without the parts that the crate does not know.
+    /// Its packets without the parts that the crate does not know.
     known: Zeroizing<Vec<u8>>,
     /// Whether it has such parts: cv448, ed448 and Kyber keys are among them.
     pub has_unknown_parts: bool,
@@ -49,7 +49,7 @@ pub(super) fn keys(file: &[u8]) -> Vec<Option<Key>> {
     blocks.into_iter().flat_map(each).collect()
 }
 
-/// At least one key.
+/// Splits packets into keys, or returns `None` unless there is at least one.
 fn split(mut rest: &[u8]) -> Option<Vec<Key>> {
     let (mut keys, mut is_known) = (Vec::new(), true);
     while !rest.trim_ascii().is_empty() {

@@ -27,26 +27,26 @@ struct Part {
     fingerprint: String,
     encrypts: bool,
     is_revoked: bool,
-    /// In seconds since 1970.
+    /// When it expires, in seconds since 1970.
     expires: Option<u64>,
 }
 
 impl Part {
-    /// A message names a key of version 6 by its fingerprint.
+    /// Whether `id` names this part. A message names a key of version 6 by its fingerprint.
     fn is(&self, id: &str) -> bool {
         self.id == id || self.fingerprint == id
     }
 }
 
 impl KeyInfo {
-    /// Of each key in a file.
+    /// Describes each key in a file.
     pub(crate) fn read(file: &Path) -> Result<Vec<KeyInfo>> {
         let keys = recipient::keys_in(&Files::DISK, file);
         keys.and_then(|keys| keys.iter().map(|it| KeyInfo::of(it).ok_or_else(no_key)).collect())
             .map_err(|error| error.context(format_args!("the recipient {}", file.display())))
     }
 
-    /// `None` for a damaged key.
+    /// Describes a key, or returns `None` if it is damaged.
     pub(super) fn of(key: &Key) -> Option<KeyInfo> {
         let listing = key.has_unknown_parts.then(|| recipient::listing(key).ok()).flatten();
         let listed = listing.and_then(|listing| KeyInfo::all_in(&listing).pop());
@@ -104,7 +104,7 @@ impl KeyInfo {
         keys
     }
 
-    /// Of the primary key.
+    /// Returns the id of the primary key.
     pub(crate) fn id(&self) -> &str {
         &self.parts[0].id
     }
@@ -118,7 +118,8 @@ impl KeyInfo {
         self.parts.iter().any(|part| part.is(id))
     }
 
-    /// A subkey that is only older still opens what it opened. One that is revoked may be stolen.
+    /// Whether `id` is a part that is not revoked. An older subkey is as good as the newest, but a
+    /// revoked one may be stolen.
     fn has_unrevoked(&self, id: &str) -> bool {
         self.parts.iter().any(|part| part.is(id) && !part.is_revoked)
     }
@@ -157,7 +158,7 @@ impl<'a> Mismatch<'a> {
         (!missing.is_empty() || !extra.is_empty()).then_some(Mismatch { missing, extra })
     }
 
-    /// What follows "the message".
+    /// Describes the mismatch, in words that follow "the message".
     pub(crate) fn describe(&self, known: &KnownKeys) -> String {
         let missing = Vec::from_iter(self.missing.iter().map(|key| known.name_of_key(key)));
         let extra = Vec::from_iter(self.extra.iter().map(|id| known.label(id)));
@@ -203,12 +204,12 @@ impl KnownKeys {
         self.0.iter().any(|other| other.id() != key.id() && other.name() == name)
     }
 
-    /// With the key's id if another has its name, as an old and a new key often do.
+    /// Names a key, and adds its id if another has the same name, as an old and a new key often do.
     pub(crate) fn name_of_key(&self, key: &KeyInfo) -> String {
         if self.has_namesake(key) { format!("{} ({})", key.name(), key.id()) } else { key.name() }
     }
 
-    /// The name if that tells which key it is, else the label.
+    /// Returns the key's name if that is unambiguous, and otherwise its label.
     pub(crate) fn short_label(&self, id: &str) -> String {
         let key = self.find(id).filter(|key| !self.has_namesake(key));
         key.map_or_else(|| self.label(id), KeyInfo::name)
@@ -225,7 +226,7 @@ impl KnownKeys {
 }
 
 impl Keyring {
-    /// In a GnuPG home, also the keys without a secret half.
+    /// Describes the keyring's keys. In a GnuPG home, that includes those without a secret half.
     pub(crate) fn key_infos(&self) -> Vec<KeyInfo> {
         if let Some(files) = &self.key_files {
             let keys = files.iter().flat_map(|file| exported::keys(file));

@@ -12,7 +12,8 @@ use crate::error::{Code, Error, Result};
 use crate::tree::{Basis, read_bytes};
 use crate::value::Limits;
 
-/// What holds a home's keys. The home itself is not watched, as gpg's lock files keep changing it.
+/// These files hold a home's keys. The home itself is not watched, as gpg's lock files keep
+/// changing it.
 const HOME_FILES: [&str; 5] =
     ["private-keys-v1.d", "pubring.kbx", "pubring.gpg", "secring.gpg", "public-keys.d/pubring.db"];
 const KEY_ARMOR: &[u8] = b"-----BEGIN PGP PRIVATE KEY BLOCK-----";
@@ -24,7 +25,8 @@ pub(crate) struct Keyring {
     keys: Vec<SignedSecretKey>,
     /// The exported keys as read, for the gpg program. `None` for a GnuPG home.
     pub(super) key_files: Option<Vec<Zeroizing<Vec<u8>>>>,
-    /// Whether some key may be beyond the pgp crate without our knowing its id.
+    /// Whether there may be a key that the pgp crate cannot read, and whose id is therefore
+    /// unknown.
     has_unparsed_keys: bool,
 }
 
@@ -183,7 +185,8 @@ impl Keyring {
         let is_hidden = |id: &String| id.bytes().all(|digit| digit == b'0');
         let is_named = |part: &Part| recipients.iter().any(|id| is_hidden(id) || *id == part.id);
         let named = Vec::from_iter(self.parts().filter(|part| part.encrypts && is_named(part)));
-        // This puts the keys into a temporary folder, so it is only for those that need it.
+        // Asking gpg puts the keys into a temporary folder, so it is done only for the messages
+        // that need it.
         let has_cipher = native::has_cipher_of(packets);
         let may_be_unparsed =
             self.has_unparsed_keys && (named.is_empty() || recipients.iter().any(is_hidden));

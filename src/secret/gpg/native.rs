@@ -38,7 +38,8 @@ pub(super) fn has_cipher_of(packets: &[u8]) -> bool {
         if matches!(config.sym_alg, AES128 | AES192 | AES256))
 }
 
-/// Reads at most one byte more than `most_bytes`, so that the caller can tell a bomb.
+/// Decrypts a message. It reads at most one byte more than `most_bytes`, so that the caller can
+/// detect a compression bomb.
 pub(super) fn decrypt(
     packets: &[u8],
     keys: &[SignedSecretKey],
@@ -64,7 +65,7 @@ pub(super) fn decrypt(
     let mode = mode.ok_or_else(|| std::io::Error::other("the message holds no data"))?;
     let mut plaintext = Zeroizing::new(Vec::new());
     message.take(most_bytes.saturating_add(1)).read_to_end(&mut plaintext)?;
-    // As gpg does with a message made with --textmode.
+    // Carriage returns are dropped, as gpg does for a message made with --textmode.
     if matches!(mode, DataMode::Text | DataMode::Utf8) && plaintext.len() as u64 <= most_bytes {
         plaintext.retain(|byte| *byte != b'\r');
     }

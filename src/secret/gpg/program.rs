@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 use crate::process::{self, Output};
 use crate::scratch::Scratch;
 
-/// Long enough to type a passphrase.
+/// This is long enough to type a passphrase.
 const TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const MOST_KEY_BYTES: u64 = 64 << 20;
 
@@ -33,7 +33,7 @@ pub(super) fn gpg(
     })
 }
 
-/// The keys that have no passphrase. gpg skips the others and then exits with an error.
+/// Exports the keys that have no passphrase. gpg skips the others, and then exits with an error.
 pub(super) fn export_secret_keys(home: &Path) -> io::Result<Zeroizing<Vec<u8>>> {
     Ok(gpg(home, &["--pinentry-mode", "error", "--export-secret-keys"], &[], MOST_KEY_BYTES)?
         .stdout)

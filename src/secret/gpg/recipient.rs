@@ -22,7 +22,7 @@ const HOW_TO_EXPORT: &str =
 
 #[derive(Clone)]
 pub(super) struct Recipient {
-    /// Of the part that encrypts.
+    /// The id of the part that encrypts.
     pub id: String,
     pub info: KeyInfo,
     /// The key as exported, for the gpg program.
@@ -48,8 +48,8 @@ fn unusable(id: &str, cause: &str) -> Error {
 }
 
 impl Recipient {
-    /// A part that the crate knows is preferred, so that the choice does not depend on which gpg is
-    /// installed.
+    /// Chooses the part to encrypt to. One that the crate knows is preferred, so that the choice
+    /// does not depend on which gpg is installed.
     pub(super) fn of(key: Key) -> Result<Recipient> {
         let native = public_half(&key).ok_or_else(no_key);
         let native = native.and_then(|public| Recipient::natively(public, &key));
@@ -193,7 +193,7 @@ pub(super) fn newest<'a>(
     signatures.filter(is_own).max_by_key(|signature| signature.created().map(Timestamp::as_secs))
 }
 
-/// In seconds since 1970.
+/// Returns when a key expires, in seconds since 1970.
 pub(super) fn expiry(key: &impl KeyDetails, signature: &Signature) -> Option<u64> {
     let lifetime = signature.key_expiration_time()?.as_secs()?;
     Some(u64::from(key.created_at().as_secs()) + u64::from(lifetime))
@@ -203,7 +203,7 @@ fn has_expired(key: &impl KeyDetails, signature: &Signature) -> bool {
     expiry(key, signature).is_some_and(|end| end <= Timestamp::now().as_secs().into())
 }
 
-/// Very old keys state no use.
+/// Whether a key is meant for encryption. Very old keys state no use, and count too.
 pub(super) fn may_encrypt(key: &impl KeyDetails, signature: &Signature) -> bool {
     let flags = signature.key_flags();
     key.algorithm().can_encrypt()

@@ -20,12 +20,12 @@ const FALLBACK: &str = "gpg_recipients";
 pub(crate) struct Rules {
     root: Root,
     pub rules: Vec<Rule>,
-    /// For the files that no rule matches.
+    /// The rule for the files that no other matches.
     pub fallback: Option<Rule>,
 }
 
 pub(crate) struct Rule {
-    /// Not known for `gpg_recipients`.
+    /// The line of the rule. It is not known for `gpg_recipients`.
     pub origin: Origin,
     files: Vec<PathGlob>,
     recipients: Vec<PathBuf>,
@@ -37,9 +37,9 @@ pub(crate) struct Rule {
 pub(crate) struct RuleKeys {
     /// Each key, with the file that holds it.
     pub all: Vec<(FileId, KeyInfo)>,
-    /// An error if one of them cannot be encrypted to.
+    /// The keys to encrypt to, or an error if one of them is unusable.
     pub recipients: Result<Recipients>,
-    /// One for each pattern that matches no key file.
+    /// A warning for each pattern that matches no key file.
     pub warnings: Vec<Error>,
 }
 
@@ -60,7 +60,8 @@ struct PathGlob {
 }
 
 impl PathGlob {
-    /// A step that exists is no pattern, whatever its name: the tree may lie in `/srv/[old]`.
+    /// Compiles a path. A step that exists is not a pattern, whatever its name, since the tree may
+    /// lie in `/srv/[old]`.
     fn new(path: &Path, root: &Root) -> Result<PathGlob> {
         let (mut start, mut rest) = (PathBuf::new(), PathBuf::new());
         for step in path.components() {
@@ -76,7 +77,7 @@ impl PathGlob {
         Ok(PathGlob { start, rest: pattern })
     }
 
-    /// `below` starts at [`start`](Self::start).
+    /// Matches a path that is relative to [`start`](Self::start).
     fn matches(&self, below: &Path) -> bool {
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
         self.rest.as_ref().is_none_or(|rest| rest.matches_path_with(below, options))
@@ -127,7 +128,8 @@ impl Rules {
         self.rules.iter().chain(&self.fallback)
     }
 
-    /// The file need not exist. Links are followed first, so that all of its names give one answer.
+    /// Finds the rule for a file, which need not exist. Links are followed first, so that all of
+    /// its names give one answer.
     pub(crate) fn for_file(&self, name: &Path) -> Option<&Rule> {
         if !self.are_set() {
             return self.fallback.as_ref();
@@ -168,7 +170,7 @@ impl Rule {
         })
     }
 
-    /// How a message speaks of it.
+    /// Names the rule for a message.
     pub(crate) fn title(&self) -> String {
         match self.origin {
             _ if self.files.is_empty() => format!("`{FALLBACK}`"),
@@ -220,7 +222,8 @@ impl Rule {
         Ok(RuleKeys { all, recipients, warnings })
     }
 
-    /// A file that is named in full must exist, since a slip there could lock the master out.
+    /// Finds the key files that a path or pattern names. One that is named in full must exist,
+    /// since a slip there could lock the master out.
     fn key_files(&self, written: &Path) -> Result<Vec<PathBuf>> {
         let glob = PathGlob::new(written, &self.source)?;
         if glob.rest.is_none() {

@@ -12,21 +12,21 @@ use crate::secret::Secrets;
 use crate::tree::{Basis, FileKind, Tree, pattern};
 
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
-/// Starts the name of a file that is about to replace another.
+/// The name of a file that is about to replace another starts with this.
 pub(crate) const TEMPORARY_PREFIX: &str = ".saltclass-new-";
 
 #[derive(Default)]
 pub(crate) struct Found {
-    /// Relative to the tree, once each and sorted.
+    /// The files, relative to the tree, sorted and without repeats.
     pub names: Vec<PathBuf>,
     /// Temporary files of a run that was killed.
     pub leftovers: Vec<PathBuf>,
-    /// What could not be read.
+    /// An error for each file or folder that could not be read.
     pub problems: Vec<Error>,
 }
 
-/// The files at or below `starts`, which are relative to the tree. With none, the whole tree's,
-/// which takes in pillar roots, nodes and classes outside its folder.
+/// Finds the files at or below `starts`, which are relative to the tree. Without any, it searches
+/// the whole tree, including pillar roots, nodes and classes outside its folder.
 pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) -> Found {
     let Tree { root, settings, pillar_roots, dialect, .. } = &*secrets.tree;
     let excluded = Vec::from_iter(excluded.iter().map(|it| pattern(it.trim_end_matches('/'))));
@@ -41,7 +41,7 @@ pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) 
         let folders = folders.chain([&dialect.nodes, &dialect.classes]);
         pending.extend(folders.filter(|it| it.is_absolute() || it.starts_with("..")).cloned());
     }
-    // A link upward would take in the neighbours.
+    // The folders above count as seen, or a link upward would take in the tree's neighbours.
     let tops = Vec::from_iter(pending.iter().filter_map(|start| root.real_path(start)));
     seen.extend(tops.iter().flat_map(|top| top.ancestors()).map(Path::to_owned));
     tops.iter().for_each(|top| _ = seen.remove(top));
@@ -84,7 +84,8 @@ pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) 
     found
 }
 
-/// A file as saved. `None` for a binary file, and for one that is too large for the tree to use.
+/// Reads a file as saved. It returns `None` for a binary file, and for one that is too large for
+/// the tree to use.
 pub(crate) fn text_of(tree: &Tree, name: &Path) -> Result<Option<Vec<u8>>> {
     match tree.root.files.read(&tree.root.join(name), &tree.limits(), &mut Basis::default()) {
         Ok(bytes) => Ok(Some(bytes).filter(|bytes| !bytes.contains(&0))),

@@ -14,7 +14,7 @@ use crate::value::Limits;
 
 const RETRIES: u32 = 3;
 
-/// Success and failure in one, so that any answer can be looked at.
+/// The fields of both a success and a failure, so that any response can be parsed.
 struct Answer {
     plaintext: String,
     exception: String,

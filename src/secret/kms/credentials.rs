@@ -25,15 +25,16 @@ const SESSION_NAME: &str = "saltclass";
 pub(super) struct Sources<'a> {
     pub host: &'a Host,
     pub region: &'a str,
-    /// Its endpoints also serve the profiles that it leads to.
+    /// The chosen profile, whose endpoints also serve the profiles that it leads to.
     pub chosen: &'a Profile<'a>,
 }
 
-/// `None` if the source is not set up.
+/// What one source gives. It is `None` if that source is not set up.
 type Found = Result<Option<Credential>>;
 
 impl Sources<'_> {
-    /// A profile that the settings name wins over the variables.
+    /// Tries each source in botocore's order. A profile that the settings name wins over the
+    /// variables.
     pub(super) fn find(&self, is_named: bool) -> Result<Credential> {
         let found = first_found(&[
             &|| if is_named { Ok(None) } else { variables() },
@@ -67,7 +68,7 @@ impl Sources<'_> {
         ask(self.host, "the instance's role", IMDSv2CredentialProvider::new())
     }
 
-    /// All that a profile can give without another source.
+    /// Tries all the ways in which a profile can give credentials without another source.
     fn in_profile(&self, profile: &Profile<'_>, reads_variables: bool) -> Found {
         first_found(&[
             &|| self.web_identity(profile, reads_variables),
@@ -114,7 +115,7 @@ impl Sources<'_> {
         ask(&self.host.with_config(config), &profile.to_string(), request)
     }
 
-    /// Nothing that the program prints is quoted, as it may be a key.
+    /// Runs `credential_process`. Nothing that it prints is quoted, as that may be a key.
     fn program(&self, profile: &Profile<'_>) -> Found {
         let Some(line) = profile.get("credential_process") else { return Ok(None) };
         let words = split_words(line).unwrap_or_default();
@@ -136,7 +137,7 @@ impl Sources<'_> {
         }
     }
 
-    /// `above` are the profiles whose roles are waiting for this one.
+    /// Assumes a profile's role. `above` are the profiles whose roles are waiting for this one.
     fn role(&self, profile: &Profile<'_>, above: &[&str]) -> Found {
         let role =
             profile.get("role_arn").filter(|_| profile.get("web_identity_token_file").is_none());
@@ -171,7 +172,7 @@ impl Sources<'_> {
         match (profile.get("source_profile"), profile.get("credential_source")) {
             (Some(name), None) => {
                 let source = profile.files.profile(name)?;
-                // Its keys win over its role, so a profile can be its own source.
+                // A source's keys win over its role, so a profile can be its own source.
                 let assumed = match source.get("aws_access_key_id").is_some() {
                     true => None,
                     false => self.role(&source, &[above, &[&*profile.name]].concat())?,
@@ -217,7 +218,8 @@ fn variables() -> Found {
     keys(id, secret, variable("AWS_SECURITY_TOKEN").or_else(|| variable("AWS_SESSION_TOKEN")))
 }
 
-/// Both keys and the token must come from one section, or two identities could be mixed.
+/// Reads the keys in a section. Both keys and the token must come from that one, or two identities
+/// could be mixed.
 fn keys_in(section: Option<&Section>, what: impl std::fmt::Display) -> Found {
     let Some(section) = section.filter(|it| it.contains_key("aws_access_key_id")) else {
         return Ok(None);
@@ -230,7 +232,7 @@ fn keys_in(section: Option<&Section>, what: impl std::fmt::Display) -> Found {
     keys(required("aws_access_key_id")?, required("aws_secret_access_key")?, token.cloned())
 }
 
-/// botocore still reads the files of its predecessors before it takes the machine's role.
+/// Reads the files of botocore's predecessors, which it still tries before the machine's role.
 fn boto2_files() -> Found {
     if variable("AWS_CREDENTIAL_FILE").is_some() {
         return Err(fail("AWS_CREDENTIAL_FILE is set, which is not supported"));

@@ -21,7 +21,7 @@ use crate::error::{Code, Error, Result};
 use crate::tree::{Settings, Timeout, deserialize};
 use crate::value::{Value, View};
 
-/// A token's version byte and the high bytes of its time.
+/// A token starts with this, which encodes its version byte and the high bytes of its time.
 const TOKEN_START: &str = "gAAAAA";
 
 /// The settings section `aws_kms`.
@@ -36,14 +36,15 @@ pub(super) struct Config {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Section {
-    /// Read from the section itself, as bytes do not come through serde.
+    /// This is read from the section itself, as bytes do not come through serde.
     #[serde(rename = "data_key")]
     _data_key: Option<serde::de::IgnoredAny>,
     profile_name: Option<String>,
     timeout: Option<Timeout>,
 }
 
-/// The token that a string is. One that was cut short counts too, so that it fails to open.
+/// Returns the string as a token, if it looks like one. One that was cut short counts too, so that
+/// it fails to open.
 pub(crate) fn token(text: &str) -> Option<String> {
     let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
     let start = text.trim_start().strip_prefix(TOKEN_START)?.as_bytes().get(..16)?;

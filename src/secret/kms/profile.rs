@@ -35,7 +35,7 @@ impl Files {
         self.profile(name.or(set.as_deref()).unwrap_or("default"))
     }
 
-    /// Only `default` need not exist.
+    /// Finds a profile, which must exist unless it is `default`.
     pub(super) fn profile(&self, name: &str) -> Result<Profile<'_>> {
         let (in_config, in_credentials) =
             (self.section("profile", name), self.credentials.get(name));
@@ -46,7 +46,8 @@ impl Files {
         Ok(Profile { files: self, name: name.to_owned(), in_config, in_credentials })
     }
 
-    /// The config file's `[kind name]`. Of two spellings, the later one wins whole.
+    /// Finds the config file's `[kind name]`. If it is spelled in two ways, the later section wins
+    /// as a whole.
     fn section(&self, kind: &str, name: &str) -> Option<&Section> {
         let fits = |header: &str| match split_words(header).as_deref() {
             Some([_, own]) => header.starts_with(kind) && own == name,
@@ -56,7 +57,7 @@ impl Files {
     }
 }
 
-/// A file that is not there has no sections. `~/` and `$NAME` in its path are expanded.
+/// Reads a file, expanding `~/` and `$NAME` in its path. One that does not exist has no sections.
 pub(super) fn read_sections(path: &str) -> Result<Sections> {
     let names = Regex::new(r"(?-u)\$(\w+|\{\w+\})").expect("the pattern is valid");
     let path = names.replace_all(path, |found: &Captures<'_>| {

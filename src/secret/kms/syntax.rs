@@ -5,12 +5,14 @@
 
 use indexmap::IndexMap;
 
-/// Keys are in lower case. A value that goes on over indented lines has a `\n` before each.
+/// A section's values by their keys in lower case. A value that goes on over indented lines has a
+/// `\n` before each.
 pub(super) type Section = IndexMap<String, String>;
 
 pub(super) type Sections = IndexMap<String, Section>;
 
-/// An error is a line's number and its fault. It does not quote the line, which may hold a key.
+/// Parses a file. An error has a line's number and its fault, but does not quote the line, which
+/// may hold a key.
 pub(super) fn parse_ini(text: &str) -> Result<Sections, (usize, &'static str)> {
     let mut sections = Sections::new();
     let mut current: Option<usize> = None;

@@ -14,7 +14,7 @@ use crate::yaml::{self, Flavor};
 
 pub(crate) const CONFIG_FILE: &str = "reclass-config.yml";
 
-/// Settings that can only have their default.
+/// These settings of reclass's are supported only at their defaults.
 const FIXED: [(&str, &[&str]); 7] = [
     ("storage_type", &["yaml_fs"]),
     ("delimiter", &[":"]),
@@ -40,7 +40,7 @@ pub(crate) struct Reclass {
     pub default_environment: Value,
     pub inventory_ignore_failed_node: bool,
     pub inventory_ignore_failed_render: bool,
-    /// What follows the name of an application in that of its Ansible group.
+    /// The suffix that turns the name of an application into that of its Ansible group.
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub applications_postfix: String,
 }
@@ -153,7 +153,7 @@ impl Config {
         value.map(|it| it.as_str().ok_or_else(|| wrong_type(name, "a string", it))).transpose()
     }
 
-    /// A list of strings, or one string.
+    /// Reads a setting that is a list of strings or one string.
     fn texts(&self, name: &str) -> Result<&[Value]> {
         let items = self.get(name).map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
         let items = items.unwrap_or_default();
@@ -174,7 +174,7 @@ impl Config {
         })
     }
 
-    /// The folders of nodes and of classes.
+    /// Returns the folder of nodes and the folder of classes.
     pub(super) fn folders(&self, root: &Root, basis: &mut Basis) -> Result<[PathBuf; 2]> {
         let default_nodes = if self.is_kapitan { "targets" } else { "nodes" };
         let names = [
@@ -200,7 +200,7 @@ impl Config {
     }
 }
 
-/// An absolute path without `..`, and relative to the tree if it is inside it.
+/// Removes `..` from an absolute path, and makes it relative to the tree if it is inside it.
 fn tidy(path: &Path, root: &Path) -> PathBuf {
     let mut tidy = PathBuf::new();
     for step in path.components() {

@@ -22,10 +22,10 @@ const MOST_FOLDERS: usize = 100_000;
 
 #[derive(Default)]
 pub(crate) struct Index {
-    /// Whether there is such a folder at all.
+    /// Whether the folder exists at all.
     pub exists: bool,
     pub files: HashMap<SmolStr, Arc<Path>>,
-    /// Warnings of the links that lead nowhere.
+    /// A warning for each link that leads nowhere.
     pub broken_links: Vec<Error>,
 }
 
@@ -49,7 +49,7 @@ impl Dialect {
     }
 }
 
-/// The folders and the stem.
+/// Splits a path into its folders and the file's stem.
 fn steps(file: &Path) -> Vec<String> {
     file.with_extension("").iter().map(|step| step.to_string_lossy().into_owned()).collect()
 }
@@ -61,7 +61,8 @@ impl Index {
         files
     }
 
-    /// `what` is "node" or "class". A folder with several paths counts under each of them.
+    /// Lists the files below `top`. `what` is "node" or "class", for messages. A folder that has
+    /// several paths is listed under each.
     pub(in crate::tree) fn of(
         root: &Root,
         top: &Path,

@@ -22,7 +22,8 @@ enum Matcher {
 }
 
 impl Reclass {
-    /// What all matching lines give to a node. Its `file` is relative to the folder of nodes.
+    /// Returns the classes that all matching lines give to a node. `file` is relative to the folder
+    /// of nodes.
     pub(in crate::tree) fn mapped_classes(
         &self,
         id: &str,

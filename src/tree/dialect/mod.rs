@@ -28,24 +28,25 @@ pub(crate) enum DialectName {
 
 pub(crate) struct Dialect {
     pub keys: Keys,
-    /// The folders, relative to the tree unless they are outside it.
+    /// The folder of nodes. Like `classes`, it is relative to the tree unless it is outside it.
     pub nodes: PathBuf,
     pub classes: PathBuf,
     /// How the YAML of nodes and classes is read.
     pub yaml: Flavor,
-    /// Without it, a first line counts only if it names a secret stage.
+    /// Whether files go through Jinja. If not, a `#!` line counts only if it names a secret stage.
     pub has_jinja: bool,
     pub merging: Merging,
     pub references: ReferenceRules,
-    /// Otherwise a cycle of classes is broken, with a warning.
+    /// Whether a cycle of classes is an error. If not, it is broken with a warning.
     pub refuses_class_cycles: bool,
-    /// Otherwise a broken export fails only the nodes whose queries need it.
+    /// Whether a node's exports are resolved with the node. If not, a broken export fails only the
+    /// nodes whose queries need it.
     pub resolves_own_exports: bool,
     /// The settings behind reclass's names, class mappings and automatic parameters.
     pub reclass: Option<Reclass>,
 }
 
-/// What a dialect calls things.
+/// The names that a dialect gives to the keys of a file and of the pillar.
 #[derive(Clone, Copy)]
 pub(crate) struct Keys {
     pub pillars: &'static str,
@@ -62,7 +63,7 @@ pub(crate) enum Merging {
     Typed(MergeTable),
 }
 
-/// reclass's settings of the same names.
+/// Which types may merge over which. Each field is reclass's setting of the same name.
 #[derive(Clone, Copy)]
 pub(crate) struct MergeTable {
     pub allow_none_override: bool,
@@ -75,9 +76,10 @@ pub(crate) struct MergeTable {
 
 #[derive(Clone, Copy)]
 pub(crate) struct ReferenceRules {
-    /// Otherwise a reference that leads nowhere stays as typed, with a warning.
+    /// Whether a reference that leads nowhere is an error. If not, it stays as typed, with a
+    /// warning.
     pub must_resolve: bool,
-    /// Whether it is only a warning if a later class gives that key another scalar.
+    /// Whether such a reference is only a warning if a later class gives its key another scalar.
     pub may_be_overwritten: bool,
     /// Whether null, lists and maps go into text as Python prints them, rather than being errors.
     pub prints_any_value: bool,
@@ -87,7 +89,7 @@ pub(crate) struct ReferenceRules {
     pub counts_from_end: bool,
 }
 
-/// What a message adds where a tree looks like one of reclass's.
+/// The hint that is added to an error if the tree looks like a reclass inventory.
 pub(crate) const DIALECT_HINT: &str = "for an inventory of reclass or Kapitan, pass `--dialect reclass` or `--dialect kapitan`, \
      or set `dialect` in saltclass.yml";
 

@@ -17,16 +17,17 @@ const LARGEST_READ_AHEAD: u64 = 1 << 20;
 
 pub(super) enum Content {
     Kept(Arc<Vec<u8>>),
-    /// Its size, and its content once that has been asked for.
+    /// The size of a large file, and its content once that has been asked for.
     Large(u64, OnceLock<Vec<u8>>),
 }
 
-/// By object id, the content that any open commit holds, so that commits share it.
+/// The content that any open commit holds, by object id, so that commits can share it.
 #[derive(Default)]
 pub(super) struct Blobs(Mutex<HashMap<Box<str>, Weak<Vec<u8>>>>);
 
 impl Blobs {
-    /// Gives `wanted` its content, and with it the files of its module that `others` returns.
+    /// Reads the content of `wanted`, and in the same batch the files of its module that `others`
+    /// returns.
     pub(super) fn load<'a>(
         &self,
         wanted: &'a StoredFile,

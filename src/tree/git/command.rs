@@ -10,14 +10,14 @@ use std::process::{Child, ChildStdin, Command, Output, Stdio};
 
 use crate::error::{Code, Error, Result};
 
-/// Set while a hook runs, and then true only of the folder that it was started in.
+/// Git sets these while a hook runs. They describe only the hook's own repository.
 const HOOK_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"];
 
 #[derive(Clone)]
 pub(super) struct Git {
     folder: PathBuf,
-    /// Set where a search from the folder would find another repository, as for a submodule.
+    /// The git folder, if a search from `folder` would find another repository, as for a submodule.
     git_dir: Option<PathBuf>,
 }
 
@@ -43,7 +43,7 @@ fn cannot_run(error: io::Error) -> Error {
     failure(format!("cannot run git: {error}")).help("revisions are read with git 2.30 or later")
 }
 
-/// What a command printed. The error is what it said on stderr.
+/// Returns a command's output, or an error with what it wrote to stderr.
 fn printed(output: io::Result<Output>) -> Result<Vec<u8>> {
     let output = output.map_err(cannot_run)?;
     if output.status.success() {
@@ -87,7 +87,7 @@ impl Git {
         ]);
         HOOK_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         if let Some(git_dir) = &self.git_dir {
-            // Its configuration may name a working tree that is gone.
+            // The work tree is overridden, since the configuration may name one that is gone.
             command.arg("--git-dir").arg(git_dir).args(["--work-tree", "."]);
         }
         command
@@ -121,9 +121,9 @@ impl Git {
         Ok(records(&listing).map(to_path).collect())
     }
 
-    /// The files that the working tree is known to have as they are in a commit.
+    /// Lists the files that are known to be the same in the working tree as in `commit`.
     pub(super) fn unchanged_since(&self, commit: &str) -> Result<BTreeSet<PathBuf>> {
-        // Other tags mark the files that git was told not to look at.
+        // Only the tag `H` counts. Other tags mark files that git was told not to look at.
         let listing = self.output(&["ls-files", "-z", "-v"])?;
         let watched = records(&listing).filter_map(|record| record.strip_prefix(b"H "));
         let changed =
@@ -132,7 +132,8 @@ impl Git {
         Ok(watched.filter(|name| !changed.contains(name)).map(to_path).collect())
     }
 
-    /// For each file and each of `names`, three records: the file, the name and its value in a commit.
+    /// Asks for attributes as of a commit. For each file and each of `names`, the output has three
+    /// records: the file, the name and the value.
     pub(super) fn attributes<'a>(
         &self,
         commit: &str,
@@ -231,7 +232,7 @@ impl Git {
         let stdout = child.stdout.take().expect("it is piped");
         let outcome = std::thread::scope(|scope| {
             scope.spawn(move || stdin.write_all((ids.join("\n") + "\n").as_bytes()));
-            // Dropped on failure, which ends git and so the thread above.
+            // A failure drops this reader, which ends git and with it the thread above.
             let mut stdout = BufReader::with_capacity(1 << 16, stdout);
             ids.iter().enumerate().try_for_each(|(index, id)| {
                 let mut header = String::new();

@@ -21,7 +21,7 @@ use crate::tree::files::{Place, not_a_file};
 use crate::tree::{Basis, FileKind, Files, Identity, Stat};
 use crate::value::Limits;
 
-/// As on Linux.
+/// This is Linux's limit too.
 const MOST_LINKS_FOLLOWED: usize = 40;
 
 /// Files with these extensions are read ahead.
@@ -37,9 +37,9 @@ pub(in crate::tree) struct Commit {
 /// A file or folder of a commit.
 pub(in crate::tree) struct Stored<'a> {
     commit: &'a Commit,
-    /// Free of links.
+    /// The absolute path, without links.
     pub path: PathBuf,
-    /// From the top of the commit down to this one.
+    /// The entries from the top of the commit down to this one.
     trail: Vec<&'a Node>,
 }
 
@@ -47,7 +47,8 @@ pub(in crate::tree) struct Stored<'a> {
 #[derive(Default)]
 struct Cursor<'a> {
     path: PathBuf,
-    /// What the commit has at each step from its top. Empty outside the repository.
+    /// The commit's entry at each step of the path, if it has one. It is empty outside the
+    /// repository.
     trail: Vec<Option<&'a Node>>,
     links_followed: usize,
     /// Whether a link led to something that git does not track.
@@ -130,7 +131,7 @@ impl Commit {
             }
             cursor.go_up();
             self.follow(cursor, &target, basis)?;
-            // What git never knew of, such as an ignored folder, has one version only.
+            // A path that git never tracked, such as an ignored folder, exists only on disk.
             cursor.is_on_disk |= cursor.is_missing() && self.is_untracked(&cursor.path, basis)?;
         }
         Ok(())
@@ -236,8 +237,9 @@ impl<'a> Stored<'a> {
         self.commit.repository.blobs.load(file, || self.likely_next())?.bytes(file, limits)
     }
 
-    /// The files beside this one, and the likely ones in all of the tree. Outside the tree, those
-    /// in the widest folder that does not hold the tree.
+    /// Chooses the files to read ahead: those beside this one, and those with a likely extension
+    /// anywhere in the tree. For a file outside the tree, the search covers the widest folder that
+    /// does not hold the tree.
     fn likely_next(&self) -> Vec<&'a StoredFile> {
         let tree = &self.commit.repository.tree;
         let upward = self.path.ancestors().zip(self.trail.iter().rev());

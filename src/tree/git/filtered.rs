@@ -15,11 +15,12 @@ use crate::error::{Error, Result, quoted};
 use crate::tree::Basis;
 use crate::tree::watch::Stamp;
 
-/// Line ends are not among these, as CRLF is read like LF.
+/// These attributes make a checkout differ from the stored file. Those for line ends are left out,
+/// as CRLF is read like LF.
 const ATTRIBUTES: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
 
 pub(super) struct Filtered {
-    /// The stamp of the working tree's file, if that was this version.
+    /// The stamp of the working tree's file, if that file was the same as in the commit.
     unchanged: Option<Stamp>,
     refusal: Error,
 }
@@ -32,8 +33,8 @@ impl Filtered {
     }
 }
 
-/// Those of `files` that are filtered, by the commit's own attributes and the repository's.
-/// `basis` comes to rest on the working tree's files of these names.
+/// Finds which of `files` are filtered, by the commit's own attributes and the repository's. Their
+/// copies in the working tree are added to `basis`.
 pub(super) fn among<'a>(
     files: impl Iterator<Item = &'a Path>,
     Module { git, folder, commit }: &Module,

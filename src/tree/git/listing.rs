@@ -33,14 +33,15 @@ pub(super) struct Submodule {
     parent: Arc<Module>,
     path: PathBuf,
     commit: String,
-    /// Listed when first entered, as one that nothing needs does not have to be at hand.
+    /// The listing, which is made on first use because a submodule that nothing needs may be
+    /// absent.
     entries: OnceLock<Folder>,
 }
 
 /// The repository or one of its submodules, at one commit.
 pub(super) struct Module {
     pub git: Git,
-    /// Where its files are in the working tree.
+    /// The folder of its files in the working tree.
     pub folder: PathBuf,
     pub commit: String,
 }
@@ -89,7 +90,8 @@ impl Module {
         Ok(top)
     }
 
-    /// Where this repository keeps the submodule that its commit has at `path`.
+    /// Finds the git folder in which this repository stores the submodule that its commit has at
+    /// `path`.
     fn kept_submodule(&self, path: &Path) -> Option<PathBuf> {
         let path = path.strip_prefix(&self.folder).ok()?.to_str()?;
         let file = format!("{}:.gitmodules", self.commit);
@@ -116,7 +118,7 @@ fn insert(mut folder: &mut Folder, path: &Path, node: Node) -> Option<()> {
 }
 
 impl Node {
-    /// `None` if this is no folder.
+    /// Returns the entries of a folder or submodule, and `None` for a file or link.
     pub(super) fn entries(&self, repository: &Repository) -> Result<Option<&Folder>> {
         match self {
             Node::Folder(entries) => Ok(Some(entries)),

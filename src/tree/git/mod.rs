@@ -25,18 +25,19 @@ pub(crate) use refs::Refs;
 #[derive(Clone)]
 pub(crate) struct Repository {
     git: Git,
-    /// The top of the working tree. Without one, the folder that stands for the top of a commit.
+    /// The top of the working tree. In a bare repository, it is the folder that stands for the top
+    /// of a commit.
     top: PathBuf,
     has_working_tree: bool,
-    /// The tree's path, without the links that the disk has on the way.
+    /// The tree's path, with the links on disk resolved.
     pub tree: PathBuf,
     blobs: Arc<Blobs>,
-    /// Set if all its commits are read with the same settings.
+    /// The parsed files that its commits share. They can share only if all have the same settings.
     parsed: Option<Arc<Parsed>>,
 }
 
 impl Repository {
-    /// The tree need not exist today.
+    /// Finds the repository around a tree, which need not exist in the working tree.
     pub(crate) fn around(tree: &Path) -> Result<Repository> {
         let no_folder = |error| failure(format!("cannot reach {}: {error}", tree.display()));
         let tree = std::path::absolute(tree).map_err(no_folder)?;
@@ -45,7 +46,7 @@ impl Repository {
         let tree = folder.join(tree.strip_prefix(existing).unwrap_or(&tree));
         let found = Repository::discover(&folder, &tree);
         Ok(match (Repository::named_by_variable(&tree), found) {
-            // A hook's GIT_DIR is no statement about other repositories that the hook looks at.
+            // A hook's `GIT_DIR` says nothing about other repositories that the hook looks at.
             (Some(named), Ok(found)) if named.prevails_over(&found) => named,
             (Some(named), Err(_)) => named,
             (_, found) => found?,
@@ -72,7 +73,8 @@ impl Repository {
         Ok(Repository::new(Git::at(&top), top, has_working_tree, tree))
     }
 
-    /// As for git, the top is `GIT_WORK_TREE` or the current folder. A tree outside it is the top.
+    /// Opens the repository that `GIT_DIR` names. As in git, its top is `GIT_WORK_TREE` or the
+    /// current folder. If the tree is outside that, the tree is the top.
     fn named_by_variable(tree: &Path) -> Option<Repository> {
         let path = |name| Path::new(&std::env::var_os(name)?).canonicalize().ok();
         let git_dir = path("GIT_DIR")?;
@@ -96,7 +98,7 @@ impl Repository {
         self.git.object(&format!("{id}^{{tree}}")).map(|_| id)
     }
 
-    /// Where the second revision branched off the first.
+    /// Finds the commit at which the second revision branched off the first.
     pub(crate) fn merge_base(&self, one: &str, other: &str) -> Result<String> {
         self.git.line(&["merge-base", one, other]).map_err(|_| {
             failure(format!("{} and {} have no common ancestor", quoted(one), quoted(other)))
@@ -104,7 +106,8 @@ impl Repository {
         })
     }
 
-    /// The files of the commit `id`. `basis` comes to rest on what the working tree lends to them.
+    /// Opens the commit `id` as a source of files. What it takes from the working tree is added to
+    /// `basis`.
     pub(crate) fn files(&self, id: &str, basis: &mut Basis) -> Result<Files> {
         Commit::open(self, id, basis).map(Files::at)
     }

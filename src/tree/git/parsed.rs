@@ -42,7 +42,8 @@ impl Parsed {
         }
         let mut basis = Basis::default();
         let outcome = parse(&mut basis);
-        // What looked at more of its commit, as the `pass` stage may, is not true of another.
+        // A result that read other files of its commit, as the `pass` stage may, cannot be shared
+        // with another commit.
         let (Ok(value), 1) = (&outcome, basis.commit_lookups) else {
             user.include(&basis);
             return outcome;

@@ -15,7 +15,7 @@ const NAMESPACES: [&str; 3] = ["refs/remotes/", "refs/heads/", "refs/tags/"];
 pub(crate) struct Refs {
     pub repository: Repository,
     git_dir: PathBuf,
-    /// Differs from `git_dir` in a linked worktree.
+    /// The git folder that all worktrees share. It differs from `git_dir` in a linked worktree.
     common_dir: PathBuf,
     commits: Memo<Version, Option<String>>,
 }
@@ -49,7 +49,8 @@ impl Refs {
         })
     }
 
-    /// Without `is_trusted`, only a ref will do: git would take `x-1-gabc123` for the commit `abc123`.
+    /// Resolves a revision. Unless it is trusted it must be a ref, because git would take
+    /// `x-1-gabc123` for the commit `abc123`.
     fn find(&self, revision: &str, is_trusted: bool, basis: &mut Basis) -> Result<Option<String>> {
         let git = &self.repository.git;
         let (name, suffix) =
@@ -81,7 +82,8 @@ impl Refs {
         Ok(self.repository.revision(&format!("{name}{suffix}")))
     }
 
-    /// For what is no branch or tag. What is no commit id or `HEAD` either is looked up each time.
+    /// Watches a name that is not a branch or tag. Unless it is a commit id or a `HEAD`, it is
+    /// looked up again for each request.
     fn watch_other_spelling(&self, name: &str, basis: &mut Basis) {
         if name.ends_with("HEAD") && !name.contains('/') {
             for file in [name, "reftable/tables.list"] {

@@ -14,7 +14,7 @@ pub(crate) const BASE: &str = "base";
 
 const PLACEHOLDER: &str = "{pillarenv}";
 
-/// In a tree's path, Salt's word for the environment.
+/// Salt writes this in a path where the name of the environment goes.
 const SALTS_PLACEHOLDER: &str = "__env__";
 
 /// A ref or a folder whose name is longer could not be stored.
@@ -23,7 +23,7 @@ const LONGEST_NAME: usize = 200;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Version {
     Folder(PathBuf),
-    /// As the setting has it, in any of git's spellings.
+    /// A revision from the setting itself, in any of git's spellings.
     Revision(String),
     /// A branch or tag whose name the request chose, followed by what the setting adds, such as `~1`.
     Ref(String),

@@ -1,4 +1,4 @@
-"""Our answer beside that of Salt's own saltclass."""
+"""Compares our answer with that of Salt's own saltclass."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -69,7 +69,7 @@ def compare_top(tree: Any, path: str, host: Host) -> list[dict[str, Any]]:
 
 
 def with_states(top: Mapping[Any, Any]) -> dict[Any, Any]:
-    """An environment without states adds nothing to a highstate."""
+    """Drops the environments without states, which add nothing to a highstate."""
     return {environment: states for environment, states in top.items() if states}
 
 

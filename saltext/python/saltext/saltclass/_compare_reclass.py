@@ -1,4 +1,4 @@
-"""Our answer beside that of the Python reclass that the master has."""
+"""Compares our answer with that of the Python reclass that the master has."""
 
 import copy
 import importlib
@@ -30,7 +30,7 @@ class Comparison:
         self.tree = self._pillar.resolver(opts)
 
     def differences(self, host: Host) -> list[dict[str, Any]]:
-        """Neither side opens a secret, so no plaintext can show."""
+        """Lists the differences. Neither side opens a secret, so no plaintext can show."""
         node_id, top = host.minion_id, self._top
         found = compare_answers(
             lambda: self._theirs.ext_pillar(node_id, {}, **copy.deepcopy(self._pillar.options)),
@@ -50,7 +50,7 @@ class Comparison:
 
 
 def their_adapter(entry: Entry) -> Any:
-    """As in Salt, an installed reclass wins over ``reclass_source_path``."""
+    """Imports reclass's adapter. As in Salt, an installed one wins over ``reclass_source_path``."""
     if entry.source_path:
         sys.path.append(os.path.abspath(os.path.expanduser(entry.source_path)))
     try:

@@ -1,4 +1,4 @@
-"""Our answer for a tree with an SLS layer, beside the pillar that the master compiles today."""
+"""Compares our answer for a tree with an SLS layer with the master's own pillar."""
 
 import copy
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def compare_pillar(tree: Any, path: str, opts: Any, host: Host) -> list[dict[str
 
 
 def masters_pillar(opts: Any, host: Host) -> dict[Any, Any]:
-    """From the master's own ``pillar_roots``, without any ext_pillar."""
+    """Compiles the pillar from the master's own ``pillar_roots``, without any ext_pillar."""
     import salt.pillar
 
     options = {**copy.deepcopy(dict(opts)), "pillar_opts": False}

@@ -10,7 +10,7 @@ class SaltclassError(Exception):
         super().__init__(text, code, file, line)
         #: The stable name of this kind of error, such as ``unknown-node``.
         self.code = code
-        #: Relative to the tree.
+        #: The file that has the error, relative to the tree.
         self.file = file
         self.line = line
 

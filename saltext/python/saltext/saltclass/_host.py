@@ -1,4 +1,4 @@
-"""What a template can reach of Salt."""
+"""Gives templates access to Salt's options, grains, functions and filters."""
 
 import copy
 import functools
@@ -37,7 +37,7 @@ def master_opts(opts: Any) -> Mapping[str, Any]:
 
 @functools.cache
 def regex_gives_whole_match() -> bool:
-    """The filter is tried, as the change that Salt 3008 has may reach older branches."""
+    """Tries Salt's filter, since the change made in 3008 may reach older branches too."""
     import salt.utils.jinja
 
     return bool(salt.utils.jinja.regex_search("a", "a"))
@@ -54,7 +54,7 @@ class Host:
 
     @property
     def functions(self) -> Functions:
-        """``__salt__``."""
+        """Returns the functions that a template sees as ``__salt__``."""
         return self._functions
 
     def call(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Asking about a node that has sent no request, as a runner and the roster do."""
+"""Answers questions about a node that has sent no request, for the runner and the roster."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -77,7 +77,7 @@ def entries(opts: Mapping[str, Any]) -> dict[str, list[Entry]]:
 
 
 def node_pillar(options: Any, pillar: Mapping[Any, Any], host: Host) -> dict[Any, Any]:
-    """As in reclass, a minion without a node is an error."""
+    """Returns the node's pillar. As in reclass, a minion without a node is an error."""
     with _worker.failing_closed():
         entry = Entry.of_pillar(options, host.opts)
         if pillar and entry.options.get("propagate_pillar_data_to_reclass"):
@@ -91,7 +91,7 @@ def node_pillar(options: Any, pillar: Mapping[Any, Any], host: Host) -> dict[Any
 
 
 def node_top(host: Host) -> dict[str, list[str]]:
-    """With reclass too, a minion without a node gets the states of the top file alone."""
+    """Returns the node's top data. As in reclass, a minion without a node gets none."""
     with _worker.failing_closed(), _worker.skipping_unknown_node():
         entry = Entry.of_top(host.opts)
         tree, version = entry.resolver(host.opts), _worker.pillarenv(entry.path, host.opts)

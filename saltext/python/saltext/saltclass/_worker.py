@@ -102,7 +102,7 @@ def failing_closed() -> Iterator[None]:
 
 @contextmanager
 def skipping_unknown_node() -> Iterator[None]:
-    """A master also serves minions that are not in the tree."""
+    """Ignores ``unknown-node``, since a master also serves minions that are not in the tree."""
     try:
         yield
     except SaltclassError as error:

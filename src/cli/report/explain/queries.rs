@@ -7,7 +7,7 @@ use crate::report::explain::{Exporter, Queried};
 use crate::tree::Patterns;
 use crate::value::{Kind, Value};
 
-/// An export is told like any key of its node.
+/// Explains each export of a member, like any other key of that node.
 fn exports<'a>(member: &'a Exporter, patterns: &'a Patterns) -> impl Iterator<Item = Answer<'a>> {
     let explainer = &member.explainer;
     (member.exports.iter()).map(move |(story, references)| Answer {
@@ -48,7 +48,7 @@ pub(super) fn text(queries: &[Queried], patterns: &Patterns) -> String {
     page.text
 }
 
-/// `explained` with the field `queries`, if it rests on any.
+/// Adds the field `queries` to `explained`, if the value rests on any.
 pub(super) fn added_to(mut explained: Value, queries: &[Queried], patterns: &Patterns) -> Value {
     let member = |member: &Exporter| {
         let exports = exports(member, patterns).map(|export| export.data());

@@ -10,7 +10,7 @@ use petgraph::visit::EdgeRef;
 
 use crate::report::graph::{Edge, Vertex, parents, roots};
 
-/// From the middle of one box to the next.
+/// The distance from the middle of one box to that of the next.
 const BOX_PITCH: f64 = 34.0;
 const STRAND_PITCH: f64 = 10.0;
 const SWEEPS: usize = 24;
@@ -28,7 +28,7 @@ pub(super) struct Route {
     /// Its height in each column between them.
     pub through: Vec<f64>,
     pub edge: Edge,
-    /// It closes a cycle, and so points left.
+    /// Whether the edge closes a cycle, and so points left.
     pub is_reversed: bool,
 }
 
@@ -71,8 +71,8 @@ pub(super) fn layout(graph: &DiGraph<Vertex, Edge>) -> Layout {
         (0..slots.len()).partition(|slot| is_alone(&slots[*slot]));
     joined.into_iter().for_each(|slot| columns[slots[slot].column].push(slot));
     columns.iter_mut().for_each(|column| sort(column, &mut slots, |_, slot| Some(slot.y)));
-    // Without its repeats, a node's graph is a tree. As written it has no crossing, and reads in
-    // merge order.
+    // Without its repeats, a node's graph is a tree. Its written order has no crossing and is the
+    // merge order, so it is kept.
     if graph.node_weights().all(|vertex| vertex.order.is_none()) {
         order(&mut columns, &mut slots);
     }
@@ -165,7 +165,8 @@ fn order(columns: &mut Vec<Vec<usize>>, slots: &mut [Slot]) {
     *columns = best.1;
 }
 
-/// A slot without a key keeps its place. Afterwards each slot's `y` is its rank.
+/// Sorts a column by `key`. A slot without one keeps its place. Afterwards each slot's `y` is its
+/// rank.
 fn sort(column: &mut [usize], slots: &mut [Slot], key: impl Fn(&[Slot], &Slot) -> Option<f64>) {
     let keys: Vec<_> = column.iter().map(|slot| key(slots, &slots[*slot])).collect();
     let mut movable: Vec<_> =
@@ -209,7 +210,8 @@ fn straighten(columns: &[Vec<usize>], slots: &mut [Slot]) -> f64 {
     placed().map(|slot| slots[*slot].y + slots[*slot].pitch / 2.0).fold(0.0, f64::max)
 }
 
-/// The places nearest to the wanted ones: slots that would overlap move as one block, to their mean.
+/// Puts the slots as near to the wanted heights as they fit. Those that would overlap move as one
+/// block, to their mean.
 fn place(column: &[usize], slots: &mut [Slot], wanted: impl Fn(&[Slot], &Slot) -> f64) {
     let (mut offsets, mut end) = (Vec::new(), 0.0);
     let mut blocks: Vec<(f64, usize)> = Vec::new();

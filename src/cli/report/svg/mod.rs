@@ -18,7 +18,7 @@ use layout::{Layout, Route, layout};
 const MARGIN: f64 = 20.0;
 const BOX_HEIGHT: f64 = 26.0;
 const PADDING: f64 = 10.0;
-/// Of a character at 13 pixels, and at the 11 of numbers and captions.
+/// The width of a character at 13 pixels, and below at the 11 pixels of numbers and captions.
 const ADVANCE: f64 = 7.9;
 const SMALL_ADVANCE: f64 = 6.7;
 const CAPTION_HEIGHT: f64 = 16.0;
@@ -27,7 +27,7 @@ const INK: &str = "#1f2328";
 const GREY: &str = "#57606a";
 const ALARM: &str = "#cf222e";
 
-/// Fill and outline, for each first step of a class name in turn.
+/// Pairs of fill and outline, which are given out in turn by the first step of a class's name.
 const COLOURS: [(&str, &str); 8] = [
     ("#dbeafe", "#2563eb"),
     ("#dcfce7", "#15803d"),
@@ -112,7 +112,8 @@ fn captions(graph: &Graph) -> Vec<&'static str> {
     lines.into_iter().filter_map(|(applies, line)| applies.then_some(line)).collect()
 }
 
-/// Boxes fill their column. A gap is wider the further its edges climb, so that they stay apart.
+/// Computes the sides of each column. A gap is wider the further its edges climb, so that they stay
+/// apart.
 fn columns(graph: &Graph, layout: &Layout) -> Vec<(f64, f64)> {
     let count = layout.places.iter().map(|(column, _)| column + 1).max().unwrap_or(0);
     let (mut widths, mut climbs) = (vec![0.0_f64; count], vec![0.0_f64; count]);
@@ -151,7 +152,7 @@ fn heights(route: &Route, layout: &Layout) -> Vec<f64> {
 }
 
 impl Picture<'_> {
-    /// Fill, outline and text.
+    /// Returns the colours of a vertex's fill, outline and text.
     fn colours(&self, vertex: &Vertex) -> (&'static str, &'static str, &'static str) {
         let (fill, outline) =
             COLOURS[self.families.binary_search(&family(vertex)).unwrap_or(0) % COLOURS.len()];
@@ -184,7 +185,8 @@ impl Picture<'_> {
         out
     }
 
-    /// In the colour of the class that it leads to, which helps the eye across a crossing.
+    /// Draws an edge in the colour of the class that it leads to, which helps the eye across a
+    /// crossing.
     fn edge(&self, route: &Route) -> String {
         let (heights, first) =
             (heights(route, &self.layout), self.layout.places[route.ends.0.index()].0);

@@ -66,7 +66,7 @@ pub(super) fn is_list(value: &Jinja) -> bool {
     matches!(view(value), Py::Seq(seq) if seq.kind == SeqKind::List)
 }
 
-/// Strings do not count.
+/// Whether the value can be iterated over. Strings do not count.
 fn is_iterable(value: &Jinja) -> Result<bool> {
     match view(value) {
         Py::Secret | Py::Undefined(_) | Py::Loop => Err(python::wrong(value, "plain data")),
@@ -146,7 +146,7 @@ fn from_entries(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     python::dict(pairs)
 }
 
-/// Changes the dict itself, and makes the dicts on the way.
+/// Sets or extends the value at a path, in place, and creates the dicts on the way.
 fn change_at_path(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let [path, new, delimiter, is_ordered] =
         args.bind(["keys", "value", "delimiter", "ordered_dict"], 2)?;
@@ -181,7 +181,7 @@ fn change_at_path(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     call_method(&target, &Args::of(action, &[new.or(())])).map(|_| value.clone())
 }
 
-/// All four names turn strings into bytes, in Salt too.
+/// Turns all strings in a value into bytes. That is what all four names of this filter do in Salt.
 fn encode_all(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     fn encode(value: &Jinja, depth: usize) -> Result<Jinja> {
         descend(depth, |depth| match view(value) {
@@ -203,7 +203,7 @@ fn encode_all(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     }
 }
 
-/// The lines of a table as the `mysql` program draws it, by one column.
+/// Reads a table as the `mysql` program draws it, and keys its rows by one column.
 fn table_rows(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let [key] = args.bind(["key"], 1)?;
     let (mut headers, mut rows) = (Vec::new(), Vec::new());
@@ -227,7 +227,7 @@ fn table_rows(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     python::dict(rows)
 }
 
-/// A method that the value does not have gives `None`.
+/// Implements `method_call`. A method that the value does not have gives `None`.
 fn method(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let (name, rest) = args
         .plain

@@ -32,7 +32,7 @@ fn in_salt(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     run_as(args.callee, value, args)
 }
 
-/// `args` names the filter as the template does, and `name` as Salt does.
+/// Has Salt run a filter. `name` is Salt's name for it, and `args` has the template's.
 fn run_as(name: &str, value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let callee = args.callee;
     let Some(host) = run::salt() else {
@@ -46,7 +46,8 @@ fn run_as(name: &str, value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     })
 }
 
-/// Jinja2's own needs its environment, so Salt's `random_sample` does the choosing.
+/// Implements `random` through Salt's `random_sample`, because Jinja2's own filter needs its
+/// environment.
 fn random(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let count = args.bind([], 0).and_then(|_| python::length(value))?;
     let indices = python::list((0..count.max(1)).map(Jinja::from).collect())?;

@@ -55,7 +55,7 @@ fn uuid(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let name = args.bind([], 0).and_then(|_| bytes(value))?;
     str::from_utf8(name).map_err(|_| python::error("the bytes are not UTF-8"))?;
     let mut id = Sha1::new_with_prefix(NAMESPACE.to_be_bytes()).chain_update(name).finalize();
-    // The version and the variant.
+    // These bits hold the UUID's version and variant.
     (id[6], id[8]) = (id[6] & 0x0f | 0x50, id[8] & 0x3f | 0x80);
     Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&id[part])).join("-").into())
 }

@@ -11,7 +11,7 @@ use crate::render::jinja::python::{self, Args, error, is_space, unsupported};
 use crate::render::jinja::run::{fits, spend};
 use crate::render::jinja::taint;
 
-/// The names of U+00A0 to U+00FF.
+/// The names of the entities for U+00A0 to U+00FF.
 const LATIN_1: &str = "nbsp iexcl cent pound curren yen brvbar sect uml copy ordf laquo not shy reg \
     macr deg plusmn sup2 sup3 acute micro para middot cedil sup1 ordm raquo frac14 frac12 frac34 \
     iquest Agrave Aacute Acirc Atilde Auml Aring AElig Ccedil Egrave Eacute Ecirc Euml Igrave Iacute \
@@ -19,7 +19,7 @@ const LATIN_1: &str = "nbsp iexcl cent pound curren yen brvbar sect uml copy ord
     Yacute THORN szlig agrave aacute acirc atilde auml aring aelig ccedil egrave eacute ecirc euml \
     igrave iacute icirc iuml eth ntilde ograve oacute ocirc otilde ouml divide oslash ugrave uacute \
     ucirc uuml yacute thorn yuml";
-/// With those above, all the names that HTML also reads without a `;`.
+/// These and the names above are all the entities that HTML also reads without a `;`.
 const OLD_NAMES: (&str, &str) = ("amp AMP lt LT gt GT quot QUOT COPY REG", "&&<<>>\"\"©®");
 const NEWER_NAMES: (&str, &str) =
     ("apos bull euro hellip larr rarr ldquo rdquo lsquo rsquo mdash ndash trade", "'•€…←→“”‘’—–™");
@@ -124,7 +124,7 @@ pub(super) fn link_urls(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     Ok(out.into())
 }
 
-/// Python's `\w`, or one of `others`.
+/// Whether each character matches Python's `\w` or is one of `others`.
 fn has_only(text: &str, others: &str) -> bool {
     text.chars().all(|c| c.is_alphanumeric() || c == '_' || others.contains(c))
 }

@@ -35,7 +35,7 @@ fn count(given: Arg<'_>, default: usize) -> Result<usize> {
     spend(count).map(|()| count)
 }
 
-/// The items of the value and of each argument without a name, and the one named argument.
+/// Collects the items of the value and of each positional argument, and the one named argument.
 fn columns<'a>(
     value: &Jinja,
     args: &'a Args<'_>,
@@ -46,7 +46,7 @@ fn columns<'a>(
     Ok((columns.collect::<Result<_>>()?, args.named.first().map(|(_, value)| value)))
 }
 
-/// Tuples of the items at these indices, from the first choice until `advance` finds no other.
+/// Builds a tuple of items for each choice of indices, until `advance` finds no further choice.
 fn tuples(
     mut choice: Option<Vec<usize>>,
     width: usize,

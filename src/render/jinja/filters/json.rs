@@ -41,7 +41,7 @@ pub(super) fn sls_filter(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     writer.dump(value).map(Jinja::from)
 }
 
-/// Without any spaces.
+/// Prints JSON without any spaces.
 pub(super) fn compact(value: &Jinja) -> Result<Jinja> {
     let writer =
         Writer { comma: ",".into(), colon: ":".into(), is_ascii: true, ..Writer::default() };
@@ -56,7 +56,7 @@ struct Writer {
     colon: SmolStr,
     sorts_keys: bool,
     is_ascii: bool,
-    /// None of HTML's special characters.
+    /// Whether HTML's special characters are escaped.
     is_for_html: bool,
 }
 

@@ -52,7 +52,7 @@ const SLS_FILTERS: &[(&str, Filter)] = &[
     ("max", sequences::plain_extreme),
 ];
 
-/// As a class has it. An SLS file has the same names.
+/// Finds a filter as a class has it. An SLS file has the same names, but replaces a few.
 pub(super) fn filter(name: &str) -> Result<Filter> {
     find("filter", name, FILTERS)
 }

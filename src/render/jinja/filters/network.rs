@@ -72,7 +72,8 @@ fn is_many(value: &Jinja) -> bool {
     matches!(view(value), Py::Seq(seq) if seq.kind != SeqKind::Range)
 }
 
-/// IPv4 comes first. As in Salt, the search for IPv4 uses a generator up.
+/// Finds the addresses in a value, those of IPv4 first. As in Salt, that first search uses up a
+/// generator.
 fn select(value: &Jinja, versions: &[u8], options: Arg<'_>) -> Result<Vec<Found>> {
     let mut found = Vec::new();
     for version in versions {

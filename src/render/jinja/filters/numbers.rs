@@ -21,7 +21,7 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("filesizeformat", file_size),
 ];
 
-/// `None` for what Python cannot make a float of.
+/// Converts a value to a float, or returns `None` where Python could not.
 fn to_float(value: &Jinja) -> Result<Option<f64>> {
     match view(value) {
         Py::Str(text) if text.chars().any(|c| !c.is_ascii() && c.is_numeric()) => {
@@ -66,7 +66,8 @@ fn round(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
             return Err(unsupported("rounding to tens or more without `ceil` or `floor`"));
         }
         ("common", Py::Float(_)) => {
-            // Through its exact decimals, as scaling would add an error of its own.
+            // The number is rounded through its exact decimals, as scaling would add an error of
+            // its own.
             let decimals = digits.min(340) as usize;
             spend(8 + decimals)?;
             return Ok(format!("{number:.decimals$}").parse().unwrap_or(number).into());

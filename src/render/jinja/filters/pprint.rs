@@ -56,7 +56,7 @@ fn one_line(value: &Jinja, depth: usize) -> Result<String> {
     Ok(out + closing)
 }
 
-/// `reserved` is the room for what follows on the last line.
+/// Writes a value. `reserved` is the room to leave for what follows on its last line.
 fn write(
     out: &mut String,
     value: &Jinja,

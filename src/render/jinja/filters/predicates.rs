@@ -6,14 +6,14 @@ use super::{Test, regex};
 use crate::error::Result;
 use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind, operate, view};
 
-/// A test of the type, which is safe to ask of a secret.
+/// Defines a test of the type, which is safe to ask of a secret.
 macro_rules! is {
     ($($pattern:tt)*) => {
         |value, args| args.bind([], 0).map(|_| matches!(view(value), $($pattern)*))
     };
 }
 
-/// A test whose answer for a secret would depend on what it holds.
+/// Defines a test whose answer for a secret would depend on its content.
 macro_rules! holds {
     ($($pattern:tt)*) => {
         |value, args| match view(value) {

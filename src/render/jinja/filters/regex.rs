@@ -12,7 +12,7 @@ use crate::target::regex::{FIRST_BACKTRACKS, compile, steps_to_compile, translat
 
 const MOST_KEPT: usize = 32;
 
-/// `regex_search`, or what matches at the start only.
+/// Implements `regex_search`, and the variant that matches only at the start.
 pub(super) fn search(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let [pattern, ignores_case, is_multiline] = args.bind(["rgx", "ignorecase", "multiline"], 1)?;
     let text = python::text(value)?;
@@ -40,7 +40,8 @@ pub(super) fn replace(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let search = Search::new(text, pattern, ignores_case, is_multiline)?;
     let regex = search.compiled(FIRST_BACKTRACKS)?;
     expand(replacement, &regex, None, &mut String::new())?;
-    // After an empty match Python tries for a longer one in the same place, which these may have.
+    // After an empty match, Python tries for a longer one in the same place. Patterns with these
+    // signs may have one.
     let prefers_empty = ["*?", "??", "}?", "|"]
         .iter()
         .any(|sign| pattern.value().as_str().is_some_and(|it| it.contains(sign)));

@@ -89,7 +89,7 @@ fn fold_case(value: Jinja, is_case_sensitive: Arg<'_>) -> Result<Jinja> {
     }
 }
 
-/// Each item after the key that it is compared by.
+/// Pairs each item with the key that it is compared by. The key comes first.
 fn keyed(items: Vec<Jinja>, key: impl Fn(&Jinja) -> Result<Jinja>) -> Result<Vec<(Jinja, Jinja)>> {
     spend(items.len())?;
     items.into_iter().map(|item| Ok((key(&item)?, item))).collect()
@@ -125,7 +125,7 @@ fn nothing(args: &Args<'_>) -> Jinja {
     Undefined::member(&().into(), &format!("[]|{}", args.callee))
 }
 
-/// The call of the filter or test that is named by the argument at `index`.
+/// Builds the call of the filter or test that the argument at `index` names.
 fn inner<'a>(args: &'a Args<'_>, index: usize) -> Result<Option<Args<'a>>> {
     let Some(name) = args.plain.get(index) else { return Ok(None) };
     Ok(Some(Args {

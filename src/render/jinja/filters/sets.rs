@@ -23,7 +23,7 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("compare_dicts", compare_dicts),
 ];
 
-/// Answers `in` without a search, for all but lists and dicts.
+/// A set that answers `in` by hashing. Only lists and dicts in it need a search.
 #[derive(Default)]
 struct Members {
     hashed: HashSet<Key>,
@@ -64,7 +64,7 @@ fn distinct(items: Vec<Jinja>) -> Result<Vec<Jinja>> {
     Ok(kept)
 }
 
-/// The items that are in `other`, or those that are not.
+/// Keeps the items that are in `other`, or without `wanted` those that are not.
 fn sift(items: Vec<Jinja>, other: &Jinja, wanted: bool) -> Result<Vec<Jinja>> {
     let members = match view(other) {
         Py::Seq(seq) if seq.kind != SeqKind::Generator => {
@@ -113,8 +113,8 @@ fn combine(left: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     if are_sets { Dict::set_of(in_order(members, false)?) } else { list(members) }
 }
 
-/// Distinct members, in an order in which a set may hold them. `were_added` tells that they were added
-/// to an empty set one by one.
+/// Puts distinct members in an order that a Python set may have. `were_added` says that they were
+/// added to an empty set one by one.
 fn in_order(mut members: Vec<Jinja>, were_added: bool) -> Result<Vec<Jinja>> {
     let is_text = |it: &Jinja| matches!(view(it), Py::Str(_) | Py::Bytes(_));
     let has_text = |it: &Jinja| match view(it) {
@@ -129,7 +129,8 @@ fn in_order(mut members: Vec<Jinja>, were_added: bool) -> Result<Vec<Jinja>> {
         Some(hashes) if were_added => {
             Ok(table_order(&hashes)?.into_iter().map(|index| members[index].clone()).collect())
         }
-        // Each has the slot of its own number, since no table is smaller than this.
+        // Each member gets the slot of its own number, since no table of CPython's is smaller than
+        // this.
         Some(hashes) if hashes.iter().all(|hash| *hash < 8) => {
             members.sort_by_key(hash);
             Ok(members)
@@ -139,7 +140,7 @@ fn in_order(mut members: Vec<Jinja>, were_added: bool) -> Result<Vec<Jinja>> {
     }
 }
 
-/// The indices of `hashes`, by the slot that CPython's set gives each.
+/// Returns the indices of `hashes`, ordered by the slot that CPython's set gives each.
 fn table_order(hashes: &[u64]) -> Result<Vec<usize>> {
     const NEIGHBOURS: usize = 9;
     let place = |table: &mut [Option<usize>], index: usize| -> Result<()> {

@@ -33,7 +33,7 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("check_whitelist_blacklist", is_allowed),
 ];
 
-/// The text for a filter without arguments, with the walk through it paid for.
+/// Returns the text for a filter without arguments, and charges the steps for going through it.
 fn plain<'a>(value: &'a Jinja, args: &Args<'_>) -> Result<&'a str> {
     let text = args.bind([], 0).and_then(|_| python::text(value))?;
     spend_on_characters(text).map(|()| text)
@@ -62,7 +62,7 @@ fn require_plain_digits(text: &str) -> Result<()> {
     spend_on_characters(text)
 }
 
-/// An integer, else a float, else the text itself.
+/// Converts text to an integer, or else to a float. Text that is neither is returned as it is.
 pub(super) fn to_number(value: &Jinja) -> Result<Jinja> {
     let text = match view(value) {
         Py::Str(text) => require_plain_digits(text).map(|()| text)?,
@@ -93,7 +93,7 @@ fn is_hex(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     Ok(digits.split('_').all(are_digits).into())
 }
 
-/// What is not a size gives 0.
+/// Converts a size such as `1G` to bytes. Text that is not a size gives 0.
 fn size_in_bytes(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let [default_unit, is_metric] = args.bind(["default_unit", "handle_metric"], 0)?;
     let text = python::to_string(value)?;

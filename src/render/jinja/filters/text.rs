@@ -44,7 +44,7 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("urlize", html::link_urls),
 ];
 
-/// The value as text, with the walk through it paid for.
+/// Returns the value as text, and charges the steps for going through it.
 fn characters(value: &Jinja) -> Result<String> {
     let text = to_string(value)?;
     spend_on_characters(&text).map(|()| text)
@@ -68,7 +68,7 @@ fn format(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     python::percent(&to_text(value)?, &values)
 }
 
-/// A number of spaces, or the text itself.
+/// Turns an `indent` argument into text. A number gives that many spaces.
 pub(super) fn indentation(width: &Jinja) -> Result<String> {
     match view(width) {
         Py::Str(_) if width.is_safe() => Err(unsupported("markup as indentation")),

@@ -9,7 +9,7 @@ use crate::render::jinja::run::{descend, fits, spend_on_characters};
 
 pub(super) fn dump(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let roots = args.bind([], 0).and_then(|_| python::mapping(value)?.entries())?;
-    // Of several, Salt drops all but the last.
+    // If there are several roots, Salt drops all but the last.
     match &roots[..] {
         [(name, content)] if !is_list(content) => {
             let mut out = "<?xml version=\"1.0\" ?>\n".to_owned();
@@ -40,7 +40,7 @@ fn escaped(value: &Jinja) -> Result<String> {
     Ok(entities.iter().fold(text, |text, (sign, entity)| text.replace(*sign, entity)))
 }
 
-/// A list gives one element for each item. `depth` is also the indentation.
+/// Writes one element, and for a list one for each item. `depth` is also the indentation.
 fn element(out: &mut String, key: &Jinja, value: &Jinja, depth: usize) -> Result<()> {
     let (tag, margin) = (name(key)?, " ".repeat(depth));
     out.extend([&margin, "<", tag]);

@@ -41,7 +41,7 @@ pub(super) fn encode(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     }
 }
 
-/// On one line, and in ASCII.
+/// Quotes a string for YAML, on one line and in ASCII.
 pub(super) fn quote(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let text = args.bind([], 0).and_then(|_| python::to_string(value))?;
     spend(text.len() / 2)?;
@@ -112,7 +112,7 @@ struct Writer {
     is_flow: bool,
     column: usize,
     after_space: bool,
-    /// The line has only indentation and dashes so far.
+    /// Whether the line has only indentation and dashes so far.
     in_margin: bool,
     /// The addresses of the lists and dicts written so far.
     seen: HashSet<usize>,
@@ -144,7 +144,7 @@ impl Writer {
         fits(self.out.len())
     }
 
-    /// `outer` is the indentation of the collection around it.
+    /// Writes one value. `outer` is the indentation of the collection around it.
     fn node(
         &mut self,
         value: &Jinja,

@@ -188,7 +188,7 @@ pub(in crate::render::jinja) fn iterate(value: &Jinja) -> Result<Jinja> {
 struct Rounds {
     source: Jinja,
     part: Part,
-    /// At the start.
+    /// The length of the source when the loop began.
     length: usize,
     index: usize,
 }

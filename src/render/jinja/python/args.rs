@@ -22,7 +22,8 @@ impl<'a> Args<'a> {
         Args { callee, plain: plain.into(), named: Vec::new() }
     }
 
-    /// `shape` is the rewriter's: for each value its name, `*`, `**` or nothing.
+    /// Builds the arguments of a call. The rewriter's `shape` gives for each value its name, `*`,
+    /// `**` or nothing.
     pub fn new(callee: &'a str, shape: &Jinja, values: &'a [Jinja]) -> Result<Self> {
         let shape = shape.as_str().unwrap_or_default();
         if shape.is_empty() {
@@ -47,7 +48,8 @@ impl<'a> Args<'a> {
         Ok(Args { callee, plain: plain.into(), named: named.into_iter().collect() })
     }
 
-    /// A parameter without a name cannot be passed by name. The first `required` must be passed.
+    /// Matches the arguments to parameters. The first `required` must be passed, and one with an
+    /// empty name cannot be passed by name.
     pub fn bind<const N: usize>(&self, names: [&str; N], required: usize) -> Result<[Arg<'_>; N]> {
         let callee = self.callee;
         if self.plain.len() > N {
@@ -77,7 +79,7 @@ impl<'a> Args<'a> {
         }
     }
 
-    /// For a function that takes any number of arguments without a name.
+    /// Drops the positional arguments, for a function that takes any number of them.
     pub fn only_named(&self) -> Args<'a> {
         Args { callee: self.callee, plain: Cow::Borrowed(&[]), named: self.named.clone() }
     }
@@ -97,12 +99,12 @@ impl<'a> Arg<'a> {
         self.0.is_none()
     }
 
-    /// Of a required parameter.
+    /// Returns the argument of a required parameter.
     pub fn value(self) -> &'a Jinja {
         self.0.expect("`bind` checked that it was passed")
     }
 
-    /// Unless it is absent or `None`.
+    /// Returns the argument, unless it is absent or `None`.
     pub fn given(self) -> Option<&'a Jinja> {
         self.0.filter(|value| !value.is_none())
     }
@@ -124,7 +126,7 @@ impl<'a> Arg<'a> {
             .map_or(Ok(default), |value| integer(value)?.try_into().map_err(|_| super::overflow()))
     }
 
-    /// A size, where a negative one means none.
+    /// Reads a size, and takes a negative one for zero.
     pub fn size_or(self, default: i64) -> Result<usize> {
         Ok(self.int_or(default)?.max(0) as usize)
     }

@@ -89,7 +89,8 @@ fn repeat(value: &Jinja, count: &Jinja) -> Result<Jinja> {
             let total = seq.len().saturating_mul(times);
             spend(total)?;
             let items = items(value)?;
-            // Whether Jinja2 shares or copies them depends on whether it could fold the expression.
+            // Whether Jinja2 shares or copies nested containers depends on whether it could fold
+            // the expression.
             if times > 1 && items.iter().any(|item| matches!(view(item), Py::Seq(_) | Py::Dict(_)))
             {
                 return Err(

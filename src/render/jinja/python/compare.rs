@@ -55,7 +55,8 @@ impl Key {
     }
 }
 
-/// The outer `None` is for what is no number, the inner for NaN.
+/// Compares two numbers. The outer `None` means that one is not a number, and the inner that one is
+/// NaN.
 fn compare_numbers(left: Py<'_>, right: Py<'_>) -> Option<Option<Ordering>> {
     Some(match (left, right) {
         (Py::Bool(left), _) => return compare_numbers(Py::Int(left.into()), right),
@@ -138,7 +139,7 @@ fn first_difference(left: &Jinja, right: &Jinja, depth: usize) -> Result<Option<
     })
 }
 
-/// `None` if a NaN is involved.
+/// Orders two values, or returns `None` if a NaN is involved.
 pub(super) fn order(
     operator: &str,
     left: &Jinja,
@@ -167,7 +168,8 @@ pub(in crate::render::jinja) fn less(left: &Jinja, right: &Jinja) -> Result<bool
     Ok(order("<", left, right, 0)?.ok_or_else(|| unsupported("putting NaN in order"))?.is_lt())
 }
 
-/// A stable sort. That of the standard library cannot stop at a comparison that fails.
+/// Sorts stably. The standard library's sort will not do, as it cannot stop at a comparison that
+/// fails.
 pub(in crate::render::jinja) fn sorted<T>(
     mut items: Vec<T>,
     reverse: bool,

@@ -15,7 +15,7 @@ use crate::render::jinja::run::{self, Run};
 use crate::render::jinja::taint;
 use crate::render::{Input, Namespace};
 
-/// The memory of a container and of a dict's entry, in steps.
+/// The memory of a container, and below of a dict's entry, is charged as this many steps.
 const CONTAINER_STEPS: usize = 6;
 const ENTRY_STEPS: usize = 4;
 
@@ -122,7 +122,7 @@ impl Seq {
     }
 }
 
-/// Items, and a place among them.
+/// The state of a `cycler` or `joiner`: its items, and the position among them.
 pub(in crate::render::jinja) struct Cursor(Seq);
 
 impl Cursor {
@@ -154,9 +154,9 @@ pub(in crate::render::jinja) enum Part {
 #[derive(Default)]
 pub(in crate::render::jinja) struct Dict {
     source: Option<Namespace>,
-    /// An `OrderedDict`, whose keys the `yaml` filter does not sort.
+    /// Whether this is an `OrderedDict`, whose keys the `yaml` filter does not sort.
     is_ordered: bool,
-    /// Only the view of its keys is ever seen, which stands for a `set`.
+    /// Whether this stands for a `set`. The template then only ever sees the view of its keys.
     is_set: bool,
     state: Mutex<Entries>,
 }
@@ -164,7 +164,7 @@ pub(in crate::render::jinja) struct Dict {
 #[derive(Default)]
 struct Entries {
     map: IndexMap<Key, (Jinja, Jinja), foldhash::fast::RandomState>,
-    /// So far `map` has only those entries of the source that were asked for.
+    /// Whether `map` has only those entries of the source that were asked for so far.
     is_partial: bool,
 }
 
@@ -204,7 +204,7 @@ impl Dict {
         container(Obj::Dict(dict))
     }
 
-    /// As `dict(…)` reads them.
+    /// Builds a dict from arguments, as `dict(…)` does.
     pub fn from_arguments(args: &Args<'_>) -> Result<Dict> {
         let dict = Dict::default();
         dict.update(args).map(|()| dict)
@@ -282,7 +282,8 @@ impl Dict {
         }))
     }
 
-    /// All entries. Those that the template has already seen, and may have changed, are kept.
+    /// Fetches all entries from the source. Those that the template has already seen, and may have
+    /// changed, are kept.
     fn whole(&self) -> Result<MutexGuard<'_, Entries>> {
         if let Some(source) = self.unread_source() {
             let whole = run::read(Input::Whole(source))?.unwrap_or_default();

@@ -103,7 +103,7 @@ fn push(out: &mut String, piece: &str, template: &Jinja) -> Result<()> {
     spend(4).and_then(|()| fits(out.len() + piece.len())).map(|()| out.push_str(piece))
 }
 
-/// `template % values`.
+/// Implements `template % values`.
 pub(in crate::render::jinja) fn percent(template: &Jinja, values: &Jinja) -> Result<Jinja> {
     let mut rest = text(template)?;
     spend_on_characters(rest)?;
@@ -185,7 +185,7 @@ fn lacks(name: &str) -> Error {
     error(format!("there is no value for {} in the format", quoted(name)))
 }
 
-/// `template.format(…)`.
+/// Implements `template.format(…)`.
 pub(super) fn format(template: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let mut fields = Fields { template, args, automatic: 0, is_numbered: false };
     Ok(keep_markup(template, fields.fill(text(template)?, true)?))
@@ -194,7 +194,7 @@ pub(super) fn format(template: &Jinja, args: &Args<'_>) -> Result<Jinja> {
 struct Fields<'a> {
     template: &'a Jinja,
     args: &'a Args<'a>,
-    /// How many `{}` there were.
+    /// How many `{}` fields have been filled so far.
     automatic: usize,
     is_numbered: bool,
 }

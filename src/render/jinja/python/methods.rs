@@ -23,7 +23,8 @@ pub(in crate::render::jinja) const MUTATORS: [&str; 11] = [
     "update",
 ];
 
-/// Those that are not supported are named too: `x.name` must not take one for a missing key.
+/// Looks up a method of Python's. Unsupported ones are listed too, so that `x.name` does not take
+/// one for a missing key.
 pub(super) fn method_name(value: Py<'_>, name: &str) -> Option<&'static str> {
     let names: &[&str] = match value {
         Py::Dict(_) => &[

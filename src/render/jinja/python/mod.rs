@@ -40,7 +40,8 @@ pub(super) use undefined::Undefined;
 
 pub(super) enum Obj {
     Undefined(Undefined),
-    /// A template can tell that it is there, and nothing more. The value is not even in here.
+    /// A secret, of which a template can only tell that it exists. The object does not hold its
+    /// value.
     Secret,
     /// The digits of an integer beyond 128 bits, which can be printed but not computed with.
     Huge(Box<str>),
@@ -92,7 +93,8 @@ pub(super) fn view(value: &Jinja) -> Py<'_> {
         }
         ValueKind::Number => Py::Float(value.clone().try_into().unwrap_or_default()),
         ValueKind::Bytes => Py::Bytes(value.as_bytes().unwrap_or_default()),
-        // The only one that minijinja makes is the `caller` of a macro that has none.
+        // The only undefined value that minijinja itself makes is the `caller` of a macro that has
+        // none.
         ValueKind::Undefined | ValueKind::Invalid => Py::Undefined(&undefined::CALLER),
         _ => match value.downcast_object_ref() {
             Some(Obj::Undefined(undefined)) => Py::Undefined(undefined),
@@ -178,7 +180,7 @@ pub(super) fn mapping(value: &Jinja) -> Result<&Dict> {
     }
 }
 
-/// The type, as in "this is a list".
+/// Names the value's type for a message, such as "a list".
 pub(super) fn describe(value: &Jinja) -> &'static str {
     match view(value) {
         Py::Undefined(_) => "an undefined value",

@@ -3,7 +3,7 @@
 use super::{error, is_space, overflow};
 use crate::error::Result;
 
-/// Python allows `_` between digits only.
+/// Removes the `_` from a number. Python allows them only between digits.
 fn without_underscores(text: &str, radix: u32) -> Option<String> {
     let is_digit = |character: Option<char>| character.is_some_and(|it| it.is_digit(radix));
     let between_digits = |(at, _): (usize, _)| {
@@ -12,7 +12,7 @@ fn without_underscores(text: &str, radix: u32) -> Option<String> {
     text.match_indices('_').all(between_digits).then(|| text.replace('_', ""))
 }
 
-/// `int(text, base)`, if that gives one within 128 bits.
+/// Implements `int(text, base)`, for results within 128 bits.
 pub(in crate::render::jinja) fn parse_int(text: &str, base: u32) -> Option<i128> {
     let text = text.trim_matches(is_space).to_ascii_lowercase();
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(&text);
@@ -32,7 +32,7 @@ pub(in crate::render::jinja) fn parse_float(text: &str) -> Option<f64> {
     without_underscores(text.trim_matches(is_space), 10)?.parse().ok()
 }
 
-/// `int(number)`.
+/// Implements `int(number)` for a float.
 pub(in crate::render::jinja) fn truncate(number: f64) -> Result<i128> {
     match number.abs() {
         size if size < i128::MAX as f64 => Ok(number as i128),

@@ -10,7 +10,7 @@ use crate::render::jinja::run::{
 use crate::value::{python_float, write_python_bytes, write_python_string};
 use crate::yaml::write_quoted;
 
-/// `str(value)`, except that markup stays markup.
+/// Implements `str(value)`, except that markup stays markup.
 pub(in crate::render::jinja) fn to_text(value: &Jinja) -> Result<Jinja> {
     match view(value) {
         Py::Str(_) => Ok(value.clone()),
@@ -39,7 +39,7 @@ pub(in crate::render::jinja) fn to_string(value: &Jinja) -> Result<String> {
     spend_on_bytes(text.len()).map(|()| text)
 }
 
-/// `text`, as markup if `original` is.
+/// Wraps `text` as markup if `original` is markup.
 pub(in crate::render::jinja) fn keep_markup(original: &Jinja, text: String) -> Jinja {
     if original.is_safe() { Jinja::from_safe_string(text) } else { text.into() }
 }

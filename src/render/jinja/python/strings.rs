@@ -15,7 +15,7 @@ pub(in crate::render::jinja) fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
 }
 
-/// `splitlines`.
+/// Implements `splitlines`.
 pub(in crate::render::jinja) fn lines(
     mut rest: &str,
     keeps_ends: bool,
@@ -37,7 +37,7 @@ pub(in crate::render::jinja) fn join(separator: &str, parts: &[Jinja]) -> Result
     Ok(parts.join(separator))
 }
 
-/// A negative count means all.
+/// Implements `replace`. A negative count replaces all matches.
 pub(in crate::render::jinja) fn replace(
     subject: &str,
     old: &str,
@@ -144,7 +144,8 @@ fn recase(subject: &str, name: &str) -> Result<String> {
             "title" => !previous.is_some_and(is_cased),
             _ => character.is_lowercase(),
         };
-        // Their title case is not their upper case, or their lower case depends on what follows.
+        // For these characters, title case is not upper case, or lower case depends on what
+        // follows.
         let is_irregular = matches!(character, 'Ǆ'..='ǌ' | 'Ǳ'..='ǳ' | 'ა'..='ჿ')
             || character.to_uppercase().len() > 1;
         if is_raised && is_irregular || !is_raised && character == 'Σ' {
@@ -160,7 +161,8 @@ fn recase(subject: &str, name: &str) -> Result<String> {
     Ok(out)
 }
 
-/// `None` where Rust's idea of the class of a character is not Python's.
+/// Implements tests such as `isalpha`. It returns `None` where Rust and Python may classify a
+/// character differently.
 fn classify(subject: &str, name: &str) -> Option<bool> {
     let all = |test: fn(char) -> bool| Some(!subject.is_empty() && subject.chars().all(test));
     let has = |test: fn(char) -> bool| subject.chars().any(test);

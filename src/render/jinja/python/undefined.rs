@@ -20,7 +20,7 @@ pub(in crate::render::jinja) struct Undefined {
 #[derive(Clone)]
 enum Kind {
     Variable,
-    /// With the dict that lacks it, if it is one.
+    /// A missing attribute or item, with the dict that lacks it if the owner is one.
     Member(Option<Jinja>),
     SaltFunction,
     /// A key of `pillar`, which is undefined to Salt's functions.
@@ -62,7 +62,8 @@ impl Undefined {
         Undefined { name: key.into(), kind: Kind::UnseenPillar }.note_printed();
     }
 
-    /// In an SLS file, to print, test, compare or go through an undefined value is an error.
+    /// Fails where undefined values are strict. In an SLS file it is an error to print, test,
+    /// compare or iterate over one.
     pub(super) fn allow_use(&self) -> crate::Result<()> {
         let is_strict = Run::with(|run| run.sls.as_ref().is_some_and(|it| it.setup.is_strict));
         if is_strict && !matches!(self.kind, Kind::Silent) { Err(self.error()) } else { Ok(()) }

@@ -8,7 +8,7 @@ use super::statement::Open;
 use crate::error::Result;
 
 impl Rewriter<'_> {
-    /// `with context` or `without context`.
+    /// Reads `with context` or `without context`, if one of them comes next.
     fn context(&mut self) -> Option<bool> {
         let word = (self.ahead(1) == "context").then(|| self.skip_any(&["with", "without"]))??;
         self.at += 1;

@@ -6,7 +6,7 @@ use super::Rewriter;
 use crate::error::Result;
 
 impl Rewriter<'_> {
-    /// Adjacent strings are one.
+    /// Rewrites a string. As in Python, adjacent strings are joined.
     pub(super) fn string(&mut self) -> Result<String> {
         let mut text = String::new();
         while let Some(Token::Str(_) | Token::String(_)) = self.token() {

@@ -24,7 +24,8 @@ use crate::value::Limits;
 /// Starts the names of the variables that the rewritten text uses for itself.
 const OWN_PREFIX: &str = "_sc_";
 const OWN_SELF: &str = "_sc_self";
-/// Of brackets and blocks together. minijinja's parser gives up not far above.
+/// The deepest nesting of brackets and blocks together. minijinja's parser gives up not far above
+/// it.
 const MOST_NESTING: usize = 48;
 /// What a token costs to compile, in template steps.
 const STEPS_PER_TOKEN: u64 = 8;
@@ -36,7 +37,8 @@ pub(crate) struct Rewritten {
     pub text: String,
     /// The variables that the template sets.
     pub names: BTreeSet<String>,
-    /// Those it only imported, which Jinja2 does not pass on to whoever imports it in turn.
+    /// The variables that it only imported, which Jinja2 does not pass on to a file that imports
+    /// this one.
     pub imported: BTreeSet<String>,
     /// The bytes of stack that minijinja needs to compile it.
     pub stack: usize,
@@ -51,7 +53,8 @@ pub(crate) struct Body {
 }
 
 impl Body {
-    /// `None` if the text skips a line of the source, or a tag could repeat or drop one.
+    /// Locates a block's text. It returns `None` if the text skips a line of the source, or a tag
+    /// could repeat or drop one.
     fn of(tokens: &[Lexeme<'_>]) -> Option<Body> {
         let mut body = Body { first_line: tokens.first()?.line, newlines: 0 };
         for lexeme in tokens {
@@ -74,7 +77,7 @@ impl Body {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Flavor {
     pub is_sls: bool,
-    /// See `condition.rs`.
+    /// Whether the text is a `--where` condition. See `condition.rs`.
     pub is_condition: bool,
     pub trim_blocks: bool,
     pub lstrip_blocks: bool,
@@ -183,26 +186,27 @@ fn newlines(text: &str) -> u32 {
     text.bytes().filter(|byte| *byte == b'\n').count() as u32
 }
 
-/// What surrounds the statement at hand.
+/// What surrounds the statement that is being rewritten.
 #[derive(Clone, Copy, Default)]
 struct Place {
-    /// It may run more than once.
+    /// Whether the statement may run more than once.
     repeats: bool,
-    /// It may not run at all, so Jinja2 lets it name a filter that does not exist.
+    /// Whether it may not run at all, in which case Jinja2 lets it name a filter that does not
+    /// exist.
     conditional: bool,
-    /// It has variables of its own around it.
+    /// Whether it is inside a scope with variables of its own.
     scoped: bool,
-    /// Only `if` lies between it and a loop.
+    /// Whether only `if` blocks lie between it and a loop.
     can_break: bool,
 }
 
-/// What the rewriter has passed. A block looks at the part that lies inside it.
+/// What the rewriter has met so far. A block looks at the part that was added inside it.
 #[derive(Default)]
 struct Seen<'a> {
     variables: Vec<&'a str>,
     includes: usize,
     macros: usize,
-    /// `break` and `continue` of the loop at hand.
+    /// The `break` and `continue` tags of the current loop.
     jumps: Vec<&'a str>,
     mutations: Vec<&'a str>,
 }
@@ -221,14 +225,15 @@ struct Rewriter<'a> {
     /// The names that follow `set`, `as` or `macro` anywhere in the file.
     assigned: OnceCell<BTreeSet<&'a str>>,
     nesting: usize,
-    /// Operators, filters and `elif`s on the way here, as minijinja recurses once for each.
+    /// How many operators, filters and `elif`s are chained up to here. minijinja recurses once for
+    /// each.
     links: usize,
     stack: usize,
     place: Place,
     seen: Seen<'a>,
     names: BTreeSet<String>,
     imported: BTreeSet<String>,
-    /// A filter or test in this tag that does not exist.
+    /// The error for a filter or test in this tag that does not exist.
     unknown: Option<Error>,
     filtered: BTreeMap<u32, Body>,
 }
@@ -238,7 +243,7 @@ impl<'a> Rewriter<'a> {
         self.tokens.get(self.at).map(|lexeme| &lexeme.token)
     }
 
-    /// The spelling of a token within a tag. That of a string has its quotes.
+    /// Returns the text of a later token within the tag. That of a string includes its quotes.
     fn ahead(&self, distance: usize) -> &'a str {
         match self.tokens.get(self.at + distance) {
             Some(Lexeme { token: Token::BlockEnd, .. }) => "%}",
@@ -281,7 +286,8 @@ impl<'a> Rewriter<'a> {
         Ok(name)
     }
 
-    /// minijinja reserves the name `self`, which Jinja2 lets a template set.
+    /// Reads a variable's name. `self` is renamed, because minijinja reserves it and Jinja2 does
+    /// not.
     fn variable_name(&mut self) -> Result<&'a str> {
         self.name().map(|name| if name == "self" { OWN_SELF } else { name })
     }
@@ -326,7 +332,8 @@ impl<'a> Rewriter<'a> {
         self.out.write_fmt(code).expect("a String takes any text");
     }
 
-    /// Tags are written on one line, and comments are gone, so the output may lag behind.
+    /// Adds newlines until the output reaches `line`. It falls behind because tags are written on
+    /// one line and comments are dropped.
     fn catch_up(&mut self, line: u32) {
         if line > self.out_line {
             let gap = "\n".repeat((line - self.out_line) as usize);

@@ -80,7 +80,7 @@ impl<'a> Rewriter<'a> {
         Ok(())
     }
 
-    /// Also `autoescape false`, which is no more than a scope.
+    /// Rewrites `with`, and also `autoescape false`, which is no more than a scope.
     pub(super) fn with(&mut self, open: Open<'_>) -> Result<()> {
         let is_with = open.tag == "with";
         if !is_with && self.skip_any(&["false", "False"]).is_none() {
@@ -128,7 +128,7 @@ impl<'a> Rewriter<'a> {
         self.macro_body(open, name, parameters, "endmacro")
     }
 
-    /// The body becomes a macro, which the call is given as `caller`.
+    /// Rewrites `call`. Its body becomes a macro, which the callee is given as `caller`.
     pub(super) fn call_block(&mut self, open: Open<'_>) -> Result<()> {
         let parameters = if self.skip("(") { self.parameters()? } else { self.no_parameters() };
         let line = open.line;
@@ -157,7 +157,8 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// Defaults are set in the body, in order, since one may use the parameters before it.
+    /// Reads a macro's parameters. Their defaults are set in the body, in order, since one may use
+    /// the parameters before it.
     fn parameters(&mut self) -> Result<Parameters<'a>> {
         let (mut parameters, mut optional) = (self.no_parameters(), false);
         while !self.skip(")") {
@@ -235,7 +236,7 @@ impl<'a> Rewriter<'a> {
 
 struct Parameters<'a> {
     names: Vec<&'a str>,
-    /// Code that sets those which were not passed.
+    /// The code that sets the parameters which were not passed.
     defaults: String,
     first_variable: usize,
 }

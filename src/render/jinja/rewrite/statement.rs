@@ -1,4 +1,4 @@
-//! Tags: which there are, and those that need no scope of their own.
+//! Rewrites tags. Those that need a scope of their own are in `scopes.rs`.
 
 use minijinja::machinery::Token;
 
@@ -81,7 +81,7 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// The rest of a tag, and the body after it.
+    /// Rewrites the rest of a tag, and the body after it.
     pub(super) fn inside(
         &mut self,
         open: Open<'_>,
@@ -193,7 +193,7 @@ impl<'a> Rewriter<'a> {
         Ok(())
     }
 
-    /// A name that is being given a value.
+    /// Reads a name that is being given a value.
     pub(super) fn new_name(&mut self) -> Result<&'a str> {
         if let "true" | "True" | "false" | "False" | "none" | "None" | "loop" = self.ahead(0) {
             return Err(self.error(format!("`{}` cannot be given a value", self.ahead(0))));
@@ -206,7 +206,7 @@ impl<'a> Rewriter<'a> {
         Ok(name)
     }
 
-    /// A name, or several to unpack into.
+    /// Reads the target of an assignment: one name, or several to unpack into.
     pub(super) fn target(&mut self) -> Result<String> {
         let mut code = String::new();
         loop {

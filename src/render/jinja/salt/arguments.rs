@@ -1,4 +1,4 @@
-//! A template's values on their way to a function of Salt's, and its changes on their way back.
+//! Carries a template's values to a function of Salt's, and that function's changes back.
 
 use foldhash::HashMap;
 use minijinja::Value as Jinja;
@@ -15,7 +15,7 @@ pub(super) struct Arguments {
     pub call: Call,
     /// The template's own list or dict for each item of `call.shared`.
     originals: Vec<Jinja>,
-    /// Indices into those, by the container's address.
+    /// The index into `originals` of each container, by its address.
     indices: HashMap<usize, usize>,
 }
 
@@ -43,7 +43,7 @@ impl Arguments {
         if let Some(index) = self.indices.get(&address) {
             return Ok(Object::Shared(*index));
         }
-        // It gets its number first, since it may contain itself.
+        // The container gets its number first, since it may contain itself.
         let index = self.originals.len();
         self.indices.insert(address, index);
         self.originals.push(value.clone());

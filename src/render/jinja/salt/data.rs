@@ -48,7 +48,7 @@ pub(super) const FUNCTIONS: &[(&str, Function)] = &[
     ("log.exception", log),
 ];
 
-/// There is no master's log to write to, and the message may hold anything.
+/// Drops the message. There is no master's log to write to, and it may hold anything.
 fn log(args: &Args<'_>) -> Result<Jinja> {
     args.bind(["message"], 1).map(|_| true.into())
 }

@@ -82,7 +82,7 @@ fn takes_id(matcher: &str) -> bool {
     matches!(matcher, "compound" | "glob" | "pcre" | "list")
 }
 
-/// `second` is an id for the matchers that take one, and otherwise a delimiter.
+/// Parses a target. `second` is an id for the matchers that take one, and otherwise a delimiter.
 fn prepare(matcher: &str, expression: &Jinja, second: Option<&Jinja>) -> Result<(Target, Node)> {
     let (id, delimiter) = match second {
         None => (None, None),

@@ -12,7 +12,8 @@ use crate::value::Value;
 const TOP: usize = usize::MAX;
 /// The step that stands for every item of a list.
 const ANY_ITEM: &str = "*";
-/// Up to this many nodes are few in any fleet. So is a tenth of those that have the common key.
+/// A key on at most this many nodes is rare in any fleet. So is one on a tenth of the nodes that
+/// have the common key.
 const FEW_NODES: usize = 3;
 /// Shorter words that differ by one letter, such as `sda` and `sdb`, are mostly both meant.
 const SHORTEST_WORD: usize = 4;
@@ -20,7 +21,7 @@ const LONGEST_KEY: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Census {
-    /// By the index of the parent, and the name.
+    /// The tally of each key, by the index of its parent and its name.
     keys: IndexMap<(usize, SmolStr), Tally, foldhash::fast::RandomState>,
     /// For each key as written, the index where its value ends up, or `None` if there are several.
     reached: HashMap<(Origin, SmolStr), Option<usize>>,
@@ -74,18 +75,20 @@ impl Census {
         index
     }
 
-    /// At how many paths of the fleet the value of a written key ends up: 0, 1, or 2 for more.
+    /// Counts the paths in the fleet at which the value of a written key ends up: 0, 1, or 2 for
+    /// more.
     pub(super) fn paths_reached(&self, origin: Origin, name: &SmolStr) -> usize {
         self.reached
             .get(&(origin, name.clone()))
             .map_or(0, |index| 2 - usize::from(index.is_some()))
     }
 
-    /// `typed_keys` are top-level keys with a schema, which are right however few nodes have them.
+    /// Finds the rare keys that look like a common one. `typed_keys` are top-level keys with a
+    /// schema, which are right however few nodes have them.
     pub(super) fn near_misses(&self, typed_keys: &[String]) -> Vec<(Error, NodeSet)> {
         // Two keys that are one edit apart share a variant, so no pair of keys need be compared.
         let mut common: HashMap<(usize, String), Vec<CommonKey<'_>>> = HashMap::default();
-        // No line writes a key such as `__reclass__`, so nobody can have meant to.
+        // A key such as `__reclass__` is written on no line, so nobody can have meant to type it.
         let counted =
             self.keys.iter().filter(|(_, it)| it.nodes.len() > 1 && it.origins[0].line > 0);
         let counted = counted.map(|((parent, name), tally)| (*parent, name.as_str(), Some(tally)));
@@ -140,19 +143,20 @@ impl Census {
     }
 }
 
-/// Whoever writes both keys in one file knows that they differ.
+/// Whether the rare key is rare enough to be a slip. It is not if one file writes both, as its
+/// author knows that they differ.
 fn outnumbers(common: &Tally, rare: &Tally) -> bool {
     let (many, few) = (common.nodes.len(), rare.nodes.len());
     let is_beside = |origin: &Origin| common.origins.iter().any(|it| it.file == origin.file);
     many >= 2 * few && (few <= FEW_NODES || many >= 10 * few) && !rare.origins.iter().any(is_beside)
 }
 
-/// In lower case, and without separators.
+/// Returns the key in lower case, and without separators.
 fn folded(key: &str) -> Vec<char> {
     key.chars().filter(|it| !matches!(it, '-' | '_' | ' ')).flat_map(char::to_lowercase).collect()
 }
 
-/// The folded key, and the same without each of its letters.
+/// Returns the folded key, and each variant of it that lacks one letter.
 fn variants(key: &str) -> impl Iterator<Item = String> + use<> {
     let letters = folded(key);
     let count = if letters.len() <= LONGEST_KEY { letters.len() + 1 } else { 0 };
@@ -161,7 +165,8 @@ fn variants(key: &str) -> impl Iterator<Item = String> + use<> {
     })
 }
 
-/// Other capitals or separators, or one slip among the letters of a word that is long enough.
+/// Whether the keys differ only in case or separators, or by one slip in a word that is long
+/// enough.
 fn is_misspelling(rare: &str, common: &str) -> bool {
     if folded(rare) == folded(common) {
         return rare != common;

@@ -21,7 +21,7 @@ use overrides::{Note, Remark};
 #[derive(Default)]
 pub(super) struct Tidy {
     census: Census,
-    /// Each with the line of the other value on its first node.
+    /// Each note, with the line of the other value on its first node, and its nodes.
     notes: IndexMap<Note, (Origin, NodeSet)>,
     /// How many nodes have each file.
     users: HashMap<FileId, usize>,
@@ -29,7 +29,8 @@ pub(super) struct Tidy {
 }
 
 impl Tidy {
-    /// A node that failed has no notes, so no value of its files can be judged on every node.
+    /// Adds one node. A node that failed has no notes, so no value of its files can be judged on
+    /// every node.
     pub(super) fn node(&mut self, index: usize, files: &[Seen], notes: Option<Notes>) {
         self.nodes += 1;
         for file in foldhash::HashSet::from_iter(files.iter().map(|seen| seen.file)) {
@@ -43,7 +44,7 @@ impl Tidy {
         }
     }
 
-    /// `typed_keys` are the top-level keys that have a schema.
+    /// Judges all that was noted. `typed_keys` are the top-level keys that have a schema.
     pub(super) fn findings(
         self,
         typed_keys: &[String],
@@ -85,7 +86,7 @@ impl Tidy {
                 )
             }
             Remark::Overridden => {
-                // That its one user overrides a default says little about the default.
+                // A default that only one node uses and overrides is not called dead.
                 (is_everywhere && paths_reached == 0 && nodes >= self.nodes.min(2)).then_some(())?;
                 (
                     Code::DeadValue,

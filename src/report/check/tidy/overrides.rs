@@ -10,7 +10,7 @@ use crate::value::{Key, Kind, Value};
 
 #[derive(Default)]
 pub(in crate::report::check) struct Notes {
-    /// Each with the line of the other value.
+    /// Each note, with the line of the other value.
     pub(super) found: Vec<(Note, Origin)>,
     /// The data of the classes and of the SLS layer, before references are expanded.
     pub(super) pillars: Vec<Value>,
@@ -31,14 +31,14 @@ pub(super) enum Remark {
         from: &'static str,
         to: &'static str,
     },
-    /// It overrides an equal value.
+    /// The value overrides an equal one.
     Repeats,
     /// Another value overrides it. An equal one does not count, or both would be called needless.
     Overridden,
 }
 
 impl Notes {
-    /// `later` is about to be merged at `path`.
+    /// Notes that `later` is about to be merged at `path`.
     pub(in crate::report::check) fn merge(
         &mut self,
         path: &[Key],
@@ -63,7 +63,8 @@ impl Notes {
         self.referenced.insert(key.into());
     }
 
-    /// `merged` is the node's pillar before expansion, and `pillar` is the result.
+    /// Drops the notes that may be false alarms. `merged` is the node's pillar before expansion,
+    /// and `pillar` is the result.
     pub(in crate::report::check) fn finish(
         &mut self,
         layers: &Layers,
@@ -102,7 +103,8 @@ impl Notes {
         self.found.retain(|(note, _)| note.remark != Remark::Overridden || !is_read(note));
     }
 
-    /// The two layers merge as wholes, which no recorder is told of.
+    /// Compares the classes' data with the SLS layer's. The two merge as wholes, which no recorder
+    /// is told of.
     fn over_sls_layer(
         &mut self,
         path: &mut Vec<SmolStr>,
@@ -132,7 +134,7 @@ impl Notes {
         let is_container = |value: &Value| matches!(value.kind, Kind::Map(_) | Kind::List(_));
         let remark = match (type_of(earlier), type_of(later)) {
             _ if earlier == later => Remark::Repeats,
-            // That is `map-overridden`.
+            // `map-overridden` reports this case.
             _ if earlier.as_map().is_some_and(|map| !map.is_empty()) => return,
             // `tls: false` and `tls: {cert: …}` are two usual forms of one setting.
             _ if is_switch(earlier) && is_container(later) => return,
@@ -142,7 +144,8 @@ impl Notes {
         self.found.push((Note { origin: later.origin, path: path.into(), remark }, earlier.origin));
     }
 
-    /// `later` is what stands at `path` afterwards, and `by` the line that overrides.
+    /// Notes the values that are overridden. `later` is what stands at `path` afterwards, and `by`
+    /// is the line that overrides.
     fn overridden(
         &mut self,
         path: &mut Vec<SmolStr>,
@@ -180,7 +183,8 @@ fn files_beneath(file: FileId, layers: &Layers) -> HashSet<FileId> {
     reached.into_iter().map(|index| document(index).file).collect()
 }
 
-/// `None` for a placeholder, and where the type is not known until later.
+/// Names a value's type, or returns `None` for a placeholder and where the type is not known until
+/// later.
 fn type_of(value: &Value) -> Option<&'static str> {
     match &value.kind {
         Kind::Null | Kind::Secret(_) | Kind::Deferred(_) => None,

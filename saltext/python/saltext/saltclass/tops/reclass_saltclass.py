@@ -23,7 +23,7 @@ def __virtual__() -> str | tuple[bool, str]:
 
 
 def top(**kwargs: Any) -> dict[str, list[str]]:
-    """``{environment: [applications]}``. A failure is a state that cannot exist."""
+    """Returns ``{environment: [applications]}``. A failure becomes a state that cannot exist."""
     try:
         return _reclass.node_top(_host.TopHost(__opts__, kwargs["opts"], kwargs.get("grains")))
     except Exception as error:

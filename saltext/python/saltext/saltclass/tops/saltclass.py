@@ -15,7 +15,7 @@ __opts__: Any
 
 
 def top(**kwargs: Any) -> dict[str, list[str]]:
-    """``{environment: [states]}``. A failure is a state that cannot exist."""
+    """Returns ``{environment: [states]}``. A failure becomes a state that cannot exist."""
     try:
         host = _host.TopHost(__opts__, kwargs["opts"], kwargs.get("grains"))
         return _worker.node_top(host, kwargs["opts"].get("saltenv"))

@@ -43,7 +43,7 @@ fn kind(value: &Jinja) -> Result<&'static str> {
     })
 }
 
-/// `sort`, `min` or `max`, where the keys are all numbers or all strings.
+/// Implements `sort`, `min` and `max`. The keys must be all numbers or all strings.
 fn by_keys(name: &str, keys: Vec<Jinja>, all: Vec<Jinja>) -> Result<Option<Jinja>> {
     let are_ordered = keys.iter().all(is_number) || keys.iter().all(|key| key.as_str().is_some());
     if !are_ordered || !matches!(name, "sort" | "min" | "max") {
@@ -59,7 +59,7 @@ fn by_keys(name: &str, keys: Vec<Jinja>, all: Vec<Jinja>) -> Result<Option<Jinja
     }))
 }
 
-/// `None` if there is no function of that name for these types.
+/// Calls a function on plain values, or returns `None` if none of that name takes these types.
 fn plain(name: &str, values: &[Jinja]) -> Result<Option<Jinja>> {
     let kinds = values.iter().map(kind).collect::<Result<Vec<_>>>()?;
     let (first, last, null) = (&values[0], &values[values.len() - 1], Jinja::from(()));

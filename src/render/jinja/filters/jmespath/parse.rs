@@ -13,7 +13,7 @@ pub(super) enum Node {
     Field(Jinja),
     Index(i64),
     Slice([Option<i64>; 3]),
-    /// The items of a list, with those of the lists among them in their place.
+    /// Replaces each list within a list by its items.
     Flatten,
     Values,
     Filter(Box<Node>),
@@ -22,7 +22,7 @@ pub(super) enum Node {
     Not(Box<Node>),
     /// An expression as an argument, written after `&`.
     Reference(Box<Node>),
-    /// `|`, which stands for `.` too, `||`, `&&` or a comparison.
+    /// A binary operator: `|`, `||`, `&&` or a comparison. A `.` is parsed as `|`.
     Binary(&'static str, Box<[Node; 2]>),
     List(Vec<Node>),
     Dict(Vec<(Jinja, Node)>),
@@ -162,7 +162,7 @@ impl<'a> Parser<'a> {
         self.rest.strip_prefix('*').is_some_and(|it| it.trim_start_matches(SPACES).starts_with(']'))
     }
 
-    /// What follows `[`, `[]` or `[?` and works on a list.
+    /// Parses what follows a `[`, `[]` or `[?` that works on a list.
     fn brackets(&mut self, opening: &str) -> Result<Node> {
         if opening == "[]" {
             return Ok(then(Node::Flatten, self.projection(FLATTEN)?));
@@ -197,7 +197,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// What is done with each item, up to a sign that binds less.
+    /// Parses what is applied to each item, up to a sign that binds less tightly than `power`.
     fn projection(&mut self, power: u8) -> Result<Node> {
         let each = match self.sign() {
             (_, ..=FLATTEN) => Node::Current,
@@ -239,7 +239,7 @@ impl<'a> Parser<'a> {
         self.several("}", entry).map(Node::Dict)
     }
 
-    /// A name, a call or a literal.
+    /// Parses a name, a call or a literal.
     fn atom(&mut self) -> Result<Node> {
         let json = |text: &str| to_jinja(&crate::json::load(text, &LineMap::default(), &limits())?);
         match self.rest.chars().next() {
