@@ -8,6 +8,7 @@ mod common;
 mod api;
 mod layers;
 mod leaks;
+mod links;
 mod manuals;
 mod programs;
 mod schemas;
