@@ -298,8 +298,7 @@ fn the_readme_shows_what_the_commands_print() {
     let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
     crate::transcript::check(&readme);
     // Cargo has built the program already, in the tests' profile.
-    let first =
-        readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
+    let first = readme.lines().find_map(|line| line.strip_prefix("cargo run -- ")).unwrap();
     let arguments = first.split('#').next().unwrap().split_whitespace();
     let pillar = run(saltclass().args(arguments).current_dir(repository())).succeeds().stdout;
     assert!(pillar.contains("password: correct-horse-battery"));
