@@ -204,6 +204,13 @@ fn a_refusal_names_the_grain_and_its_line() {
         ("ports: {{ grains.g|tojson }}", json!({"^": null})),
         ("own: {% include 'classes/' ~ grains.g %}", json!("../print.j2")),
         ("own: {{ grains.g|yaml(False) }}", json!({"a": 1, "states": ["evil"]})),
+        ("own: {{ grains.g }}", json!("{<<: '${ports}'}")),
+        ("own: [{{ grains.g }}]", json!("<<: '${ports}'")),
+        ("own: {{ grains.g }}", json!("[{a: {<<: '${ports}', b: 1}}]")),
+        ("own: { {{ grains.g }}: '${ports}' }", json!("<<")),
+        ("own: { <<: '${ports}', {{ grains.g }}: '${ports}' }", json!("!remove a")),
+        ("ports: {{ grains.g }}", json!("{web: !remove ''}")),
+        ("list: [{{ grains.g }}]", json!("!remove base")),
     ] {
         assert_refused(&class(line), grain, 3);
     }
@@ -215,6 +222,7 @@ fn a_refusal_names_the_grain_and_its_line() {
         ("states: [{{ grains.g }}]", json!("~audit")),
         ("states: [{{ grains.g }}]", json!("^")),
         ("classes: ['role.{{ grains.g }}']", json!([1])),
+        ("states: [{{ grains.g }}]", json!({"match": "pcre"})),
     ] {
         assert_refused(template, grain, 1);
     }
@@ -223,6 +231,27 @@ fn a_refusal_names_the_grain_and_its_line() {
         json!("\", \"b\": \""),
         2,
     );
+}
+
+#[test]
+fn a_grain_gives_no_options_to_a_top_file_or_an_include() {
+    let tree = Tree::new(&[
+        ("top.sls", "base:\n  '*':\n    - {{ grains.top }}\n"),
+        ("first.sls", "include:\n  - {{ grains.included }}\n"),
+        ("second.sls", "a: 1\n"),
+    ]);
+    let inventory = Inventory::open(tree.path()).unwrap();
+    let with = |top: Json, included: Json| {
+        pillar(&inventory, "n", &json!({"top": top, "included": included}))
+    };
+    assert_eq!(with(json!("first"), json!("second")).unwrap(), json!({"a": 1}));
+    for (top, included, place) in [
+        (json!("order: 9"), json!("second"), "top.sls:3"),
+        (json!({"match": "pcre"}), json!("second"), "top.sls:3"),
+        (json!("first"), json!({"second": {"key": "moved"}}), "first.sls:2"),
+    ] {
+        assert_says(&with(top, included).unwrap_err(), &[place, "a map where a name is meant"]);
+    }
 }
 
 #[test]

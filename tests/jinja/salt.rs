@@ -32,6 +32,15 @@ impl Salt for FakeSalt {
         Ok(Answer { result, shared: call.shared.clone() })
     }
 
+    fn filter(&self, name: &str, args: &[Value], kwargs: &Map) -> Result<Value, String> {
+        match name {
+            "which" => Ok(vec![args.to_vec().into(), kwargs.clone().into()].into()),
+            "random_sample" => Ok(args[0].as_list().unwrap().last().cloned().into_iter().collect()),
+            "get_uid" => Err("KeyError: 'x'".into()),
+            _ => Ok(self.0.fetch_add(1, Relaxed).into()),
+        }
+    }
+
     fn option(&self, _: &str) -> Result<Option<Value>, String> {
         Ok(Some(render("{{ 1 + 1 }}", &[]).unwrap().into()))
     }

@@ -119,10 +119,9 @@ impl<'a> Checker<'a> {
         role: Role,
         can_replace: bool,
     ) -> Result<()> {
-        if let (Some(_), Meant::Value(meant)) = (value.as_deferred(), meant) {
-            let mut marked = value.stack().zip(meant.stack());
-            return marked
-                .try_for_each(|(it, meant)| self.value(it.1, Meant::Value(meant.1), role, false));
+        let is_stack = |value: &Value| value.as_deferred().is_some();
+        if is_stack(value) || matches!(meant, Meant::Value(meant) if is_stack(meant)) {
+            return self.stack(value, meant, role);
         }
         let (span, written) = match meant {
             Meant::Inside(span) => (Some(span), None),
@@ -146,6 +145,12 @@ impl<'a> Checker<'a> {
             (Kind::List(_), Some(span)) if is_name && !span.is_data => {
                 let hint = "give a list grain for several names";
                 Err(refusal(&span.grain, "makes a list where one name is meant", hint)
+                    .at(value.origin))
+            }
+            // In a top file or an `include`, a map would give options such as `match` or `key`.
+            (Kind::Map(_), Some(span)) if is_name => {
+                let hint = "a grain may give a name, or a list of names";
+                Err(refusal(&span.grain, "makes a map where a name is meant", hint)
                     .at(value.origin))
             }
             (Kind::List(items), _) => items.iter().enumerate().try_for_each(|(index, item)| {
@@ -182,6 +187,31 @@ impl<'a> Checker<'a> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Each `<<: ${a}` and `!remove` must be one that the author wrote.
+    fn stack(&mut self, value: &Value, meant: Meant<'a>, role: Role) -> Result<()> {
+        let modes = |value: &Value| Vec::from_iter(value.stack().map(|(mode, _)| mode));
+        let span = match meant {
+            Meant::Value(meant) if modes(value) == modes(meant) => {
+                return value.stack().zip(meant.stack()).try_for_each(|(it, meant)| {
+                    self.value(it.1, Meant::Value(meant.1), role, false)
+                });
+            }
+            Meant::Value(meant) => self.first_span_in(meant),
+            Meant::Inside(span) => Some(span),
+        };
+        let grain = span.map_or("a grain", |span| &span.grain);
+        let hint = "leave the key `<<` out of the grain, or write it in the file";
+        Err(refusal(grain, "makes or changes a `<<` or `!remove`", hint).at(value.origin))
+    }
+
+    /// The grain that gave this value, or else one of its keys.
+    fn first_span_in(&self, meant: &'a Value) -> Option<&'a Span> {
+        let maps = meant.stack().filter_map(|(_, part)| part.as_map());
+        let keys = maps.flat_map(Map::iter).map(|(key, _)| key);
+        let mut texts = [meant].into_iter().chain(keys).filter_map(Value::as_str);
+        texts.find_map(|text| self.spans.first_in(text))
     }
 
     fn child(

@@ -68,7 +68,7 @@ pub(super) fn check(
         refusal(&span.grain, "does not stay inside the value that it is printed in", hint)
             .at(lines.at(start))
     };
-    let flavor = if syntax == Syntax::Data { Flavor::Salt } else { Flavor::Saltclass };
+    let flavor = if let Syntax::Class(_) = syntax { Flavor::Saltclass } else { Flavor::Salt };
     let meant = yaml::load_as(flavor, stand_in, &LineMap::default(), limits).map(|it| it.0);
     let (data, meant) = match (loaded, meant) {
         // The file is broken whatever the grains are.
