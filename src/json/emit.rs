@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::string::write_string;
-use crate::value::{Kind, Value, View, python_float};
+use crate::value::{Gap, Kind, Printed, Stencil, Value, View, python_float};
 
 /// Deeper data goes on one line, or its indentation could be a hundred times its size.
 const MOST_INDENTS: usize = 30;
@@ -24,6 +24,10 @@ pub(crate) fn to_pretty_string(value: &Value) -> String {
 fn to_string<const PRETTY: bool>(value: &Value) -> String {
     let mut out = Vec::new();
     write_value::<PRETTY>(&mut out, value, 0);
+    into_string(out)
+}
+
+fn into_string(out: Vec<u8>) -> String {
     String::from_utf8(out).expect("only whole strings and ASCII are written")
 }
 
@@ -40,12 +44,46 @@ fn write_value<const PRETTY: bool>(out: &mut Vec<u8>, value: &Value, depth: usiz
         Kind::List(_) | Kind::Map(_) if PRETTY && depth < MOST_INDENTS => {
             write_container::<true>(out, value, depth);
         }
+        Kind::Map(map) if let Some((stencil, fills)) = map.as_stenciled() => {
+            write_stenciled(out, stencil, fills);
+        }
         Kind::List(_) | Kind::Map(_) => write_container::<false>(out, value, depth),
         _ => write_scalar::<PRETTY>(out, value),
     }
 }
 
+fn write_stenciled(out: &mut Vec<u8>, stencil: &Stencil, fills: &[Value]) {
+    let printed = stencil.json.get_or_init(|| {
+        let (mut text, mut gaps) = (Vec::new(), Vec::new());
+        write_with_gaps(&mut text, &stencil.pattern.clone().into(), &mut gaps);
+        Printed { text: into_string(text).into(), gaps: gaps.into(), indent: 0 }
+    });
+    let copy = |out: &mut Vec<u8>, text: &str| out.extend_from_slice(text.as_bytes());
+    printed.write(out, fills, copy, |out, fill, _| write_compact(out, fill));
+}
+
+fn write_with_gaps(out: &mut Vec<u8>, value: &Value, gaps: &mut Vec<Gap>) {
+    match value.kind {
+        Kind::List(_) | Kind::Map(_) => {
+            write_children::<false>(out, value, 0, |out, child| write_with_gaps(out, child, gaps));
+        }
+        _ if value.has_references() => gaps.push(Gap { at: out.len(), ..Gap::default() }),
+        _ => write_compact(out, value),
+    }
+}
+
 fn write_container<const PRETTY: bool>(out: &mut Vec<u8>, container: &Value, depth: usize) {
+    let write_child = |out: &mut _, child: &_| write_value::<PRETTY>(out, child, depth + 1);
+    write_children::<PRETTY>(out, container, depth, write_child);
+}
+
+#[inline(always)]
+fn write_children<const PRETTY: bool>(
+    out: &mut Vec<u8>,
+    container: &Value,
+    depth: usize,
+    mut write_child: impl FnMut(&mut Vec<u8>, &Value),
+) {
     let new_line = |out: &mut Vec<u8>, depth: usize| {
         if PRETTY {
             out.push(b'\n');
@@ -65,7 +103,7 @@ fn write_container<const PRETTY: bool>(out: &mut Vec<u8>, container: &Value, dep
             }
             out.extend_from_slice(if PRETTY { b": " } else { b":" });
         }
-        write_value::<PRETTY>(out, child, depth + 1);
+        write_child(out, child);
         out.push(b',');
     }
     if !children.is_empty() {

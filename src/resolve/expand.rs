@@ -34,30 +34,12 @@ pub(super) fn expand(
     recorder: &mut impl Recorder,
     warnings: &mut Vec<Error>,
 ) -> Result<Value> {
-    let kept = Kept::default();
-    let mut expander = Expander {
-        root: pillar,
-        asker,
-        kept: &kept,
-        limits: &tree.limits(),
-        dialect: &tree.dialect,
-        recorder,
-        warnings,
-        expanded: HashMap::with_capacity_and_hasher(64, Default::default()),
-        targets: HashMap::default(),
-        settled: HashMap::default(),
-        open_stacks: 0,
-        overwritten: None,
-        following: Vec::new(),
-        longest_chain: 0,
-        text_bytes: 0,
-        spare: String::new(),
-    };
-    expander.value(value)
+    let (kept, limits) = (Kept::default(), tree.limits());
+    Expander::new(pillar, asker, &kept, &limits, &tree.dialect, recorder, warnings).value(value)
 }
 
 pub(super) struct Expander<'a, R> {
-    root: &'a Value,
+    pub root: &'a Value,
     asker: Option<&'a Asker<'a>>,
     /// Where to keep the next answer or merged value that a path may pass through.
     pub kept: &'a Kept,
@@ -80,6 +62,8 @@ pub(super) struct Expander<'a, R> {
     text_bytes: u64,
     /// A buffer to build the next string in.
     spare: String,
+    /// Whether `root` is only one key of the pillar, so that what it lacks may well exist.
+    pub is_trial: bool,
 }
 
 /// By the value's address.
@@ -93,6 +77,47 @@ pub(super) enum Progress<T> {
 }
 
 impl<'a, R: Recorder> Expander<'a, R> {
+    pub(super) fn new(
+        root: &'a Value,
+        asker: Option<&'a Asker<'a>>,
+        kept: &'a Kept,
+        limits: &'a Limits,
+        dialect: &'a Dialect,
+        recorder: &'a mut R,
+        warnings: &'a mut Vec<Error>,
+    ) -> Self {
+        Expander {
+            root,
+            asker,
+            kept,
+            limits,
+            dialect,
+            recorder,
+            warnings,
+            expanded: HashMap::with_capacity_and_hasher(64, Default::default()),
+            targets: HashMap::default(),
+            settled: HashMap::default(),
+            open_stacks: 0,
+            overwritten: None,
+            following: Vec::new(),
+            longest_chain: 0,
+            text_bytes: 0,
+            spare: String::new(),
+            is_trial: false,
+        }
+    }
+
+    /// Whether the value at hand was reached from the root, and not through a reference or a stack.
+    pub(super) fn walks_from_root(&self) -> bool {
+        self.following.is_empty() && self.open_stacks == 0
+    }
+
+    /// Expands a value if it can, and stays usable if it cannot.
+    pub(super) fn attempt(&mut self, value: &'a Value) -> Option<Value> {
+        self.following.clear();
+        self.value(value).ok()
+    }
+
     #[inline(always)]
     pub(super) fn value(&mut self, value: &'a Value) -> Result<Value> {
         if !value.has_references() {
@@ -130,7 +155,10 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 Ok(expanded) => expanded,
                 Err(error) => self.forgive(error.at(origin)).map(|()| Value::default())?,
             },
-            Kind::Map(map) => map.expand_values(|child| self.value(child))?.into(),
+            Kind::Map(map) => match self.through_stencil(map)? {
+                Some(filled) => filled.into(),
+                None => map.expand_values(|child| self.value(child))?.into(),
+            },
             _ => value.map_children(|child| self.value(child))?,
         };
         self.limits
@@ -254,6 +282,9 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 self.recorder.step(link.reference, &name);
                 here = child;
                 continue;
+            }
+            if self.is_trial {
+                return Err(Error::new(Code::DanglingReference, ""));
             }
             // What a nested reference gave is one key if there is such a key, and else a path.
             for name in name.split(':') {

@@ -15,6 +15,7 @@ mod reclass;
 mod recorder;
 mod settle;
 mod sls;
+mod stencils;
 
 use std::path::Path;
 use std::sync::Arc;

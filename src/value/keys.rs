@@ -55,6 +55,14 @@ impl Keys {
     }
 
     #[inline]
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Keys::Few(keys) => keys.len(),
+            Keys::Many(keys) => keys.len(),
+        }
+    }
+
+    #[inline]
     pub(super) fn get(&self, index: usize) -> &Key {
         match self {
             Keys::Few(keys) => &keys[index],

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::keys::{Keys, Repeated};
+use super::stencil::{Filled, Stencil, StencilSlot};
 use super::{Key, Summary, Value};
 use crate::error::{Code, Error, quoted};
 
@@ -16,19 +17,39 @@ pub struct Map(Arc<Entries>);
 #[derive(Clone)]
 struct Entries {
     keys: Keys,
-    values: Vec<Value>,
-    /// Of the values alone.
+    values: Values,
+    /// The size of the values, without the keys.
     summary: Summary,
     key_bytes: u64,
     has_typed_keys: bool,
     replaces: bool,
+    stencil: StencilSlot,
+}
+
+#[derive(Clone)]
+enum Values {
+    Built(Vec<Value>),
+    Filled(Box<Filled>),
+}
+
+impl Values {
+    #[inline]
+    fn make_mut(&mut self) -> &mut Vec<Value> {
+        if let Values::Filled(filled) = self {
+            *self = Values::Built(filled.values().to_vec());
+        }
+        match self {
+            Values::Built(values) => values,
+            Values::Filled(_) => unreachable!("it was just built"),
+        }
+    }
 }
 
 impl Map {
     /// The value of a string key.
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.keys.position(key).map(|index| &self.0.values[index])
+        self.0.keys.position(key).map(|index| &self.values()[index])
     }
 
     /// Keys and values, in order.
@@ -38,12 +59,12 @@ impl Map {
 
     /// The number of entries.
     pub fn len(&self) -> usize {
-        self.0.values.len()
+        self.0.keys.len()
     }
 
     /// Whether there are no entries.
     pub fn is_empty(&self) -> bool {
-        self.0.values.is_empty()
+        self.len() == 0
     }
 
     pub(crate) fn with_capacity(capacity: usize) -> Self {
@@ -51,9 +72,10 @@ impl Map {
             keys: Keys::with_capacity(capacity),
             key_bytes: 0,
             has_typed_keys: false,
-            values: Vec::with_capacity(capacity),
+            values: Values::Built(Vec::with_capacity(capacity)),
             summary: Summary::CONTAINER,
             replaces: false,
+            stencil: StencilSlot::default(),
         }))
     }
 
@@ -74,22 +96,28 @@ impl Map {
             key_bytes += keys.get(index).0.summary().bytes;
             has_typed_keys |= keys.get(index).is_typed();
         }
-        let replaces = false;
-        Ok(Map(Arc::new(Entries { keys, values, summary, key_bytes, has_typed_keys, replaces })))
+        let (values, replaces, stencil) = (Values::Built(values), false, StencilSlot::default());
+        let entries =
+            Entries { keys, values, summary, key_bytes, has_typed_keys, replaces, stencil };
+        Ok(Map(Arc::new(entries)))
     }
 
     pub(crate) fn entries(&self) -> impl ExactSizeIterator<Item = (&Key, &Value)> {
         let keys = &self.0.keys;
-        self.0.values.iter().enumerate().map(|(index, value)| (keys.get(index), value))
+        self.values().iter().enumerate().map(|(index, value)| (keys.get(index), value))
     }
 
     pub(crate) fn entry_at(&self, index: usize) -> Option<(&Value, &Value)> {
-        let value = self.0.values.get(index)?;
+        let value = self.values().get(index)?;
         Some((&self.0.keys.get(index).0, value))
     }
 
+    #[inline]
     pub(crate) fn values(&self) -> &[Value] {
-        &self.0.values
+        match &self.0.values {
+            Values::Built(values) => values,
+            Values::Filled(filled) => filled.values(),
+        }
     }
 
     /// The keys that are strings, for "did you mean".
@@ -102,7 +130,7 @@ impl Map {
     }
 
     pub(crate) fn get_key(&self, key: &Key) -> Option<&Value> {
-        self.position(key).map(|index| &self.0.values[index])
+        self.position(key).map(|index| &self.values()[index])
     }
 
     #[inline]
@@ -136,7 +164,7 @@ impl Map {
     }
 
     pub(crate) fn replacing(mut self) -> Self {
-        Arc::make_mut(&mut self.0).replaces = true;
+        self.entries_mut().replaces = true;
         self
     }
 
@@ -151,27 +179,56 @@ impl Map {
 
     /// Adds a key that is known to be new.
     pub(crate) fn push(&mut self, key: Key, value: Value) {
-        let entries = Arc::make_mut(&mut self.0);
+        let entries = self.entries_mut();
         entries.key_bytes += key.0.summary().bytes;
         entries.has_typed_keys |= key.is_typed();
         entries.keys.push(key);
         entries.summary.add_child(value.summary());
-        entries.values.push(value);
+        entries.values.make_mut().push(value);
     }
 
     /// Like `push`, but the key comes first.
     pub(crate) fn push_front(&mut self, key: Key, value: Value) {
         self.push(key, value);
-        let entries = Arc::make_mut(&mut self.0);
+        let entries = self.entries_mut();
         entries.keys.move_last_to_front();
-        entries.values.rotate_right(1);
+        entries.values.make_mut().rotate_right(1);
     }
 
     pub(crate) fn update(&mut self, index: usize, change: impl FnOnce(&mut Value)) {
-        let Entries { values, summary, .. } = Arc::make_mut(&mut self.0);
-        summary.remove_child(values[index].summary());
-        change(&mut values[index]);
-        summary.add_child(values[index].summary());
+        let Entries { values, summary, .. } = self.entries_mut();
+        let value = &mut values.make_mut()[index];
+        summary.remove_child(value.summary());
+        change(value);
+        summary.add_child(value.summary());
+    }
+
+    #[inline]
+    fn entries_mut(&mut self) -> &mut Entries {
+        let entries = Arc::make_mut(&mut self.0);
+        entries.stencil.clear();
+        entries
+    }
+
+    /// This map's stencil, if it suits one and has been asked for one before.
+    #[inline]
+    pub(crate) fn stencil(&self, make: impl FnOnce() -> Stencil) -> Option<&Arc<Stencil>> {
+        Stencil::suits(self.summary()).then(|| self.0.stencil.get(make))?
+    }
+
+    /// The stencil to print this map from, and the values for its holes.
+    #[inline]
+    pub(crate) fn as_stenciled(&self) -> Option<(&Stencil, &[Value])> {
+        match &self.0.values {
+            Values::Filled(filled) => Some((&filled.stencil, &filled.fills)),
+            Values::Built(_) if self.0.summary.has_references => None,
+            Values::Built(_) => Some((self.stencil(|| Stencil::new(self.unshared(), None))?, &[])),
+        }
+    }
+
+    /// A copy that this map's own stencil can hold without a cycle of owners.
+    pub(crate) fn unshared(&self) -> Map {
+        Map(Arc::new(Entries::clone(&self.0)))
     }
 
     pub(crate) fn map_values<'a, E>(
@@ -185,7 +242,7 @@ impl Map {
             summary.add_child(value.summary());
             values.push(value);
         }
-        Ok(self.with_values(values, summary))
+        Ok(self.with_values(Values::Built(values), summary))
     }
 
     /// Like `map_values` for the values that have references, which `expand` takes out.
@@ -210,12 +267,20 @@ impl Map {
                 summary.add_child(slot.summary());
             }
         }
-        Ok(self.with_values(values, summary))
+        Ok(self.with_values(Values::Built(values), summary))
     }
 
-    fn with_values(&self, values: Vec<Value>, summary: Summary) -> Map {
-        let keys = self.0.keys.clone();
-        Map(Arc::new(Entries { keys, values, summary, replaces: false, ..*self.0 }))
+    /// `summary` counts the keys too.
+    #[inline]
+    pub(super) fn with_filled(&self, filled: Filled, summary: Summary) -> Map {
+        let summary = Summary { bytes: summary.bytes - self.0.key_bytes, ..summary };
+        self.with_values(Values::Filled(filled.into()), summary)
+    }
+
+    #[inline]
+    fn with_values(&self, values: Values, summary: Summary) -> Map {
+        let (keys, stencil) = (self.0.keys.clone(), StencilSlot::default());
+        Map(Arc::new(Entries { keys, values, summary, replaces: false, stencil, ..*self.0 }))
     }
 
     pub(crate) fn from_entries<K: Into<Key>>(

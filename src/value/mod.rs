@@ -18,6 +18,7 @@ mod print;
 mod query;
 mod reference;
 mod secret;
+mod stencil;
 mod twins;
 mod walk;
 
@@ -35,6 +36,7 @@ pub(crate) use print::{is_printable, python_float, write_python_bytes, write_pyt
 pub(crate) use query::{Operand, QUERY_KEYWORDS, Query, QueryGrammar, query_in_text};
 pub(crate) use reference::{Part, Reference, Step, Unexpanded};
 pub(crate) use secret::{Joined, Plaintext, REDACTED, Scheme, Sealed, Secret};
+pub(crate) use stencil::{Gap, Printed, Stencil};
 pub(crate) use walk::Rewritten;
 
 /// A piece of pillar data, cheap to clone.

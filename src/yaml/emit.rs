@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::common::{LONGEST_SIMPLE_KEY, is_printable};
 use super::scalar;
-use crate::value::{Value, View, python_float};
+use crate::value::{Gap, Kind, Map, Printed, Value, View, python_float};
 
 /// Deeper data goes on one line, or its indentation could be a hundred times its size.
 const DEEPEST_INDENT: usize = 60;
@@ -25,6 +25,11 @@ impl Value {
 
 /// One entry of a map whose keys stand at `indent`. The caller has indented the first line.
 pub(crate) fn write_entry(out: &mut String, key: &Value, value: &Value, indent: usize) {
+    write_key(out, key, indent);
+    write_child(out, value, indent, true);
+}
+
+fn write_key(out: &mut String, key: &Value, indent: usize) {
     let start = out.len();
     write_inline(out, key);
     if out.len() - start > LONGEST_SIMPLE_KEY {
@@ -32,13 +37,27 @@ pub(crate) fn write_entry(out: &mut String, key: &Value, value: &Value, indent: 
         out.push('\n');
         pad(out, indent);
     }
-    if value.children().is_empty() {
-        out.push_str(": ");
-    } else {
+}
+
+/// Writes what follows a key or a dash that stands at `indent`.
+fn write_child(out: &mut String, value: &Value, indent: usize, follows_key: bool) {
+    write_separator(out, value, indent, follows_key);
+    write_node(out, value, indent + 2);
+}
+
+fn write_separator(out: &mut String, value: &Value, indent: usize, follows_key: bool) {
+    if !follows_key {
+        out.push(' ');
+    } else if has_children(value) {
         out.push_str(":\n");
         pad(out, indent + 2);
+    } else {
+        out.push_str(": ");
     }
-    write_node(out, value, indent + 2);
+}
+
+fn has_children(value: &Value) -> bool {
+    matches!(value.kind, Kind::List(_) | Kind::Map(_)) && !value.is_empty()
 }
 
 /// Starts where the output stands, continues at `indent`, and ends its last line.
@@ -48,25 +67,64 @@ fn write_node(out: &mut String, value: &Value, indent: usize) {
             write_flow(out, value);
             out.push('\n');
         }
-        View::Map(map) if !map.is_empty() => {
-            for (index, (key, value)) in map.iter().enumerate() {
-                pad(out, if index > 0 { indent } else { 0 });
-                write_entry(out, key, value, indent);
-            }
+        View::Map(map) if let Some((printed, fills)) = printed_stencil(map, indent) => {
+            let fill = |out: &mut _, fill: &_, gap: &Gap| {
+                write_child(out, fill, gap.indent, gap.follows_key);
+            };
+            printed.write(out, fills, String::push_str, fill);
         }
-        View::List(items) if !items.is_empty() => {
-            for (index, item) in items.iter().enumerate() {
-                pad(out, if index > 0 { indent } else { 0 });
-                out.push_str("- ");
-                write_node(out, item, indent + 2);
-            }
-        }
+        _ if has_children(value) => write_children(out, value, indent, write_child),
         View::Str(text) if suits_block(text) => write_block(out, text, indent.max(2)),
         _ => {
             write_inline(out, value);
             out.push('\n');
         }
     }
+}
+
+#[inline(always)]
+fn write_children(
+    out: &mut String,
+    container: &Value,
+    indent: usize,
+    mut write_child: impl FnMut(&mut String, &Value, usize, bool),
+) {
+    let mut keys = container.as_map().map(|map| map.iter());
+    for (index, child) in container.children().iter().enumerate() {
+        pad(out, if index > 0 { indent } else { 0 });
+        match keys.as_mut().and_then(Iterator::next) {
+            Some((key, _)) => write_key(out, key, indent),
+            None => out.push('-'),
+        }
+        write_child(out, child, indent, keys.is_some());
+    }
+}
+
+/// A stencil is printed at the first indentation that it is needed at, and serves only there.
+fn printed_stencil(map: &Map, indent: usize) -> Option<(&Printed, &[Value])> {
+    let (stencil, fills) = map.as_stenciled()?;
+    if indent + 2 * map.summary().depth as usize > DEEPEST_INDENT {
+        return None;
+    }
+    let printed = stencil.yaml.get_or_init(|| {
+        let (mut text, mut gaps) = (String::new(), Vec::new());
+        write_with_gaps(&mut text, &stencil.pattern.clone().into(), indent, &mut gaps);
+        Printed { text: text.into(), gaps: gaps.into(), indent }
+    });
+    (printed.indent == indent).then_some((printed, fills))
+}
+
+fn write_with_gaps(out: &mut String, container: &Value, indent: usize, gaps: &mut Vec<Gap>) {
+    write_children(out, container, indent, |out, child, indent, follows_key| {
+        if has_children(child) {
+            write_separator(out, child, indent, follows_key);
+            write_with_gaps(out, child, indent + 2, gaps);
+        } else if child.has_references() {
+            gaps.push(Gap { at: out.len(), indent, follows_key });
+        } else {
+            write_child(out, child, indent, follows_key);
+        }
+    });
 }
 
 fn write_flow(out: &mut String, value: &Value) {

@@ -16,3 +16,4 @@ mod pillarenvs;
 mod properties;
 mod questions;
 mod settings;
+mod stencils;
