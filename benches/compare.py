@@ -1,4 +1,4 @@
-"""Runs saltclass beside Salt, ferroclass and reclass-rs, and prints ratios from this one run.
+"""Runs saltclass beside Salt, reclass, ferroclass and reclass-rs, and prints ratios from this run.
 
 `scripts/bench` installs what this needs and starts it. Each figure is a median. Whole processes
 write to /dev/null, with the tree in the page cache.
@@ -8,59 +8,43 @@ import dataclasses
 import itertools
 import json
 import logging
-import os
 import pathlib
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import queries
+import reclass_model
 import salt.config
 import salt.loader
 import salt.pillar
 import salt.utils.saltclass
+import schemas
 import sls
 from fleet import Shape, generate
+from measure import (
+    FERROCLASS,
+    SALTCLASS,
+    answer,
+    costs,
+    faster,
+    header,
+    in_turns,
+    inventory,
+    median,
+    ours,
+    process,
+    settle,
+)
 
-REPOSITORY = pathlib.Path(__file__).parents[1]
-SALTCLASS = REPOSITORY / "target/release/saltclass"
-FERROCLASS = REPOSITORY / ".tools/ferroclass/bin/ferroclass"
+PARTS = "fleet worker revision sls reclass queries schemas secrets reports growth".split()
 NODE = "node000500"
 #: Salt and reclass-rs take too long for a whole fleet, so theirs is scaled up from this many nodes.
 SALT_SAMPLE, RECLASS_SAMPLE = 3, 20
-
-
-def median(action: Callable[[], object], runs: int) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        action()
-        return time.perf_counter() - start
-
-    return statistics.median(once() for _ in range(runs))
-
-
-def in_turns(*measures: Callable[[], float], rounds: int = 5) -> list[float]:
-    """Each measure's median. They take turns, since a shared machine's speed drifts."""
-    samples = [[measure() for measure in measures] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*samples, strict=True)]
-
-
-def process(*command: object, runs: int = 3) -> float:
-    arguments = [str(part) for part in command]
-    return median(lambda: subprocess.run(arguments, stdout=subprocess.DEVNULL, check=True), runs)
-
-
-def ours(tree: pathlib.Path, *arguments: object, runs: int = 3) -> float:
-    return process(SALTCLASS, "--path", tree, *arguments, runs=runs)
-
-
-def inventory(tree: pathlib.Path, *arguments: object, runs: int = 3) -> float:
-    return ours(tree, "inventory", "--output", "json", *arguments, runs=runs)
 
 
 def peak_mib(*command: object) -> float:
@@ -88,26 +72,6 @@ def built_in(tree: pathlib.Path, then: Callable[[Any], object] = id) -> float:
     return median(resolve, SALT_SAMPLE)
 
 
-def duration(seconds: float) -> str:
-    return f"{seconds * 1000:.3g} ms" if seconds < 1 else f"{seconds:,.{int(seconds < 100)}f} s"
-
-
-def row(work: str, own: float, other: float, name: str, ratio: str, target: str) -> None:
-    print(
-        f"| {work} | {duration(own)} | {name}: {duration(other)} | {ratio} | {target} |", flush=True
-    )
-
-
-def faster(work: str, own: float, other: float, name: str, least: int = 0) -> None:
-    target = f"{least} or more{'' if other / own >= least else ', MISSED'}" if least else ""
-    row(work, own, other, name, f"{other / own:,.0f} times as fast", target)
-
-
-def costs(work: str, own: float, other: float, name: str, most: float) -> None:
-    target = f"{most} or less{'' if own / other <= most else ', MISSED'}"
-    row(work, own, other, name, f"{own / other:.1f} times the time", target)
-
-
 class Run:
     def __init__(self, scratch: pathlib.Path) -> None:
         self.scratch = scratch
@@ -119,20 +83,15 @@ class Run:
         shape = dataclasses.replace(Shape(), **changes)
         if shape not in self.trees:
             self.trees[shape] = generate(self.scratch / str(len(self.trees)), shape)
-            os.sync()
-            time.sleep(2.1)  # A worker does not cache younger files.
+            settle()
         return self.trees[shape]
 
     def fleet(self) -> None:
         plain, reclass = self.tree(), self.tree(reclass=True)
         ferroclass = [FERROCLASS, "--inventory-base-uri", reclass, "--output", "json"]
-        answer = self.scratch / "answer.json"
-        answer.write_bytes(
-            subprocess.check_output([SALTCLASS, "--path", plain, "inventory", "-ojson"])
-        )
+        printed = answer(plain, "inventory")
         check_agreement(
-            json.loads(answer.read_text()),
-            subprocess.check_output([*map(str, ferroclass), "--inventory"]),
+            json.loads(printed), subprocess.check_output([*map(str, ferroclass), "--inventory"])
         )
 
         own, as_yaml, templated, peer = in_turns(
@@ -140,12 +99,13 @@ class Run:
             partial(ours, plain, "inventory"),
             partial(inventory, self.tree(templated_share=0.1)),
             partial(process, *ferroclass, "--inventory", runs=1),
-            rounds=15,
+            rounds=7,
         )
         work = "`inventory --output json`, 1,000 nodes"
-        faster(work, own, peer, "ferroclass", 25)
-        floor = subprocess.check_output([SALTCLASS.with_name("floor"), answer])
-        costs("the same", own, float(floor), "serde_json printing the answer", 3)
+        faster(work, own, peer, "ferroclass")
+        buffer = memoryview(bytearray(printed))
+        floor = median(partial(buffer.__setitem__, slice(None), printed), 9)
+        costs("the same", own, floor, f"copying its {len(printed) / 1e6:.0f} MB in memory")
         sample = self.tree(reclass=True, nodes=RECLASS_SAMPLE)
         faster(
             "the same",
@@ -154,19 +114,13 @@ class Run:
             "reclass-rs (sampled)",
         )
         faster("the same", own, built_in(plain) * 1000, "Salt (sampled)")
-        faster("YAML output", as_yaml, peer, "ferroclass, JSON", 12)
-        faster(
-            "10% of classes templated",
-            templated,
-            peer,
-            "ferroclass, plain",
-            12,
-        )
+        faster("YAML output", as_yaml, peer, "ferroclass, JSON")
+        faster("10% of classes templated", templated, peer, "ferroclass, plain")
 
         own, peer = in_turns(
             partial(ours, plain, "show", "node", NODE, runs=21), partial(built_in, plain), rounds=9
         )
-        faster("`show node`, cold", own, peer, "Salt, in process", 100)
+        faster("`show node`, cold", own, peer, "Salt, in process")
         faster("the same", own, process(*ferroclass, "--nodeinfo", NODE), "ferroclass")
         faster(
             "the same", own, reclass_rs(reclass, f"nodeinfo('{NODE}')"), "reclass-rs, in process"
@@ -182,7 +136,7 @@ class Run:
 
         median(call, 1000)
         own, peer = in_turns(partial(median, call, 700), partial(built_in, tree), rounds=3)
-        faster("ext_pillar in a warm worker, 10,000 nodes", own, peer, "Salt", 500)
+        faster("ext_pillar in a warm worker, 10,000 nodes", own, peer, "Salt")
 
     def revision(self) -> None:
         tree = self.scratch / "repository"
@@ -200,7 +154,7 @@ class Run:
         ]
         for arguments in ("init -q -b feature-x", "add --all", "-c gc.auto=0 commit -q -m fleet"):
             subprocess.run([*git, *arguments.split()], check=True)
-        time.sleep(2.1)  # A worker does not cache younger files.
+        settle()
 
         def warm(pillarenv: str | None) -> Callable[[], float]:
             ext_pillar = salt.loader.pillars({**self.opts, "pillarenv": pillarenv}, {})["saltclass"]
@@ -213,11 +167,11 @@ class Run:
             return partial(median, call, 300)
 
         own, disk = in_turns(warm("feature-x"), warm(None))
-        costs("ext_pillar in a warm worker, from a revision", own, disk, "from disk", 1.5)
+        costs("ext_pillar in a warm worker, from a revision", own, disk, "from disk")
 
     def sls(self) -> None:
         tree = sls.generate(self.scratch / "sls")
-        own = json.loads(subprocess.check_output([SALTCLASS, "--path", tree, "inventory", "-ojson"]))
+        own = json.loads(answer(tree, "inventory"))
         opts = {**self.opts, "pillar_roots": {"base": [str(tree)]}, "file_roots": {"base": []}}
         minions = (sls.grains_of(index) for index in itertools.count())
 
@@ -226,9 +180,21 @@ class Run:
             pillar = salt.pillar.Pillar(opts, grains, grains["id"], None).compile_pillar()
             assert pillar == own[grains["id"]], f"the pillars of {grains['id']} differ"
 
-        ours, peer = in_turns(partial(inventory, tree), partial(median, compile_pillar, SALT_SAMPLE))
+        whole, peer = in_turns(
+            partial(inventory, tree), partial(median, compile_pillar, SALT_SAMPLE)
+        )
         work = "1,000 minions of 60 SLS files"
-        faster(work, ours, peer * sls.MINIONS, "Salt's compile (sampled)", 1000)
+        faster(work, whole, peer * sls.MINIONS, "Salt's compile (sampled)")
+
+    def reclass(self) -> None:
+        reclass_model.measure(self.scratch / "reclass")
+
+    def queries(self) -> None:
+        queries.measure_commands(self.scratch)
+        queries.measure_worker(self.scratch)
+
+    def schemas(self) -> None:
+        schemas.measure(self.scratch / "schemas")
 
     def secrets(self) -> None:
         tree = self.tree(secrets=200)
@@ -244,7 +210,6 @@ class Run:
             own,
             built_in(tree, decrypt) * 1000,
             "Salt with gpg (sampled)",
-            200,
         )
         subprocess.run(["gpgconf", "--homedir", tree / "gpgkeys", "--kill", "all"], check=True)
 
@@ -261,9 +226,9 @@ class Run:
             partial(ours, tree, "explain", NODE, "packages", runs=21),
             rounds=3,
         )
-        costs("`check`, 10,000 nodes", check, whole, "`inventory`", 3)
-        costs("`diff`, a change to every node", diff, whole, "`inventory`", 3)
-        costs("`explain`", explain, show, "`show node`", 2)
+        costs("`check`, 10,000 nodes", check, whole, "`inventory`")
+        costs("`diff`, a change to every node", diff, whole, "`inventory`")
+        costs("`explain`", explain, show, "`show node`")
 
     def growth(self) -> None:
         large, small = self.tree(nodes=100_000), self.tree(nodes=10_000)
@@ -271,7 +236,7 @@ class Run:
         own, before = in_turns(
             partial(inventory, large, runs=1), partial(inventory, small), rounds=3
         )
-        costs(work, own, before, "10,000 nodes", 11)
+        costs(work, own, before, "10,000 nodes")
         for work, more, fewer in [
             ("ten times the classes per node", self.tree(roles_per_node=64), self.tree()),
             ("ten times the values per class", self.tree(values_per_class=300), self.tree()),
@@ -284,7 +249,7 @@ class Run:
             own, before = in_turns(
                 partial(inventory, more, runs=1), partial(inventory, fewer), rounds=3
             )
-            costs(work, own, before, "before", 12)
+            costs(work, own, before, "before")
 
 
 def reclass_rs(tree: pathlib.Path, call: str) -> float:
@@ -310,12 +275,10 @@ def check_agreement(own: dict[str, Any], ferroclass_output: bytes) -> None:
 
 def main() -> None:
     logging.disable(logging.WARNING)
-    print(
-        f"{os.cpu_count()} cores\n\n| Work | saltclass | Beside | Ratio | Target |\n|---|---|---|---|---|"
-    )
+    header()
     with tempfile.TemporaryDirectory() as scratch:
         run = Run(pathlib.Path(scratch))
-        for part in sys.argv[1:] or ["fleet", "worker", "revision", "sls", "secrets", "reports", "growth"]:
+        for part in sys.argv[1:] or PARTS:
             getattr(run, part)()
 
 

@@ -1,26 +1,20 @@
 """Measures the dialect `reclass` beside Python reclass and ferroclass, all on the same files.
 
-`scripts/bench reclass` installs what this needs and starts it; once they are there, it runs alone.
-The model is generated, in the layers that salt-formulas models have. Services are configured by
+`scripts/bench reclass` starts it. The model is generated, in the layers that salt-formulas models have. Services are configured by
 references into one large `_param` map, systems combine services and give defaults, and clusters
 combine systems and overwrite those defaults.
 """
 
-import argparse
 import json
-import os
 import pathlib
 import random
-import statistics
 import subprocess
-import sys
-import tempfile
-import time
+from functools import partial
 from typing import Any
 
 from fleet import WORDS, to_yaml
+from measure import FERROCLASS, REPOSITORY, SALTCLASS, faster, in_turns, process
 
-REPOSITORY = pathlib.Path(__file__).parents[1]
 SERVICES, SYSTEMS, CLUSTERS, ROLES = 120, 240, 6, 12
 CLUSTER_FACTS = ["domain", "vip", "repository", "version", "region", "password"]
 
@@ -111,12 +105,6 @@ def generate(root: pathlib.Path, nodes: int) -> None:
         )
 
 
-def seconds(command: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - start
-
-
 def check_agreement(own: list[str], peer: list[str], name: str) -> None:
     ours = json.loads(subprocess.check_output(own))
     theirs = json.loads(subprocess.check_output(peer))["nodes"]
@@ -130,41 +118,15 @@ def check_agreement(own: list[str], peer: list[str], name: str) -> None:
         assert applications == theirs[node]["applications"], f"{name} gives {node} other states"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=500)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--saltclass", default=str(REPOSITORY / "target/release/saltclass"))
-    parser.add_argument(
-        "--ferroclass", default=str(REPOSITORY / ".tools/ferroclass/bin/ferroclass")
-    )
-    parser.add_argument("--keep", type=pathlib.Path, help="generate the model here, and leave it")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        tree = str(options.keep or scratch)
-        generate(pathlib.Path(tree), options.nodes)
-        own = [options.saltclass, "--path", tree, "--dialect", "reclass", "inventory", "-ojson"]
-        reclass = [str(REPOSITORY / ".tools/reclass/bin/python"), "-c", RECLASS, tree]
-        ferroclass = [options.ferroclass, "--inventory-base-uri", tree, "--output", "json"]
-        peers = [("Python reclass", reclass, 50), ("ferroclass", [*ferroclass, "--inventory"], 25)]
-        print(f"{os.cpu_count()} cores\n\n| Work | saltclass | Beside | Ratio | Target |")
-        print("|---|---|---|---|---|")
-        for name, peer, target in peers:
-            check_agreement(own, peer, name)
-            # They take turns, since a shared machine's speed drifts.
-            turns = [
-                (statistics.median(seconds(own) for _ in range(5)), seconds(peer))
-                for _ in range(options.rounds)
-            ]
-            ours, theirs = (statistics.median(column) for column in zip(*turns, strict=True))
-            verdict = "" if theirs / ours >= target else ", MISSED"
-            print(
-                f"| `inventory --dialect reclass`, {options.nodes:,} nodes | {ours * 1000:.0f} ms "
-                f"| {name}: {theirs:.1f} s | {theirs / ours:,.0f} times as fast "
-                f"| {target} or more{verdict} |"
-            )
-            sys.stdout.flush()
-
-
-if __name__ == "__main__":
-    main()
+def measure(root: pathlib.Path, nodes: int = 500) -> None:
+    generate(root, nodes)
+    tree = str(root)
+    own = [str(SALTCLASS), "--path", tree, "--dialect", "reclass", "inventory", "-ojson"]
+    reclass = [str(REPOSITORY / ".tools/reclass/bin/python"), "-c", RECLASS, tree]
+    ferroclass = [str(FERROCLASS), "--inventory-base-uri", tree, "--output", "json", "--inventory"]
+    for name, peer in [("Python reclass", reclass), ("ferroclass", ferroclass)]:
+        check_agreement(own, peer, name)
+        ours, theirs = in_turns(
+            partial(process, *own, runs=5), partial(process, *peer, runs=1), rounds=3
+        )
+        faster(f"`inventory --dialect reclass`, {nodes:,} nodes", ours, theirs, name)

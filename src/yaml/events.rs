@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 #[allow(clippy::unsafe_removed_from_name, reason = "each call is in an `unsafe` block")]
-use unsafe_libyaml as sys;
+use libyaml_rs as sys;
 
 pub(super) enum Event<'a> {
     Scalar {
