@@ -240,6 +240,7 @@ fn a_grain_gives_no_options_to_a_top_file_or_an_include() {
         ("first.sls", "include:\n  - {{ grains.included }}\n"),
         ("second.sls", "a: 1\n"),
     ]);
+    std::fs::remove_dir(tree.path().join("nodes")).unwrap();
     let inventory = Inventory::open(tree.path()).unwrap();
     let with = |top: Json, included: Json| {
         pillar(&inventory, "n", &json!({"top": top, "included": included}))

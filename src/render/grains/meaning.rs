@@ -10,6 +10,7 @@ use crate::tree::is_glob;
 use crate::value::{
     Key, Kind, Limits, Map, Operand, Part, QueryGrammar, Reference, Step, Unexpanded, Value,
 };
+use crate::yaml::MERGE_KEY;
 
 type Ranges = Vec<(Range<usize>, Span)>;
 
@@ -156,8 +157,12 @@ impl<'a> Checker<'a> {
             (Kind::List(items), _) => items.iter().enumerate().try_for_each(|(index, item)| {
                 self.child(item, inner(index, false), role, index == 0 && role != Role::Data)
             }),
-            // A grain's key has hidden one that `<<` would have merged.
-            (Kind::Map(map), None) if map.len() != keys.len() => {
+            // A grain's key is `<<`, or has hidden one that `<<` would have merged.
+            (Kind::Map(map), None)
+                if map.len() != keys.len()
+                    || map.get(MERGE_KEY).is_some_and(is_stack)
+                        && keys.iter().all(|(key, _)| key.as_str() != Some(MERGE_KEY)) =>
+            {
                 let mut keys = keys.iter().filter_map(|(key, _)| key.as_str());
                 let grain = keys.find_map(|key| self.spans.first_in(key)).map(|it| &*it.grain);
                 let (fault, hint) =
@@ -198,20 +203,12 @@ impl<'a> Checker<'a> {
                     self.value(it.1, Meant::Value(meant.1), role, false)
                 });
             }
-            Meant::Value(meant) => self.first_span_in(meant),
+            Meant::Value(meant) => meant.as_str().and_then(|text| self.spans.first_in(text)),
             Meant::Inside(span) => Some(span),
         };
         let grain = span.map_or("a grain", |span| &span.grain);
         let hint = "leave the key `<<` out of the grain, or write it in the file";
         Err(refusal(grain, "makes or changes a `<<` or `!remove`", hint).at(value.origin))
-    }
-
-    /// The grain that gave this value, or else one of its keys.
-    fn first_span_in(&self, meant: &'a Value) -> Option<&'a Span> {
-        let maps = meant.stack().filter_map(|(_, part)| part.as_map());
-        let keys = maps.flat_map(Map::iter).map(|(key, _)| key);
-        let mut texts = [meant].into_iter().chain(keys).filter_map(Value::as_str);
-        texts.find_map(|text| self.spans.first_in(text))
     }
 
     fn child(
