@@ -273,7 +273,7 @@ impl Inventory {
             })
             .map_err(|error| error.in_tree(&self.tree().root))?;
         let (pillar, warnings) = self.unless_strict(pillar, warnings)?;
-        let mut node = Node::new(pillar, resolved.own, warnings);
+        let mut node = Node::new(pillar, resolved.own_with_sls_files(), warnings);
         node.exports = resolved.exports;
         Ok(node)
     }

@@ -43,13 +43,7 @@ pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outco
     let format = options.format(&[Format::Text, Format::Yaml, Format::Json])?;
     let inventory = options.open()?;
     let names: BTreeSet<String> = match list {
-        List::Classes => inventory
-            .resolver
-            .cache
-            .class_names(&mut Basis::default())?
-            .iter()
-            .map(|it| it.to_string())
-            .collect(),
+        List::Classes => class_names(&inventory)?,
         List::States => {
             let mut states = BTreeSet::new();
             let of_node = |node: &Node| Ok(states_of(node));
@@ -62,6 +56,14 @@ pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outco
         Format::Text => names.into_iter().map(|name| name + "\n").collect(),
         _ => format.document(&names.into_iter().collect()),
     })
+}
+
+/// The classes, and the SLS files, which stand as classes in reports.
+fn class_names(inventory: &Inventory) -> Result<BTreeSet<String>> {
+    let basis = &mut Basis::default();
+    let classes = inventory.resolver.cache.class_names(basis)?;
+    let files = inventory.tree().all_sls_files(basis)?;
+    Ok(classes.iter().chain(files.iter().map(|(name, _)| name)).map(|it| it.to_string()).collect())
 }
 
 /// What one node has to do with a filter.
@@ -153,7 +155,7 @@ impl Filter {
     fn unknown_classes(&self, inventory: &Inventory) -> Result<Vec<Error>> {
         let mut warnings = Vec::new();
         for typed in &self.class {
-            let known = inventory.resolver.cache.class_names(&mut Basis::default())?;
+            let known = class_names(inventory)?;
             if !has(&class_name(typed, "".as_ref())?, known.iter().map(|name| &**name)) {
                 let message = format!("there is no class {}", quoted(typed));
                 let hint = did_you_mean(typed, known.iter());

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use clap::{Args, ValueEnum};
 
-use super::salt_config::SaltConfig;
+use super::salt_config::{SaltConfig, real_path};
 use super::{Failure, Outcome, embed};
 use crate::error::{Code, Error, LineMap, Result, quoted};
 use crate::inventory::LiveTree;
@@ -102,12 +102,19 @@ impl Options {
 
     /// Where the tree is.
     pub(super) fn path(&self) -> PathBuf {
-        self.found_path().unwrap_or_else(|| DEFAULT_TREE.into())
+        self.found_path().unwrap_or_else(|| self.default_path())
+    }
+
+    /// A master that has a tree in the default place may serve a reclass inventory beside it.
+    fn default_path(&self) -> PathBuf {
+        let entry = self.salt_config.as_ref().and_then(SaltConfig::reclass_entry);
+        let entry = entry.filter(|_| !is_tree(DEFAULT_TREE.as_ref()));
+        entry.map_or_else(|| DEFAULT_TREE.into(), |entry| entry.path)
     }
 
     /// Where the tree is, for a command that may read only revisions of it.
     pub(super) fn path_in_repository(&self) -> PathBuf {
-        self.found_path().or_else(folder_without_checkout).unwrap_or_else(|| DEFAULT_TREE.into())
+        self.found_path().or_else(folder_without_checkout).unwrap_or_else(|| self.default_path())
     }
 
     pub(super) fn open(&self) -> Result<Inventory> {
@@ -144,12 +151,16 @@ impl Options {
             builder = embed::with_salt_options(builder, &config.options);
             builder.location.salt_cache = config.cachedir();
             // A master's own pillar is the layer only where the path names it.
-            if let Some(roots) = config.pillar_roots(&self.path()).filter(|_| !is_class_tree(path))
-            {
+            if let Some(roots) = config.pillar_roots(&self.path()) {
                 let rebase = &mut |root: &Value| self.rebased(&root.to_step(), path);
-                builder.location.fallbacks.insert("pillar_roots", roots.map_leaves(rebase));
+                builder.location.salt_pillar_roots = Some(roots.map_leaves(rebase));
                 let pillarenv = config.options.get("pillarenv").cloned().unwrap_or_default();
                 builder.location.fallbacks.insert("pillarenv", pillarenv);
+            }
+            if let Some(entry) = config.reclass_entry()
+                && real_path(&entry.path) == real_path(&self.path())
+            {
+                builder = entry.apply(builder);
             }
         }
         if let Some(name) = &self.rev {
@@ -166,9 +177,9 @@ impl Options {
 
     /// A pillar root inside the tree lies at the same place in `version`, as either side of a diff.
     fn rebased(&self, root: &str, version: &Path) -> Value {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let root = real(root.as_ref());
-        let inside = root.strip_prefix(real(&self.path())).map(|inside| real(version).join(inside));
+        let root = real_path(root.as_ref());
+        let inside = root.strip_prefix(real_path(&self.path()));
+        let inside = inside.map(|inside| real_path(version).join(inside));
         Value::from(&*inside.unwrap_or(root).to_string_lossy())
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::Builder;
 use crate::error::{Code, Error, Result};
 use crate::resolve::merge;
 use crate::tree::{read_settings, resolve_path};
@@ -10,9 +11,18 @@ use crate::value::{Map, Value};
 /// An include that includes itself ends here.
 const DEEPEST_INCLUDE: usize = 16;
 
+const RECLASS_BASE: &str = "inventory_base_uri";
+const RECLASS_FOLDERS: [&str; 2] = ["nodes_uri", "classes_uri"];
+
 #[derive(Clone)]
 pub(super) struct SaltConfig {
     pub options: Map,
+}
+
+/// An inventory that the master serves under the name `reclass`.
+pub(super) struct ReclassEntry {
+    pub path: PathBuf,
+    options: Map,
 }
 
 impl SaltConfig {
@@ -48,19 +58,34 @@ impl SaltConfig {
         Some(path.unwrap_or(super::options::DEFAULT_TREE).into())
     }
 
-    /// The master's `pillar_roots`, if one of them is `tree` or lies in it. Salt passes over a root that
-    /// does not exist.
-    pub(super) fn pillar_roots(&self, tree: &Path) -> Option<Value> {
-        let real = |root: &Value| Path::new(root.as_str()?).canonicalize().ok();
-        let existing = |roots: &Value| {
-            Ok::<Value, ()>(
-                roots.children().iter().filter(|it| real(it).is_some()).cloned().collect(),
-            )
+    /// The `reclass` entry of `ext_pillar` or `master_tops`, with the defaults of Salt's own adapter.
+    pub(super) fn reclass_entry(&self) -> Option<ReclassEntry> {
+        let pillars = self.options.get("ext_pillar").map_or(&[][..], Value::children);
+        let of_pillar = pillars.iter().find_map(|it| it.child("reclass")?.as_map());
+        let entry =
+            of_pillar.or_else(|| self.options.get("master_tops")?.child("reclass")?.as_map())?;
+        let file_root = || {
+            let roots = self.options.get("file_roots").and_then(|it| it.child("base"));
+            roots.map_or(Some("/srv/salt"), |roots| roots.children().first()?.as_str())
         };
-        let all = self.options.get("pillar_roots")?.map_children(existing).ok()?;
-        let tree = tree.canonicalize().ok()?;
-        let mut roots = all.children().iter().flat_map(Value::children).filter_map(real);
-        roots.any(|root| root.starts_with(&tree)).then_some(all.clone())
+        let base =
+            entry.get(RECLASS_BASE).and_then(Value::as_str).or_else(|| of_pillar.and(file_root()));
+        let mut path = resolve_path(".".as_ref(), base.unwrap_or("/etc/reclass").as_ref());
+        let full = |name| entry.get(name)?.as_str().map(Path::new).filter(|it| it.is_absolute());
+        // reclass never looks at the base if both folders are named in full.
+        if let [Some(nodes), Some(_)] = RECLASS_FOLDERS.map(full)
+            && !path.is_dir()
+        {
+            path = nodes.parent().unwrap_or(nodes).to_owned();
+        }
+        Some(ReclassEntry { path, options: entry.clone() })
+    }
+
+    /// The master's `pillar_roots`, if one of them is `tree` or lies in it.
+    pub(super) fn pillar_roots(&self, tree: &Path) -> Option<&Value> {
+        let (all, tree) = (self.options.get("pillar_roots")?, real_path(tree));
+        let mut roots = all.children().iter().flat_map(Value::children).filter_map(Value::as_str);
+        roots.any(|root| real_path(root.as_ref()).starts_with(&tree)).then_some(all)
     }
 
     /// The master's cache, which holds the minions' grains.
@@ -68,6 +93,39 @@ impl SaltConfig {
         Some(super::embed::salt_folder(&self.options, "cachedir", "/var/cache/salt/master"))
             .filter(|it| it.is_dir())
     }
+}
+
+impl ReclassEntry {
+    /// Gives the settings that the Salt package reads this entry with.
+    pub(super) fn apply(&self, builder: Builder) -> Builder {
+        let mut settings = Map::from_iter([
+            ("nodes_uri", Value::from("nodes")),
+            ("allow_none_override", false.into()),
+        ]);
+        update(
+            &mut settings,
+            &self.options.filtered(|key| key != RECLASS_BASE && key != "dialect"),
+        );
+        // Relative names let each side of a diff read its own folders.
+        for name in RECLASS_FOLDERS {
+            let folder = settings.get(name).and_then(Value::as_str).map(Path::new);
+            if let Some(inside) = folder.and_then(|it| it.strip_prefix(&self.path).ok()) {
+                let inside = Value::from(&*inside.to_string_lossy());
+                settings.insert(name, inside);
+            }
+        }
+        builder
+            .setting("dialect", self.options.get("dialect").cloned().unwrap_or("reclass".into()))
+            .setting("reclass", settings)
+            .setting("read_reclass_config", false)
+    }
+}
+
+/// The path without links, as far as it exists: a revision may have a folder that the disk has lost.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let real = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
+    path.ancestors().find_map(real).as_deref().unwrap_or(&path).components().collect()
 }
 
 fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Map> {

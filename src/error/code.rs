@@ -89,6 +89,7 @@ codes! {
     RedundantValue = "redundant-value",
     DeadValue = "dead-value",
     SharedAnchor = "shared-anchor",
+    MarkerOverSls = "marker-over-sls",
     IgnoredTopEntry = "ignored-top-entry",
     Revision = "revision",
     UnknownPillarenv = "unknown-pillarenv",

@@ -34,6 +34,20 @@ pub(crate) enum Input {
     HasSalt,
 }
 
+impl Input {
+    /// The name of the grain, if this asks for one and `answer` shows that it is not known. `*` stands
+    /// for all grains of a node which has none but its id.
+    pub(crate) fn unknown_grain(&self, answer: Option<&Value>) -> Option<String> {
+        match (self, answer) {
+            (Input::Entry(Namespace::Grains, key), None) => Some(key.0.to_step().into_owned()),
+            (Input::Whole(Namespace::Grains), all) => {
+                all.is_none_or(|all| all.children().len() <= 1).then(|| "*".into())
+            }
+            _ => None,
+        }
+    }
+}
+
 /// One node's side of a render.
 pub(crate) trait Inputs: Send + Sync {
     /// `None` for a key that is not there.

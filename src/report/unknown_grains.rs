@@ -1,14 +1,10 @@
-//! The grains that templates read and did not find. The real minion may have them, so a report
+//! The grains that templates or targets read and did not find. The real minion may have them, so a report
 //! that is silent about them would vouch for data that it has not seen.
 
 use std::collections::BTreeSet;
 
 use super::NodeSet;
-use crate::render::{Input, Namespace};
 use crate::resolve::Document;
-
-/// Stands for a template that goes through all grains of a node which has none but its id.
-const ALL_GRAINS: &str = "*";
 
 #[derive(Default)]
 pub(crate) struct UnknownGrains {
@@ -30,11 +26,5 @@ impl UnknownGrains {
 
 /// The names of those that one file read.
 pub(crate) fn read_by(document: &Document) -> impl Iterator<Item = String> {
-    document.reads.values.iter().filter_map(|read| match read {
-        (Input::Entry(Namespace::Grains, key), None) => Some(key.0.to_step().into_owned()),
-        (Input::Whole(Namespace::Grains), all) => {
-            all.as_ref().is_none_or(|all| all.children().len() <= 1).then(|| ALL_GRAINS.into())
-        }
-        _ => None,
-    })
+    document.reads.values.iter().filter_map(|(input, answer)| input.unknown_grain(answer.as_ref()))
 }

@@ -83,12 +83,14 @@ impl NodeInputs {
         &self.context
     }
 
-    /// Whether a template read a grain, and nothing but the id is known.
+    /// Whether a template or a top file's target read a grain, and nothing but the id is known.
     pub(super) fn lacked_grains(&self, layers: &Layers) -> bool {
         let mut reads = layers.loaded.iter().flat_map(|layer| layer.document.reads.inputs());
-        reads.any(|it| {
-            matches!(it, Input::Entry(Namespace::Grains, _) | Input::Whole(Namespace::Grains))
-        }) && matches!(self.known_grains(), Ok(None))
+        let is_of_grains = |input: &Input| {
+            matches!(input, Input::Entry(Namespace::Grains, _) | Input::Whole(Namespace::Grains))
+        };
+        (reads.any(is_of_grains) || layers.unknown_grains_of_targets().next().is_some())
+            && matches!(self.known_grains(), Ok(None))
     }
 
     pub(super) fn id(&self) -> &str {

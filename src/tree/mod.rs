@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Code, Error, Result};
-use crate::value::{Limits, Map};
+use crate::value::{Limits, Map, Value};
 pub(crate) use attempt::{Attempt, on_one_version};
 pub(crate) use classes::{class_name, is_glob, pattern};
 pub(crate) use dialect::{CONFIG_FILE, DIALECT_HINT, Dialect, Keys, MergeTable, Merging, Reclass};
@@ -67,6 +67,8 @@ pub(crate) struct Location {
     pub overrides: Map,
     /// Settings that lose to all others.
     pub fallbacks: Map,
+    /// A master's `pillar_roots`, for a version of the tree that has SLS files alone and names no roots.
+    pub salt_pillar_roots: Option<Value>,
     /// Whether a folder without nodes and classes will do, as it does for rendering one file.
     pub any_folder: bool,
     /// The id of the commit to read in place of the disk, and the repository around `path`.
@@ -117,7 +119,7 @@ impl Root {
 
 impl Tree {
     pub(crate) fn open(location: &Location) -> Result<Tree> {
-        let Location { path, overrides, fallbacks, any_folder, commit, .. } = location;
+        let Location { path, overrides, any_folder, commit, .. } = location;
         let no_tree = |cause: &dyn std::fmt::Display| {
             Error::new(
                 Code::NoTree,
@@ -138,7 +140,12 @@ impl Tree {
         })?;
         let root = Root::new(files, &real);
         let deployed = location.deployed.as_ref();
-        let settings = Settings::load(&root, deployed, overrides, fallbacks, &mut settings_basis)?;
+        let mut fallbacks = location.fallbacks.clone();
+        // Each version decides for itself, or a diff would hide what a change to the roots loses.
+        if let Some(roots) = location.salt_pillar_roots.as_ref().filter(|_| !root.has_classes()) {
+            fallbacks.insert("pillar_roots", pillar_roots::existing(roots, &root, deployed)?);
+        }
+        let settings = Settings::load(&root, deployed, overrides, &fallbacks, &mut settings_basis)?;
         let dialect = Dialect::new(&root, &settings, &mut settings_basis)?;
         let has_classes = root.has_classes_in(&dialect);
         // Salt's default for a reclass inventory is the folder of states, whose top file is no pillar's.

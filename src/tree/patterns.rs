@@ -126,8 +126,9 @@ impl Rule {
             }
             (None, Some(regex)) => {
                 // Alone first, or `a)|(b` would pass and match a part of an id.
-                let whole =
-                    Regex::new(&regex).and_then(|_| Regex::new(&format!(r"\A(?:{regex})\z")));
+                // The newline ends a comment of verbose mode, and `(?x)` keeps it from being text.
+                let anchored = format!("\\A(?:{regex}(?x)\n)\\z");
+                let whole = Regex::new(&regex).and_then(|_| Regex::new(&anchored));
                 let whole =
                     whole.map_err(|it| wrong(format!("{} is no regex: {it}", quoted(&regex))));
                 (Matcher::Regex(whole?), format!("regex {}", quoted(&regex)))

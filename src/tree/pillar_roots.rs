@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use super::{Basis, Settings, Tree, deserialize};
+use super::{Basis, Root, Settings, Tree, deserialize};
 use crate::error::{Code, Error, FileId, Origin, Result, quoted};
 use crate::value::{Map, Value};
 
@@ -86,6 +86,20 @@ impl PillarRoots {
     pub(crate) fn environment(&self, name: &str) -> Option<&Environment> {
         self.environments.iter().find(|environment| environment.name == name)
     }
+}
+
+/// A master's `pillar_roots` without those that this version of the tree lacks, as Salt passes over a
+/// root that does not exist.
+pub(super) fn existing(roots: &Value, version: &Root, deployed: Option<&Root>) -> Result<Value> {
+    roots.map_children(|folders| {
+        let mut kept = Vec::new();
+        for folder in folders.children() {
+            let path = version
+                .counterpart(deployed.unwrap_or(version), folder.to_step().as_ref().as_ref());
+            kept.extend(version.find(&path, &mut Basis::default())?.map(|_| folder.clone()));
+        }
+        Ok(kept.into())
+    })
 }
 
 impl Settings {

@@ -88,3 +88,18 @@ fn a_members_grain_cannot_make_a_reference_in_its_exports() {
     tree.write("grains/n.yml", "os: ${private}");
     asks(&tree, "$[ exports:os ]").show("lb").refuses(&["`n`", "the grain `os`"]);
 }
+
+#[test]
+fn a_target_of_a_top_file_reads_grains_too() {
+    let tree = fleet();
+    tree.write("saltclass.yml", "{queries: true, pillar_roots: [.], grains: stored.yml}");
+    tree.write("stored.yml", "{lb: {}, db: {}, web1: {}, web2: {}, web3: {}, web4: {}}");
+    tree.write("web.sls", "role: web");
+    tree.write("nodes/new.yml", "{% if pillar.get('role') %}classes: [web]{% endif %}");
+    for target in ["G@role:web", "P@role:w.b", "S@10.0.0.0/8", "G@*:web"] {
+        tree.write("top.sls", format!("base: {{'{target}': [web]}}"));
+        tree.show("lb").warns(&["missing-grain", "may miss `new`,"]);
+    }
+    tree.write("top.sls", "base: {'G@id:db': [web], 'web*': [web]}");
+    tree.show("lb").quietly();
+}

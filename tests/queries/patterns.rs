@@ -153,3 +153,16 @@ fn check_knows_the_rules_while_no_id_matches_them() {
     ];
     assert_eq!(crate::reports::findings(&tree), expected);
 }
+
+#[test]
+fn a_verbose_regex_may_end_in_a_comment() {
+    let tree = tree();
+    for regex in [r"(?x) n - \d  # a number", r"(?x) m | n-\d #", r"n-\d(?x) # )", r"m|n-\d+?"] {
+        let rules = format!("node_patterns: [{{regex: '{regex}', classes: own}}]");
+        tree.write("saltclass.yml", rules);
+        assert_eq!(key(&tree, "n-1", "v"), r#""own""#, "{regex}");
+        for id in ["n-1x", "xn-1", "n-1\n"] {
+            tree.show(id).refuses(&["no rule matches it"]);
+        }
+    }
+}

@@ -254,7 +254,7 @@ fn a_change_that_hides_behind_an_unknown_grain_is_warned_of() {
     });
     let said = diff(&old, &new, &["--exit-code"]).succeeds().stdout;
     assert!(
-        said.starts_with("grains that templates read are not known on 1 node\n  os\n"),
+        said.starts_with("grains that the tree reads are not known on 1 node\n  os\n"),
         "{said}"
     );
     assert_eq!(diff(&old, &new, &["-o", "json"]).json()["unknown_grains"], json!(["os"]));

@@ -4,5 +4,6 @@ mod commands;
 #[path = "../common/mod.rs"]
 mod common;
 mod generated;
+mod moving;
 mod rules;
 mod support;

@@ -73,7 +73,7 @@ fn blocks(diff: &Diff, most: Most) -> Vec<Block> {
         let help =
             "help: minions that have them may see other changes; give their grains with --grains";
         let words =
-            format!("grains that templates read are not known on {}", counted(nodes.len(), "node"));
+            format!("grains that the tree reads are not known on {}", counted(nodes.len(), "node"));
         blocks.push(Block {
             lines: vec![Line::Note(names), Line::Note(help.into())],
             ..about(nodes, words)

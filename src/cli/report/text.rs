@@ -156,7 +156,7 @@ pub(super) fn unknown_grains(unknown: &UnknownGrains) -> Option<String> {
     let more = if unknown.names.len() > names.len() { ", …" } else { "" };
     (!names.is_empty()).then(|| {
         printable(&format!(
-            "On {}, templates read grains that are not known here: {}{more}. Minions that have \
+            "On {}, the tree reads grains that are not known here: {}{more}. Minions that have \
              them may get other data; give their grains with --grains.",
             counted(unknown.nodes.len(), "node"),
             names.join(", ")

@@ -4,7 +4,7 @@
 //! key is neither an error nor false, but unknown, as with SQL's null. An undefined value stands for
 //! that, and passes through every operation except those that ask about it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,11 +14,11 @@ use minijinja::{Environment, State, Value as Jinja};
 
 use super::convert::to_jinja;
 use super::library::{Library, Unit};
-use super::python::{Args, Obj, Py, error, view};
+use super::python::{Args, Obj, Py, Undefined, error, view};
 use super::rewrite::Flavor;
 use super::run::{self, Run};
 use super::taint::Taint;
-use super::{Compiled, Mention, globals, hooks, mentions, version};
+use super::{Compiled, Mention, filters, globals, hooks, mentions, version};
 use crate::error::{Error, FileId, Result, did_you_mean, quoted};
 use crate::render::{Input, Inputs, Namespace, Salt};
 use crate::tree::{Source, Tree};
@@ -31,6 +31,8 @@ pub(super) const VERSION_TEST: &str = "version";
 thread_local! {
     /// The left side of each `and` and `or` whose right side is being evaluated.
     static LEFT_SIDES: RefCell<Vec<Jinja>> = const { RefCell::new(Vec::new()) };
+    /// Whether what came after the latest `if` was unknown.
+    static IS_CHOICE_UNKNOWN: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(crate) struct Condition {
@@ -143,14 +145,59 @@ fn settles(side: &Jinja, operator: &str) -> bool {
     !is_unknown(side) && side.is_true() == (operator == "or")
 }
 
+/// An unknown item of a list, as in `[pillar.a]` or in what `map(attribute=…)` gives.
+fn unknown_item(value: &Jinja) -> Option<Jinja> {
+    let Py::Seq(list) = view(value) else { return None };
+    list.change(|items| items.iter().find(|item| is_unknown(item)).cloned())
+}
+
 /// The unknown operand that makes a hook's result unknown.
-fn unknown_operand<'a>(hook: &str, value: &'a Jinja, args: &'a [Jinja]) -> Option<&'a Jinja> {
+fn unknown_operand(hook: &str, value: &Jinja, args: &[Jinja]) -> Option<Jinja> {
+    let whole = |operand: &Jinja| is_unknown(operand).then(|| operand.clone());
+    let any_part = |operand: &Jinja| whole(operand).or_else(|| unknown_item(operand));
+    let written_items = || value.try_iter().into_iter().flatten();
     match (hook, args.first().and_then(Jinja::as_str), view(value)) {
         ("test", Some("defined" | "undefined"), _)
         | ("filter", Some("default" | "d"), _)
         | ("call", _, Py::Other(Obj::Method(_, "get")))
         | ("keep", ..) => None,
-        _ => std::iter::once(value).chain(args).find(|it| is_unknown(it)),
+        // A list keeps its known items. One that is nested is unknown as a whole, as is a dict.
+        ("list" | "tuple", ..) => written_items().find_map(|item| unknown_item(&item)),
+        ("dict", ..) => written_items().find_map(|item| any_part(&item)),
+        ("item" | "slice", ..) | ("filter", Some("list" | "map" | "select" | "reject"), _) => {
+            whole(value).or_else(|| args.iter().find_map(any_part))
+        }
+        ("op", Some("in" | "not in"), _) => any_part(value).or_else(|| whole(&args[1])),
+        _ => std::iter::once(value).chain(args).find_map(any_part),
+    }
+}
+
+/// Runs a hook whose operands are known well enough.
+fn apply(
+    (name, hook): (&str, hooks::Hook),
+    state: &mut State<'_, '_>,
+    value: &Jinja,
+    args: &[Jinja],
+) -> Result<Jinja> {
+    match (name, args.first().and_then(Jinja::as_str)) {
+        ("test", Some(VERSION_TEST)) => {
+            version::test(value, &Args::new(VERSION_TEST, &args[1], &args[2..])?).map(Jinja::from)
+        }
+        // Salt's default is None, which would compare as a value.
+        ("filter", Some("traverse")) => {
+            let mut args = Args::new("traverse", &args[1], &args[2..])?;
+            if args.plain.len() < 2 && args.named.iter().all(|(name, _)| name != "default") {
+                args.named.push(("default".into(), Undefined::silent()));
+            }
+            filters::apply(value, &args)
+        }
+        // As in SQL, a value that is none of the known items may still be the unknown one.
+        ("op", Some(operator @ ("in" | "not in"))) => {
+            let result = hook(state, value, args)?;
+            let is_found = result.is_true() == (operator == "in");
+            Ok(unknown_item(&args[1]).filter(|_| !is_found).unwrap_or(result))
+        }
+        _ => hook(state, value, args),
     }
 }
 
@@ -162,12 +209,8 @@ fn environment(tree: &Tree) -> Environment<'static> {
             move |state: &mut State<'_, '_>, value: &Jinja, line: u32, args: Rest<Jinja>| {
                 let result = match (name, unknown_operand(name, value, &args)) {
                     ("print", _) => Ok(if value.is_true() { "yes" } else { "" }.into()),
-                    (_, Some(unknown)) => Ok(unknown.clone()),
-                    ("test", _) if args[0].as_str() == Some(VERSION_TEST) => {
-                        Args::new(VERSION_TEST, &args[1], &args[2..])
-                            .and_then(|args| version::test(value, &args).map(Jinja::from))
-                    }
-                    _ => hook(state, value, &args),
+                    (_, Some(unknown)) => Ok(unknown),
+                    (_, None) => apply((name, hook), state, value, &args),
                 };
                 hooks::conclude(result, state.name(), line)
             },
@@ -177,6 +220,12 @@ fn environment(tree: &Tree) -> Environment<'static> {
         true => value.clone(),
         false => Jinja::from(!value.is_true()),
     });
+    // `a if b else c` is rewritten to `a if b|choose else (nothing if 0|was_unknown else c)`.
+    environment.add_filter("choose", |choice: &Jinja| {
+        IS_CHOICE_UNKNOWN.set(is_unknown(choice));
+        choice.clone()
+    });
+    environment.add_filter("was_unknown", |_: &Jinja| IS_CHOICE_UNKNOWN.get());
     // `a or b` is rewritten to `a|left("or") or b|right("or")`, so `b` still runs only if it must.
     environment.add_filter("left", |left: &Jinja, operator: &str| {
         if settles(left, operator) {

@@ -205,7 +205,7 @@ impl<'a> Survey<'a> {
             }
         }
         let unknown_grains = visit.classes.iter().flat_map(|seen| &seen.examined.unknown_grains);
-        self.unknown_grains.add(index, unknown_grains);
+        self.unknown_grains.add(index, unknown_grains.chain(&visit.unknown_grains));
         for spelling in visit.resolved {
             self.resolved_on.entry(spelling).or_insert(index);
         }

@@ -40,7 +40,7 @@ const OWN: [Code; 17] = [
 ];
 
 /// The resolver's other warnings.
-const WARNINGS: [Code; 15] = [
+const WARNINGS: [Code; 16] = [
     Code::MissingGrain,
     Code::UnseenPillar,
     Code::DuplicateKey,
@@ -49,6 +49,7 @@ const WARNINGS: [Code; 15] = [
     Code::OverwrittenReference,
     Code::SkippedClass,
     Code::SharedAnchor,
+    Code::MarkerOverSls,
     Code::IgnoredTopEntry,
     Code::TwinKeys,
     Code::EmptyGlob,

@@ -25,6 +25,8 @@ pub(super) struct Visit {
     pub includes: Vec<(usize, usize)>,
     /// The missing classes whose file read a grain that is not known.
     pub unsure: Vec<Error>,
+    /// The grains that the targets of top files read, and that are not known.
+    pub unknown_grains: Vec<String>,
     /// The references that led to a value.
     pub resolved: Vec<Spelling>,
     /// The warnings of those that seem to be meant as text. Other nodes may show that they are not.
@@ -176,6 +178,7 @@ impl Checker<'_> {
                 examined,
             });
         }
+        visit.unknown_grains.extend(layers.unknown_grains_of_targets().cloned());
         visit.includes = layers.includes.iter().map(|(from, to, _)| (*from, *to)).collect();
         warnings.into_iter().for_each(|warning| visit.add_warning(warning, &layers));
         visit.set_foreign_aside(&watcher.merged);

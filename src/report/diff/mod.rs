@@ -218,6 +218,7 @@ impl Side {
         let node = inventory.inspect_sealed_node(id, request, |resolved| {
             let documents = resolved.layers.loaded.iter().map(|layer| &*layer.document);
             grains.extend(documents.flat_map(unknown_grains::read_by));
+            grains.extend(resolved.layers.unknown_grains_of_targets().cloned());
         });
         match &node {
             Err(error) if error.kind() == Code::Revision => Err(self.within(error.clone())),

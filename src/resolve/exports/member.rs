@@ -21,7 +21,7 @@ pub(super) struct Member {
     pub environment: Option<SmolStr>,
     /// An error if the node's files cannot be loaded.
     pub exports: Result<Exports>,
-    /// Whether its templates read grains, and none are stored.
+    /// Whether its templates or targets read grains, and none are stored.
     pub lacks_grains: bool,
     /// The master's options that its templates read.
     options: Vec<(Input, Option<Value>)>,

@@ -138,7 +138,7 @@ fn without_grains(index: &Index, members: &FixedBitSet) -> Option<Error> {
     let others = members.count_ones(..) - 1;
     let others = if others > 0 { format!(" and {others} more") } else { String::new() };
     let message = format!(
-        "the query may miss {first}{others}, whose templates read grains that are not stored"
+        "the query may miss {first}{others}, whose templates or targets read grains that are not stored"
     );
     Some(Error::warning(Code::MissingGrain, message).help(
         "the master stores a minion's grains with its first pillar; elsewhere, give them with --grains",

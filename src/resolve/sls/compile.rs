@@ -1,5 +1,6 @@
 //! From the top files to one pillar, in the steps and the order of Salt's `Pillar`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -7,7 +8,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::directives::{Directives, Include};
-use super::inputs::SlsInputs;
+use super::inputs::{SlsInputs, Targeted};
 use super::merge::{Data, Merger};
 use super::{SlsLayer, top};
 use crate::error::{Code, Error, FileId, Origin, Result, add_warning, did_you_mean, quoted};
@@ -82,7 +83,8 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         let documents = Vec::from_iter(self.tops.iter().map(|it| (*it, self.document(*it))));
         let tops =
             documents.iter().filter_map(|(layer, it)| Some((*layer, directives(it).top.as_ref()?)));
-        let chosen = top::choose(tops, pillarenv, &*inputs, self.merger.warnings);
+        let minion = Targeted::new(&inputs);
+        let chosen = top::choose(tops, pillarenv, &minion, self.merger.warnings);
         let mut chosen = chosen.map_err(|error| self.layers.trace(error))?;
         let rank = |name: &SmolStr| roots.env_order.iter().position(|listed| listed == name);
         chosen.sort_by_key(|(name, _)| rank(name).unwrap_or(usize::MAX));
@@ -108,21 +110,22 @@ impl<'a, R: Recorder> Compiler<'a, R> {
                 }
             }
         }
-        self.finish(&pillar)
+        self.finish(&pillar, minion.unknown_grains.into_inner())
     }
 
     /// One file with its includes.
     pub(super) fn of_file(mut self, environment: &Environment, name: &str) -> Result<Layers> {
         let state = self.render(environment, &name.into(), &None, (0, Origin::default()), 0)?;
-        self.finish(&state.unwrap_or_else(State::empty))
+        self.finish(&state.unwrap_or_else(State::empty), BTreeSet::new())
     }
 
-    fn finish(mut self, state: &State) -> Result<Layers> {
+    fn finish(mut self, state: &State, unknown_grains: BTreeSet<String>) -> Result<Layers> {
         self.record(state);
         let pillar = self.merger.finish(&state.data).map_err(|error| self.layers.trace(error))?;
         let has_shared_maps = matches!(state.data, Data::Dict(..));
         let order = std::mem::replace(&mut self.layers.order, vec![0]);
-        let sls = SlsLayer { pillar, is_alone: true, order, offset: 0, has_shared_maps };
+        let sls =
+            SlsLayer { pillar, is_alone: true, order, offset: 0, has_shared_maps, unknown_grains };
         Ok(Layers { sls: Some(sls), ..self.layers })
     }
 

@@ -1,6 +1,8 @@
 //! What an SLS file's template and a top file's targets see of a node.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::error::Result;
@@ -58,9 +60,28 @@ impl Inputs for SlsInputs {
     }
 }
 
-impl Minion for SlsInputs {
+/// A node as the targets of top files see it.
+pub(super) struct Targeted<'a> {
+    inputs: &'a SlsInputs,
+    /// The grains that a target asked for in vain. The real minion may have them.
+    pub unknown_grains: RefCell<BTreeSet<String>>,
+}
+
+impl<'a> Targeted<'a> {
+    pub(super) fn new(inputs: &'a SlsInputs) -> Self {
+        Targeted { inputs, unknown_grains: RefCell::default() }
+    }
+
+    fn read(&self, input: &Input) -> Result<Option<Value>> {
+        let value = self.inputs.read(input)?;
+        self.unknown_grains.borrow_mut().extend(input.unknown_grain(value.as_ref()));
+        Ok(value)
+    }
+}
+
+impl Minion for Targeted<'_> {
     fn id(&self) -> Result<Cow<'_, str>> {
-        Ok(self.node.id().into())
+        Ok(self.inputs.node.id().into())
     }
 
     fn entry(&self, source: Source, key: &Key) -> Result<Option<Value>> {

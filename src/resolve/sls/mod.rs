@@ -7,14 +7,16 @@
 mod compile;
 mod directives;
 mod inputs;
+mod markers;
 mod merge;
 mod top;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Layer, Layers, NodeInputs, Recorder, Resolver, Subject};
+use super::{Layer, Layers, NodeInputs, Recorder, Resolved, Resolver, Subject};
 use crate::error::{Code, Error, Result};
 use crate::tree::Tree;
 use crate::value::{Map, Value};
@@ -33,6 +35,7 @@ pub(crate) struct SlsLayer {
     /// Its layers are loaded last. This is added to an index that a recorder was told.
     pub offset: usize,
     has_shared_maps: bool,
+    unknown_grains: BTreeSet<String>,
 }
 
 impl Resolver {
@@ -77,7 +80,25 @@ impl Resolver {
     }
 }
 
+impl Resolved {
+    /// [`own`](Self::own), with the SLS files that lie beneath the classes listed before them.
+    pub(crate) fn own_with_sls_files(&self) -> Value {
+        let mut own = self.own.clone();
+        if let Some(sls) = self.layers.sls.as_ref().filter(|sls| !sls.is_alone) {
+            let classes = self.own.child("classes").map_or(&[][..], Value::children);
+            let all: Value = self.layers.sls_names(sls).chain(classes.iter().cloned()).collect();
+            own.overlay(&Map::from_entries([("classes", all)]).into(), false);
+        }
+        own
+    }
+}
+
 impl Layers {
+    /// The grains that the targets of top files asked for, and that are not known.
+    pub(crate) fn unknown_grains_of_targets(&self) -> impl Iterator<Item = &String> {
+        self.sls.iter().flat_map(|sls| &sls.unknown_grains)
+    }
+
     /// The classes' pillar over the SLS layer's, as Salt merges an ext_pillar's.
     pub(super) fn over_sls_pillar(
         &self,
@@ -88,18 +109,25 @@ impl Layers {
         let Some(sls) = &self.sls else { return Ok(classes) };
         let mut merger = Merger::new(tree, warnings);
         let beneath = Data::new(&sls.pillar, sls.has_shared_maps);
-        let merged = merger.merge(beneath, &Data::Plain(classes))?;
-        merger.finish(&merged)
+        let merged = merger.merge(beneath, &Data::Plain(classes.clone()))?;
+        let merged = merger.finish(&merged)?;
+        let sides = markers::Sides { beneath: &sls.pillar, classes: &classes, merged: &merged };
+        for pillars in self.in_merge_order().filter_map(|it| it.document.pillars.as_ref()) {
+            sides.warn_of_markers(pillars, warnings);
+        }
+        Ok(merged)
     }
 
     /// What `__saltclass__` would hold for a minion that has SLS files alone. They stand as its classes.
     pub(super) fn summary_of_sls(&self, sls: &SlsLayer) -> Value {
+        let id = Value::from(self.loaded[0].name.as_str());
+        Map::from_entries([("classes", self.sls_names(sls).collect()), ("nodename", id)]).into()
+    }
+
+    fn sls_names(&self, sls: &SlsLayer) -> impl Iterator<Item = Value> {
         let mut seen = HashSet::default();
         let files = sls.order.iter().map(|index| &self.loaded[*index]);
-        let files = files.filter(|it| it.document.pillars.is_some() && seen.insert(&it.name));
-        let names =
-            files.filter_map(|it| Some(Value::from(it.name.as_str()).at(it.included_by?.1)));
-        let id = Value::from(self.loaded[0].name.as_str());
-        Map::from_entries([("classes", names.collect()), ("nodename", id)]).into()
+        let files = files.filter(move |it| it.document.pillars.is_some() && seen.insert(&it.name));
+        files.filter_map(|it| Some(Value::from(it.name.as_str()).at(it.included_by?.1)))
     }
 }

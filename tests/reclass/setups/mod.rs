@@ -2,6 +2,7 @@
 
 mod ansible;
 mod command;
+mod master;
 
 use serde_json::Value;
 

@@ -92,7 +92,12 @@ impl<'a> Rewriter<'a> {
                 let otherwise =
                     if this.skip("else") { this.expression()? } else { "_sc_nothing".into() };
                 this.unknown = None;
-                code = format!("({code} if {condition} else {otherwise})");
+                code = if this.is_condition {
+                    let otherwise = format!("(_sc_nothing if 0|was_unknown else {otherwise})");
+                    format!("({code} if {condition}|choose else {otherwise})")
+                } else {
+                    format!("({code} if {condition} else {otherwise})")
+                };
             }
             Ok(code)
         })
