@@ -12,6 +12,7 @@ mod links;
 mod manuals;
 mod programs;
 mod schemas;
+mod v0_1_0;
 
 use common::{repository, run_with_input, tool};
 

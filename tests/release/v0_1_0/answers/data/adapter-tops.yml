@@ -1,0 +1,10 @@
+{
+  "environment": "prod",
+  "classes": [
+    "openssh",
+    "dnf",
+    "chrony",
+    "postgres",
+    "backup"
+  ]
+}

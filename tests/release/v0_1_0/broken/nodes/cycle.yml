@@ -1,0 +1,3 @@
+pillars:
+  a: ${b}
+  b: ${a}

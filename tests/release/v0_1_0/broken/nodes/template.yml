@@ -1,0 +1,2 @@
+pillars:
+  a: {{ 1 | nope }}

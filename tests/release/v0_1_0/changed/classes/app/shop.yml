@@ -1,0 +1,5 @@
+states: [shop]
+
+pillars:
+  shop:
+    database_url: postgres://store:${db:password}@${db:host}/shop

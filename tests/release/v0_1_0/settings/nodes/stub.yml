@@ -1,0 +1,3 @@
+pillars:
+  stub: {{ salt['cmd.run']('date') }}
+  packages: [less]

@@ -1,0 +1,5 @@
+states: [ntp]
+
+pillars:
+  ntp:
+    servers: [0.pool.ntp.org, 1.pool.ntp.org]

@@ -1,0 +1,5 @@
+states: [apt]
+
+pillars:
+  packages: [unattended-upgrades]
+  web_user: www-data

@@ -1,0 +1,4 @@
+classes:
+  - base
+  - service.postgres
+  - service.backup

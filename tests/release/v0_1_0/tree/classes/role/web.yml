@@ -1,0 +1,4 @@
+classes:
+  - base
+  - service.nginx
+  - app.shop

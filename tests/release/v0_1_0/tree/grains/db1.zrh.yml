@@ -1,0 +1,3 @@
+os_family: RedHat
+num_cpus: 16
+mem_total: 65536

@@ -1,0 +1,3 @@
+os_family: RedHat
+num_cpus: 8
+mem_total: 32768

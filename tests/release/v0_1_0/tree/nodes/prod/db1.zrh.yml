@@ -1,0 +1,4 @@
+classes:
+  - role.db
+  - site.zrh
+  - env.prod

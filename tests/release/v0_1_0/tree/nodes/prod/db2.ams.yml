@@ -1,0 +1,8 @@
+classes:
+  - role.db
+  - site.ams
+  - env.prod
+
+pillars:
+  postgres:
+    replicate_from: ${db:host}

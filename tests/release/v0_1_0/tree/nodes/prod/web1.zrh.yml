@@ -1,0 +1,4 @@
+classes:
+  - role.web
+  - site.zrh
+  - env.prod

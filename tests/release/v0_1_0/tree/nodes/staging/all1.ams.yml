@@ -1,0 +1,5 @@
+classes:
+  - role.web
+  - role.db
+  - site.ams
+  - env.staging
