@@ -48,7 +48,7 @@ fn the_tree_above_the_file_gives_settings_grains_and_includes() {
     tree.write("part.yml", "os: {{ grains.os }}");
     tree.write(
         "sls/a.sls",
-        "#!jinja|yaml|pass\npw: infra/db/password\nid: {{ minion_id }}\n{% include 'part.yml' %}",
+        "#!jinja|yaml|pass\npw: infra/db/password\nid: {{ grains.id }}\n{% include 'part.yml' %}",
     );
     let elsewhere = Tree::new(&[("b.sls", "#!yaml|pass\npw: infra/db/password")]);
     let file = tree.join("sls/../sls/a.sls").display().to_string();

@@ -135,7 +135,7 @@ fn agrees_with(version: u32) {
     let count = std::env::var("SLS_TREES").map_or(30, |count| count.parse().unwrap());
     let first = u64::from(version) * 100_000;
     let cases = Vec::from_iter((first..first + count).map(Generator::case));
-    let resolved = assert_same_as_salt(&cases, version);
+    let resolved = cases.len() - assert_same_as_salt(&cases, version).len();
     assert!(resolved * 3 > cases.len() * 2, "only {resolved} trees resolve");
 }
 

@@ -14,17 +14,20 @@ fn cases() -> Vec<Case> {
     include_str!("rules.txt").split("### ").skip(1).map(case).collect()
 }
 
-/// The cases in which Salt fails.
-const FAILING: usize = 8;
+/// Two refusals agree too, so only the cases that say so may fail.
+fn assert_agrees(version: u32) {
+    let cases = cases();
+    let names = cases.iter().map(|case| case.name.as_str());
+    let failing = Vec::from_iter(names.filter(|name| name.starts_with("fails: ")));
+    assert_eq!(assert_same_as_salt(&cases, version), failing);
+}
 
 #[test]
 fn salt_3006_agrees() {
-    let cases = cases();
-    assert_eq!(assert_same_as_salt(&cases, 3006), cases.len() - FAILING);
+    assert_agrees(3006);
 }
 
 #[test]
 fn salt_3008_agrees() {
-    let cases = cases();
-    assert_eq!(assert_same_as_salt(&cases, 3008), cases.len() - FAILING);
+    assert_agrees(3008);
 }

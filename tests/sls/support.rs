@@ -57,22 +57,22 @@ impl Case {
 }
 
 /// Each case must give Salt's pillar, with its keys in Salt's order, or fail as it does in Salt.
-/// Returns how many gave a pillar.
-pub fn assert_same_as_salt(cases: &[Case], version: u32) -> usize {
+/// Returns the names of those that fail.
+pub fn assert_same_as_salt(cases: &[Case], version: u32) -> Vec<&str> {
     let request = |case: &Case| json!({"id": ID, "grains": grains(), "options": case.options()});
     let requests = Json::from_iter(cases.iter().map(request)).to_string();
     let oracle = repository().join("tests/sls/oracle.py");
     let answers = run_with_input(salt_python(version).arg(oracle), requests.as_bytes()).succeeds();
     assert_eq!(answers.stdout.lines().count(), cases.len());
-    let (mut wrong, mut resolved) = (Vec::new(), 0);
+    let (mut wrong, mut failing) = (Vec::new(), Vec::new());
     for (case, theirs) in cases.iter().zip(answers.stdout.lines()) {
         let salt: Value = serde_json::from_str(theirs).unwrap();
         match (case.ours(), salt.get("_errors")) {
-            (Err(_), Some(_)) => {}
-            (Ok(ours), None) if ours == salt.to_json() => resolved += 1,
+            (Err(_), Some(_)) => failing.push(case.name.as_str()),
+            (Ok(ours), None) if ours == salt.to_json() => {}
             (ours, _) => wrong.push(format!("{}\n  ours: {ours:?}\n  Salt: {theirs}", case.name)),
         }
     }
     assert!(wrong.is_empty(), "{} differ from Salt {version}:\n{}", wrong.len(), wrong.join("\n"));
-    resolved
+    failing
 }
