@@ -14,7 +14,7 @@ use miette::{LabeledSpan, NamedSource, Severity, SourceCode};
 
 pub(crate) use code::Code;
 pub(crate) use origin::{FileId, LineMap, Origin};
-pub(crate) use suggest::{did_you_mean, nearest};
+pub(crate) use suggest::{NameIndex, did_you_mean, nearest};
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

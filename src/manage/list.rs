@@ -104,15 +104,24 @@ fn sightings(
             rendered.entry(identity).or_default().push(sighting);
         }
     }
+    // One message may be used in any number of files, so each file's uses are found by bisection.
+    let mut by_file: HashMap<(&[u8], FileId), Vec<&Sighting>> = HashMap::default();
+    for (identity, uses) in &rendered {
+        uses.iter()
+            .for_each(|it| by_file.entry((identity, it.sealed.origin.file)).or_default().push(it));
+    }
+    by_file.values_mut().for_each(|uses| uses.sort_by_key(|it| it.sealed.origin.line));
     let mut all = Vec::from_iter(candidates.into_iter().flat_map(|file| file.written));
     let identities = Vec::from_iter(all.iter().map(Sighting::identity));
     for (written, identity) in all.iter_mut().zip(&identities) {
-        let Some(uses) = identity.as_ref().and_then(|it| rendered.get(it)) else { continue };
-        let here = written.sealed.origin;
-        let is_above = |it: &&Sighting| {
-            it.sealed.origin.file == here.file && it.sealed.origin.line <= here.line
+        let Some((identity, uses)) = identity.as_ref().and_then(|it| rendered.get_key_value(it))
+        else {
+            continue;
         };
-        let key = uses.iter().filter(is_above).max_by_key(|it| it.sealed.origin.line);
+        let here = written.sealed.origin;
+        let in_file = by_file.get(&(&identity[..], here.file)).map_or(&[][..], Vec::as_slice);
+        let above = in_file.partition_point(|it| it.sealed.origin.line <= here.line);
+        let key = in_file[..above].last().copied();
         written.sealed.origin = key.map_or(here, |key| key.sealed.origin);
         written.path = key.unwrap_or(&uses[0]).path.clone();
     }

@@ -1,7 +1,8 @@
 //! What a template can read, and the record of what it did read.
 //!
 //! A template's result is cached by exactly those values. They are tracked by top-level key: finer
-//! than that saves few renders, and coarser would tie every class to the node's id.
+//! than that saves few renders, and coarser would tie every class to the node's id. Only a large map in
+//! the pillar is tracked by its entries.
 
 use std::sync::Arc;
 
@@ -24,8 +25,13 @@ pub(crate) enum Input {
     NodeId,
     Entry(Namespace, Key),
     Whole(Namespace),
-    /// The text from grains in one entry of the pillar, or in all: see `GrainTexts::within`.
-    GrainTexts(Option<Key>),
+    /// True if the pillar has a large map at this path, and else nothing. A template reads such a map
+    /// entry by entry, so that it costs no more for what other classes have put beside those entries.
+    IsLargeMap(Vec<Key>),
+    /// A value in the pillar, below a large map.
+    InPillar(Vec<Key>),
+    /// The text from grains at a path of the pillar: see `GrainTexts::within`.
+    GrainTexts(Vec<Key>),
     /// The name of a grain that a template of the pillar so far has read.
     GrainBehindPillar,
     /// One of the `defaults` that an SLS file is included with.
@@ -43,6 +49,27 @@ impl Input {
             (Input::Whole(Namespace::Grains), all) => {
                 all.is_none_or(|all| all.children().len() <= 1).then(|| "*".into())
             }
+            _ => None,
+        }
+    }
+}
+
+impl Input {
+    /// The pillar's value at a path.
+    pub(crate) fn pillar_at(path: &[Key]) -> Input {
+        match path {
+            [] => Input::Whole(Namespace::Pillar),
+            [key] => Input::Entry(Namespace::Pillar, key.clone()),
+            _ => Input::InPillar(path.to_vec()),
+        }
+    }
+
+    /// The top-level key of the pillar that it reads, or reads a part of.
+    #[cfg(feature = "cli")]
+    pub(crate) fn pillar_key(&self) -> Option<&Key> {
+        match self {
+            Input::Entry(Namespace::Pillar, key) => Some(key),
+            Input::IsLargeMap(path) | Input::InPillar(path) => path.first(),
             _ => None,
         }
     }

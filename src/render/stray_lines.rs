@@ -40,7 +40,9 @@ pub(super) fn find(text: &str, file: FileId, runs: &[Scheme]) -> Vec<StrayLine> 
 /// node and the plugins, so its refusal is returned for later.
 pub(super) fn check(lines: &[StrayLine], data: &Value, file: FileId) -> Result<Option<Error>> {
     let mut for_later = None;
-    for line in lines {
+    // Only the first line of each scheme can be the one to blame.
+    let mut seen = foldhash::HashSet::default();
+    for line in lines.iter().filter(|line| seen.insert(line.scheme)) {
         let mut has_secret = false;
         data.visit_leaves(&mut |leaf| {
             let text = leaf.as_str().unwrap_or_default();

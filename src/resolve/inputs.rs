@@ -1,14 +1,15 @@
 //! What one node's templates see. Nothing is read or merged until a template asks for it.
 
+mod partial;
+
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::markers;
-use super::merge::{merge, remove};
 use super::{Document, Layer, Layers};
 use crate::error::{Code, Error, Result};
-use crate::render::{GrainTexts, Input, Inputs, Namespace, Salt};
+use crate::render::{Input, Inputs, Namespace, Salt};
 use crate::tree::{SharedBasis, Tree};
-use crate::value::{Key, Map, Mode, Value};
+use crate::value::{Key, Map, Value};
+use partial::PartialPillar;
 
 /// The circumstances of one resolution.
 #[derive(Clone, Default)]
@@ -59,10 +60,7 @@ pub(crate) struct NodeInputs {
     id: Value,
     context: Context,
     grains: OnceLock<Result<Option<Map>>>,
-    /// The SLS layer's pillar.
-    beneath: OnceLock<Value>,
-    /// The node's file and each class loaded so far, if they have `pillars`.
-    loaded: Mutex<Vec<Arc<Document>>>,
+    pillar: Mutex<PartialPillar>,
 }
 
 impl NodeInputs {
@@ -74,8 +72,7 @@ impl NodeInputs {
             id: id.into(),
             context: context.clone(),
             grains: OnceLock::new(),
-            beneath: OnceLock::new(),
-            loaded: Mutex::default(),
+            pillar: Mutex::new(PartialPillar::new(context.pillar.clone())),
         }
     }
 
@@ -99,28 +96,18 @@ impl NodeInputs {
 
     /// Puts the SLS layer into the incoming pillar. `files` wrote it.
     pub(super) fn set_beneath(&self, pillar: &Value, files: &[Layer]) {
-        _ = self.beneath.set(pillar.clone());
+        self.pillar().set_beneath(pillar, self.tree.settings.pillar_merge_lists);
         // They have no say in the merge, but may have printed grains.
         let printers = files.iter().map(|it| &it.document).filter(|it| !it.reads.values.is_empty());
-        self.loaded().extend(printers.cloned());
+        printers.for_each(|document| self.add(document));
     }
 
     pub(super) fn add(&self, document: &Arc<Document>) {
-        self.loaded().push(document.clone());
+        self.pillar().add(document);
     }
 
-    fn loaded(&self) -> MutexGuard<'_, Vec<Arc<Document>>> {
-        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The text from grains in one top-level key of the pillar, or in all.
-    fn grain_texts(&self, key: Option<&Key>) -> Option<Value> {
-        let mut texts = GrainTexts::default();
-        self.loaded().iter().for_each(|document| texts.extend(&document.grain_texts));
-        if texts.is_empty() {
-            return None;
-        }
-        Some(texts.within(&self.pillar(key)?)).filter(|found| !found.is_empty())
+    fn pillar(&self) -> MutexGuard<'_, PartialPillar> {
+        self.pillar.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `None` if nothing but the id is known.
@@ -175,40 +162,6 @@ impl NodeInputs {
         Ok(found)
     }
 
-    /// The merged value of one top-level key, or of all.
-    fn pillar(&self, key: Option<&Key>) -> Option<Value> {
-        let mut incoming = Value::from(self.context.pillar.clone().unwrap_or_default());
-        match self.beneath.get() {
-            Some(beneath) if incoming.is_empty() => incoming = beneath.clone(),
-            Some(beneath) => incoming.overlay(beneath, self.tree.settings.pillar_merge_lists),
-            None => {}
-        }
-        let loaded = self.loaded();
-        let classes = loaded.iter().filter(|document| document.sls.is_none());
-        let mut merged: Option<Value> = None;
-        let layers = [&incoming].into_iter().chain(classes.flat_map(|it| &it.pillars));
-        for (mode, layer) in layers.flat_map(Value::stack) {
-            let map = layer.as_map()?;
-            if mode == Mode::Remove {
-                merged = merged.filter(|_| key.is_none_or(|key| map.get_key(key).is_none()));
-                merged.iter_mut().filter(|_| key.is_none()).for_each(|all| remove(all, layer));
-                continue;
-            }
-            if map.replaces() {
-                merged = None;
-            }
-            match (&mut merged, key.map_or(Some(layer), |key| map.get_key(key))) {
-                (Some(merged), Some(value)) => merge(merged, value, &mut ()),
-                (None, value) => merged = value.cloned(),
-                (Some(_), None) => {}
-            }
-        }
-        match loaded.iter().any(|document| document.has_markers) {
-            true => merged.as_ref().map(markers::as_written),
-            false => merged,
-        }
-    }
-
     /// The master's options, with the member's own id and grains in place of the asker's.
     fn option_of_member(&self, key: Option<&Key>) -> Result<Option<Value>> {
         let is_askers = |key: &Key| key.0.as_str().is_some_and(|it| ASKERS_OPTIONS.contains(&it));
@@ -250,17 +203,20 @@ impl Inputs for NodeInputs {
             Input::NodeId => return Ok(Some(self.id.clone())),
             Input::Entry(namespace, key) => (namespace, Some(key)),
             Input::Whole(namespace) => (namespace, None),
-            Input::GrainTexts(key) => return Ok(self.grain_texts(key.as_ref())),
+            Input::IsLargeMap(path) => {
+                return Ok(self.pillar().is_large_map(path).then(|| true.into()));
+            }
+            Input::InPillar(path) => return Ok(self.pillar().get(path)),
+            Input::GrainTexts(path) => return Ok(self.pillar().grain_texts(path)),
             Input::Default(_) => return Ok(None),
             Input::HasSalt => return Ok(self.salt().map(|_| true.into())),
             Input::GrainBehindPillar => {
-                let grain = self.loaded().iter().find_map(|it| it.reads.last_grain());
-                return Ok(grain.as_deref().map(Value::from));
+                return Ok(self.pillar().grain_behind().as_deref().map(Value::from));
             }
         };
         match namespace {
             Namespace::Grains => self.grain(key),
-            Namespace::Pillar => Ok(self.pillar(key)),
+            Namespace::Pillar => Ok(self.pillar().get(key.map_or(&[], std::slice::from_ref))),
             Namespace::Opts if self.context.is_member => self.option_of_member(key),
             Namespace::Opts => self.option(key),
         }

@@ -8,7 +8,12 @@ use jsonschema::JsonType;
 use jsonschema::json::{Array, Json, Node, NodeIdentity, Object, unique};
 use serde_json::Number;
 
+use super::budget;
 use crate::value::{Kind, Map, REDACTED, Value, View};
+
+/// The validator copies a value for each error, and asks for its identity at each `$ref`.
+const STEPS_PER_ERROR: u64 = 50;
+const STEPS_PER_REFERENCE: u64 = 2;
 
 pub(super) struct Pillar;
 
@@ -139,13 +144,18 @@ impl<'a> Node<'a, Pillar> for Instance<'a> {
     }
 
     fn to_value(&self) -> Cow<'a, serde_json::Value> {
+        budget::spend(STEPS_PER_ERROR);
         Cow::Owned(match *self {
-            Instance::Value(value) => to_json(value),
+            Instance::Value(value) => {
+                budget::spend(value.summary().values + value.summary().bytes / 64);
+                to_json(value)
+            }
             Instance::Name(name) => name.into(),
         })
     }
 
     fn identity(&self) -> Option<NodeIdentity> {
+        budget::spend(STEPS_PER_REFERENCE);
         Some(match *self {
             Instance::Value(value) => NodeIdentity::new(std::ptr::from_ref(value).addr()),
             Instance::Name(name) => NodeIdentity::tagged(name.as_ptr().addr(), 1),

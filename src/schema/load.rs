@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use foldhash::HashMap;
 use jsonschema::{Retrieve, Uri, ValidationError, Validator};
 
+use super::budget;
 use super::instance::{Instance, Pillar, child, to_json};
 use super::violation::{Violation, Wording, steps};
 use crate::error::{Code, Error, FileId, LineMap, Result, quoted};
@@ -21,7 +22,7 @@ const EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
 const FEWEST_VALUES_REMEMBERED: u64 = 16;
 const MOST_REMEMBERED: usize = 256;
 /// Further violations of one key on one node would tell nothing new.
-const MOST_VIOLATIONS: usize = 1000;
+pub(super) const MOST_VIOLATIONS: usize = 1000;
 /// What the validator may need for each level of a value, with room to spare.
 const STACK_PER_LEVEL: usize = 32 << 10;
 
@@ -198,26 +199,37 @@ impl Schema {
     }
 
     /// Validates `value`, which is the value of the top-level `key`.
-    pub(super) fn violations<'a>(&self, key: &str, value: &'a Value) -> Vec<Violation<'a>> {
+    pub(super) fn violations<'a>(
+        &self,
+        key: &str,
+        value: &'a Value,
+        limits: &Limits,
+    ) -> Result<Vec<Violation<'a>>> {
         let size = value.summary();
         let address = value.shared_address().filter(|_| size.values >= FEWEST_VALUES_REMEMBERED);
         let has_passed = |address| {
             self.passed.read().unwrap_or_else(PoisonError::into_inner).contains_key(&address)
         };
         if address.is_some_and(has_passed) {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         let room = STACK_PER_LEVEL * (size.depth as usize + 1);
         let violations = stacker::maybe_grow(room, room, || {
-            let mut found = Vec::new();
-            if !self.validator.is_valid(Instance::Value(value)) {
+            if self.validator.is_valid(Instance::Value(value)) {
+                return Some(Vec::new());
+            }
+            // A large value may need many steps for the parts of it that are sound.
+            budget::within(limits.template_steps.saturating_add(4 * size.values), || {
                 let wording = Wording { key, top: value, documents: &self.documents };
                 let errors = self.validator.iter_errors(Instance::Value(value));
-                let all = errors.flat_map(|error| wording.violations(&error));
-                found.extend(all.take(MOST_VIOLATIONS));
-            }
-            found
+                errors.flat_map(|error| wording.violations(&error)).take(MOST_VIOLATIONS).collect()
+            })
         });
+        let violations = violations.ok_or_else(|| {
+            let what = format!("the search for what is wrong with {} by its schema", quoted(key));
+            Limits::exceeded(limits.template_steps, "max_template_steps", &what, "steps")
+                .at(value.origin)
+        })?;
         if let Some(address) = address.filter(|_| violations.is_empty()) {
             let mut passed = self.passed.write().unwrap_or_else(PoisonError::into_inner);
             if passed.len() == MOST_REMEMBERED {
@@ -225,7 +237,7 @@ impl Schema {
             }
             passed.insert(address, value.clone());
         }
-        violations
+        Ok(violations)
     }
 }
 

@@ -5,6 +5,7 @@
 //! schema is read when the first node has its key.
 
 mod blame;
+mod budget;
 mod exclusive;
 #[cfg(feature = "cli")]
 mod infer;
@@ -62,10 +63,12 @@ impl Schemas {
             };
             for (key, value) in resolved.pillar.as_map().into_iter().flat_map(|map| map.iter()) {
                 let key = instance::name_of(key);
-                match folder.file_for(&key).map(|file| self.schema(&folder, file, basis)) {
-                    Some(Ok(schema)) => violations.extend(schema.violations(&key, value)),
-                    Some(Err(error)) => errors.push(error),
-                    None => {}
+                let Some(file) = folder.file_for(&key) else { continue };
+                let schema = self.schema(&folder, file, basis);
+                match schema.and_then(|schema| schema.violations(&key, value, &self.tree.limits()))
+                {
+                    Ok(found) => violations.extend(found),
+                    Err(error) => errors.push(error),
                 }
             }
         });

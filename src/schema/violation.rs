@@ -8,6 +8,7 @@ use jsonschema::{JsonType, ValidationError};
 
 use super::instance::{child, name_of};
 use super::load::Documents;
+use super::load::MOST_VIOLATIONS;
 use crate::error::{Origin, did_you_mean, nearest, quoted};
 use crate::secret::gpg::armor;
 use crate::value::{Kind, Value};
@@ -76,7 +77,11 @@ impl<'a> Wording<'a, '_> {
                 })
             }
             Rule::FalseSchema => match value.as_map().filter(|_| forbids_all_keys(error)) {
-                Some(map) => map.iter().map(|(key, _)| unknown_key(&name_of(key))).collect(),
+                Some(map) => map
+                    .iter()
+                    .take(MOST_VIOLATIONS)
+                    .map(|(key, _)| unknown_key(&name_of(key)))
+                    .collect(),
                 None => of_value(format!("{shown} is not allowed"), None),
             },
             _ if is_secret(value) => Vec::new(),
@@ -87,7 +92,7 @@ impl<'a> Wording<'a, '_> {
             }
             Rule::AdditionalProperties { unexpected }
             | Rule::UnevaluatedProperties { unexpected } => {
-                unexpected.iter().map(|name| unknown_key(name)).collect()
+                unexpected.iter().take(MOST_VIOLATIONS).map(|name| unknown_key(name)).collect()
             }
             Rule::PropertyNames { error } => {
                 let name = error.instance().as_str().unwrap_or_default();

@@ -85,6 +85,7 @@ impl Store {
     pub(crate) fn lacks(&self, pillar: &Value) -> Vec<Error> {
         let (mut errors, mut seen, mut pending) =
             (Vec::new(), HashSet::default(), vec![(pillar, pillar)]);
+        let paths = pillar.paths();
         while let Some((value, leaf)) = pending.pop() {
             match value.as_secret() {
                 Some(Secret::Sealed(entry)) if entry.scheme == Scheme::Pass => {
@@ -92,7 +93,7 @@ impl Store {
                         && seen.insert((&entry.text, entry.origin))
                         && let Err(error) = self.packets(&entry.text, &mut Basis::default())
                     {
-                        let path = pillar.path_to(leaf).unwrap_or_default();
+                        let path = paths.to(leaf).unwrap_or_default();
                         let error = error.context(describe(&entry.text, entry.is_concealed));
                         errors.push(cannot_open(error, &path, entry));
                     }

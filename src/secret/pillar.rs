@@ -10,9 +10,10 @@ use crate::value::{Joined, Kind, Limits, Map, Plaintext, Scheme, Sealed, Secret,
 impl Secrets {
     /// The same data with each secret open. They stay secret leaves, which `Debug` hides.
     pub(crate) fn open_all(&self, pillar: &Value, warnings: &mut Vec<Error>) -> Result<Value> {
+        let paths = pillar.paths();
         let mut opener = Opener {
             secrets: self,
-            pillar,
+            path_to: &|leaf| paths.to(leaf),
             limits: self.tree.limits(),
             bytes: 0,
             warnings,
@@ -82,7 +83,8 @@ pub(super) fn cannot_open(cause: Error, path: &str, sealed: &Sealed) -> Error {
 
 struct Opener<'a> {
     secrets: &'a Secrets,
-    pillar: &'a Value,
+    /// Gives the path of a value in the pillar.
+    path_to: &'a dyn Fn(&Value) -> Option<String>,
     limits: Limits,
     /// The size of all plaintext so far. It is limited, since a small message can hold a large
     /// plaintext.
@@ -126,7 +128,7 @@ impl Opener<'_> {
             }
             Some(Err(error)) => error,
         };
-        let path = self.pillar.path_to(leaf).unwrap_or_default();
+        let path = (self.path_to)(leaf).unwrap_or_default();
         let error = cannot_open(error, &path, sealed);
         let may_stay_sealed =
             sealed.scheme == Scheme::Gpg && !self.secrets.tree.settings.gpg_decrypt_must_succeed;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -11,7 +11,7 @@ use super::dialect::{DIALECT_HINT, Dialect, Index};
 use super::root::{YAML_EXTENSIONS, yaml_stem};
 use super::walk::YamlFiles;
 use super::{Basis, Root};
-use crate::error::{Code, Error, FileId, Result, did_you_mean, quoted};
+use crate::error::{Code, Error, FileId, NameIndex, Result, quoted};
 
 pub(crate) struct Nodes {
     root: Root,
@@ -26,6 +26,8 @@ pub(crate) struct Nodes {
     folder: PathBuf,
     misnamed: Vec<PathBuf>,
     problems: Vec<Error>,
+    /// Made when the first unknown id needs a suggestion.
+    id_index: OnceLock<NameIndex>,
 }
 
 impl Nodes {
@@ -53,8 +55,16 @@ impl Nodes {
             problems.push(Error::new(Code::NoTree, message).help(hint));
         }
         let folders = HashMap::with_capacity_and_hasher(files.len(), Default::default());
-        let mut nodes =
-            Nodes { root: root.clone(), exist, folders, index, folder, misnamed, problems };
+        let mut nodes = Nodes {
+            root: root.clone(),
+            exist,
+            folders,
+            index,
+            folder,
+            misnamed,
+            problems,
+            id_index: OnceLock::new(),
+        };
         for (folder, name) in files {
             nodes.folders.entry(name).or_default().push(folder);
         }
@@ -141,7 +151,9 @@ impl Nodes {
         }
         let misnamed = self.misnamed.iter().find(|file| file.file_stem() == Some(id.as_ref()));
         let hint = (misnamed.map(|file| format!("rename {} to end in `.yml`", file.display())))
-            .or_else(|| did_you_mean(id, self.readable_ids()))
+            .or_else(|| {
+                self.id_index.get_or_init(|| NameIndex::new(self.readable_ids())).did_you_mean(id)
+            })
             .unwrap_or_else(|| format!("a node is a file `{}/**/{id}.yml`", self.folder.display()));
         Error::new(Code::UnknownNode, message).with_hint(hint)
     }

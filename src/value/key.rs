@@ -1,10 +1,11 @@
 //! Map keys, which are equal when Python's are.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
+use foldhash::quality::FixedState;
 use indexmap::Equivalent;
 
-use super::{Kind, Value};
+use super::{Kind, Plaintext, Secret, Value};
 
 /// A scalar used as a key. `1`, `1.0` and `true` are one key, as they are in Salt's dicts.
 #[derive(Clone)]
@@ -14,6 +15,11 @@ impl Key {
     /// Parses a step of a path as an integer key.
     pub(crate) fn integer(step: &str) -> Option<Key> {
         step.parse::<i64>().ok().map(|number| Key(number.into()))
+    }
+
+    /// A hash that equal keys share. It may come from a secret, so it must never be printed.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        FixedState::default().hash_one(self)
     }
 
     /// Whether it is anything but a string.
@@ -61,8 +67,33 @@ impl Hash for Key {
             (Kind::Float(value), _) if !value.is_nan() => value.to_bits().hash(state),
             (Kind::BigInt(digits), _) => digits.hash(state),
             (Kind::Bytes(bytes), _) => bytes.hash(state),
-            _ => {}
+            _ => hash_contents(&self.0, state),
         }
+    }
+}
+
+/// The items of lists are compared as keys too. If all maps or all secrets had one hash, a set of
+/// them would take quadratic time.
+#[cold]
+fn hash_contents<H: Hasher>(value: &Value, state: &mut H) {
+    let fingerprint = |value: &Value| Key(value.clone()).fingerprint();
+    match &value.kind {
+        Kind::List(items) => items.iter().for_each(|item| fingerprint(item).hash(state)),
+        Kind::Map(map) => {
+            let entries = map.entries().map(|(key, value)| (key, fingerprint(value)));
+            let hashes = entries.map(|entry| FixedState::default().hash_one(entry));
+            // The hashes are added, because the order of keys does not count.
+            hashes.fold(0, u64::wrapping_add).hash(state);
+        }
+        Kind::Unexpanded(text) => text.typed.hash(state),
+        Kind::Secret(secret) => match &**secret {
+            Secret::Sealed(sealed) => sealed.text.hash(state),
+            Secret::Open(Plaintext::Text(text)) => text.as_str().hash(state),
+            Secret::Open(Plaintext::Bytes(bytes)) => bytes.as_slice().hash(state),
+            Secret::Open(Plaintext::Scalar(value)) => fingerprint(value).hash(state),
+            Secret::Joined(text) => text.parts.iter().for_each(|it| fingerprint(it).hash(state)),
+        },
+        _ => {}
     }
 }
 

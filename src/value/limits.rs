@@ -39,6 +39,26 @@ impl Limits {
         check(length as u64, self.chain, "max_chain", what, "links")
     }
 
+    /// For the values that `explain` or `diff` shows of one node. A report holds each several times
+    /// over, as written, as merged and as text.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn check_shown(&self, size: Summary) -> Result<()> {
+        let bounds = [
+            (size.values, self.values, "max_values", "values"),
+            (size.bytes, self.node_bytes, "max_node_bytes", "bytes"),
+        ];
+        for (amount, limit, setting, unit) in bounds {
+            let limit = limit / 8;
+            if amount > limit {
+                let message = format!(
+                    "the data to show is over the limit of {limit} {unit} (an eighth of `{setting}`)"
+                );
+                return Err(Error::new(Code::Limit, message));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn check_node_bytes(&self, bytes: u64) -> Result<()> {
         check(bytes, self.node_bytes, "max_node_bytes", "the expanded data", "bytes")
     }

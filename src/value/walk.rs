@@ -1,5 +1,7 @@
 //! Visiting and rewriting all of a value.
 
+use std::cell::OnceCell;
+use std::collections::hash_map::Entry;
 use std::convert::Infallible;
 
 use foldhash::HashMap;
@@ -97,24 +99,57 @@ impl Value {
         if value.origin.is_known() { value } else { value.at(origin) }
     }
 
-    /// The path to `inner`, which is borrowed from within `self`. Walks keep no path, as only an
-    /// error needs one.
+    /// For finding the paths of values within this one. Walks keep no path, as only a message needs
+    /// one.
+    pub(crate) fn paths(&self) -> Paths<'_> {
+        Paths { root: self, parents: OnceCell::new() }
+    }
+
+    /// The path to `inner`, which is borrowed from within `self`. For several, use [`Self::paths`].
     pub(crate) fn path_to(&self, inner: &Value) -> Option<String> {
-        if self.as_deferred().is_some() {
-            return self.stack().find_map(|(_, value)| value.path_to(inner));
-        }
-        self.children().iter().enumerate().find_map(|(index, child)| {
-            let is_inner = |value: &Value| std::ptr::eq(value, inner);
-            let rest = if is_inner(child) || child.stack().any(|(_, value)| is_inner(value)) {
-                String::new()
-            } else {
-                format!(":{}", child.path_to(inner)?)
-            };
-            let key = self.as_map().and_then(|map| map.iter().nth(index));
-            Some(
-                key.map_or_else(|| index.to_string(), |(key, _)| key.to_step().into_owned())
-                    + &rest,
-            )
-        })
+        self.paths().to(inner)
+    }
+}
+
+/// The paths of the values within one value. The first question walks it, and later ones are quick.
+pub(crate) struct Paths<'a> {
+    root: &'a Value,
+    /// By a value's address: the first container that holds it, and its index there.
+    parents: OnceCell<HashMap<usize, (&'a Value, usize)>>,
+}
+
+fn address(value: &Value) -> usize {
+    std::ptr::from_ref(value).addr()
+}
+
+impl<'a> Paths<'a> {
+    /// `None` if `inner` is not borrowed from below the root.
+    pub(crate) fn to(&self, inner: &Value) -> Option<String> {
+        let parents = self.parents.get_or_init(|| {
+            let mut parents = HashMap::default();
+            note_parents(self.root, &mut parents);
+            parents
+        });
+        let upward = std::iter::successors(parents.get(&address(inner)), |(parent, _)| {
+            parents.get(&address(parent))
+        });
+        let mut steps = Vec::from_iter(upward.filter_map(|(parent, index)| match &parent.kind {
+            Kind::Map(map) => Some(map.entry_at(*index)?.0.to_step().into_owned()),
+            Kind::List(_) => Some(index.to_string()),
+            // The values of a stack all stand at the stack's own path.
+            _ => None,
+        }));
+        steps.reverse();
+        (!steps.is_empty()).then(|| steps.join(":"))
+    }
+}
+
+fn note_parents<'a>(parent: &'a Value, parents: &mut HashMap<usize, (&'a Value, usize)>) {
+    let stacked = parent.as_deferred().into_iter().flat_map(|stack| stack.entries());
+    for (index, child) in parent.children().iter().chain(stacked.map(|it| &it.1)).enumerate() {
+        // A shared container has been walked already, under an earlier path.
+        let Entry::Vacant(entry) = parents.entry(address(child)) else { return };
+        entry.insert((parent, index));
+        note_parents(child, parents);
     }
 }

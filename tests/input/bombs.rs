@@ -203,3 +203,121 @@ fn output_does_not_grow_with_depth_times_length() {
     assert_eq!(show("again", "json").stdout, json);
     assert_eq!(show("json", "json").stdout, json);
 }
+
+#[test]
+fn values_too_large_for_a_report() {
+    let doubling = |first: &str| ladder(first, 22, |below| format!("${{k{below}}}").repeat(2));
+    let tree = Tree::new(&[("nodes/n.yml", &doubling("0123456789"))]);
+    tree.write("old/nodes/n.yml", doubling("9876543210"));
+    let limit = ["error[limit]", "nodes/n.yml", "an eighth of `max_node_bytes`"];
+    capped(&tree, &["explain", "n", "k22"]).refuses(&limit);
+    capped(&tree, &["diff", "old"]).refuses(&limit);
+    assert_eq!(capped(&tree, &["explain", "n", "k3"]).status, Some(0));
+
+    let aliases = |below| format!("&a{} [{}]", below + 1, format!("*a{below},").repeat(10));
+    tree.write("nodes/n.yml", ladder("&a0 x", 6, aliases));
+    tree.write("old/nodes/n.yml", "");
+    capped(&tree, &["explain", "n", "k6"]).refuses(&["an eighth of `max_values`"]);
+    capped(&tree, &["diff", "old"]).refuses(&["an eighth of `max_values`", "`k6`", "--ignore"]);
+    assert_eq!(capped(&tree, &["diff", "old", "--ignore", "k6"]).status, Some(0));
+}
+
+#[test]
+fn queries() {
+    let tests = "exports:a == 1 or ".repeat(300);
+    let tree = Tree::new(&[("saltclass.yml", "{queries: true, max_values: 1000}")]);
+    tree.write("nodes/n.yml", format!("pillars:\n  q: $[ if {tests} exports:a == 1 ]"));
+    assert_stopped(&tree, "nodes/n.yml:2", "max_values");
+
+    // Each export is within the limit, and the answer is not.
+    for id in 0..20 {
+        tree.write(&format!("nodes/m{id}.yml"), format!("exports: {{a: [{}]}}", "1,".repeat(100)));
+    }
+    tree.write("nodes/n.yml", "pillars:\n  q: $[ exports:a ]");
+    assert_stopped(&tree, "nodes/", "max_values");
+}
+
+#[test]
+fn reclass_references() {
+    let assert_stopped = |text: String, limit| {
+        let tree = Tree::new(&[("saltclass.yml", "dialect: reclass")]);
+        tree.write("nodes/n.yml", text.replace("pillars:", "parameters:"));
+        assert_stopped(&tree, "nodes/n.yml", limit);
+    };
+    assert_stopped(format!("pillars:\n  a: x{}", "${".repeat(100_000)), "max_depth");
+    assert_stopped(ladder("x", 2000, |below| format!("${{k{}}}", below + 2)), "max_chain");
+    let doubling = |below| format!("${{k{below}}}").repeat(2);
+    assert_stopped(ladder("xxxxxxxx", 60, doubling), "max_node_bytes");
+}
+
+/// An SLS pillar with this top file and these settings.
+fn sls_tree(top: &str, settings: &str) -> Tree {
+    let tree = Tree::new(&[("top.sls", top), ("saltclass.yml", settings), ("a.sls", "a: 1")]);
+    std::fs::remove_dir(tree.join("nodes")).unwrap();
+    tree
+}
+
+#[test]
+fn targets_and_nodegroups() {
+    let top = |target: &str| format!("base:\n  ? '{target}'\n  : [a]\n");
+    assert_stopped(&sls_tree(&top(&"( ".repeat(100_000)), ""), "top.sls", "max_depth");
+
+    let nodegroups = |count: usize, names: usize| {
+        let group = |it| format!("  g{it}: {}x\n", format!("N@g{} or ", it + 1).repeat(names));
+        let groups = String::from_iter((0..count).map(group));
+        format!("max_template_steps: 50000\nnodegroups:\n{groups}  g{count}: x\n")
+    };
+    assert_stopped(&sls_tree(&top("N@g0"), &nodegroups(300, 1)), "top.sls", "max_depth");
+    assert_stopped(&sls_tree(&top("N@g0"), &nodegroups(60, 2)), "top.sls", "max_template_steps");
+
+    // Each of these targets is within the limit.
+    let targets = String::from_iter((0..200).map(|it| format!("  N@g0 or web{it}: [a]\n")));
+    let tree = sls_tree(&format!("base:\n{targets}"), &nodegroups(8, 2));
+    assert_stopped(&tree, "top.sls", "the work of all targets");
+
+    let targets = String::from_iter((0..200).map(|it| format!("  'G@l:x{it}*': [a]\n")));
+    let tree = sls_tree(&format!("base:\n{targets}"), "max_template_steps: 5000");
+    tree.write("grains/n.yml", format!("l: [{}]", "a,".repeat(1000)));
+    assert_stopped(&tree, "top.sls", "the work of all targets");
+}
+
+#[test]
+fn sls_includes() {
+    let tree = sls_tree("base: {'*': [s0]}", "max_chain: 20");
+    (0..30).for_each(|it| tree.write(&format!("s{it}.sls"), format!("include: [s{}]", it + 1)));
+    assert_stopped(&tree, "s20.sls", "max_chain");
+
+    tree.write("saltclass.yml", "max_values: 500");
+    (0..30).for_each(|it| tree.write(&format!("s{it}.sls"), "{include: ['s*'], a: 1}"));
+    assert_stopped(&tree, ".sls", "max_values");
+}
+
+#[test]
+fn node_patterns_that_backtrack() {
+    let rules = r"node_patterns: [{regex: '(n+)+\1x', classes: []}]";
+    let tree = Tree::new(&[("saltclass.yml", rules), ("nodes/.keep", "")]);
+    capped(&tree, &["show", "node", &"n".repeat(60)]).refuses(&["error[limit]", "saltclass.yml:1"]);
+}
+
+#[test]
+fn schemas_with_many_ways_to_one_fault() {
+    let tree = Tree::new(&[("saltclass.yml", "schemas: schemas")]);
+    let twice = |keyword: &str, schema: &str| format!("{keyword}: [{schema}, {schema}]");
+    tree.write("nodes/n.yml", format!("pillars: {{a: {}1{}", "{b: ".repeat(60), "}".repeat(61)));
+    let recursive = twice("anyOf", "{properties: {b: {$ref: '#'}}}");
+    tree.write("schemas/a.yml", format!("type: object\n{recursive}"));
+    assert_stopped(&tree, "nodes/n.yml", "max_template_steps");
+
+    tree.write("nodes/n.yml", "pillars: {a: 1}");
+    for (keyword, last) in [("anyOf", "{type: string}"), ("allOf", "false")] {
+        let rung = |it| {
+            format!(
+                "  d{it}: {{{}}}\n",
+                twice(keyword, &format!("{{$ref: '#/$defs/d{}'}}", it + 1))
+            )
+        };
+        let rungs = String::from_iter((0..40).map(rung));
+        tree.write("schemas/a.yml", format!("$ref: '#/$defs/d0'\n$defs:\n{rungs}  d40: {last}"));
+        assert_stopped(&tree, "nodes/n.yml", "max_template_steps");
+    }
+}

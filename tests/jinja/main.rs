@@ -6,6 +6,7 @@ mod differential;
 mod files;
 mod generated;
 mod grains;
+mod large_maps;
 mod library;
 mod limits;
 mod salt;

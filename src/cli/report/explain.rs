@@ -10,11 +10,11 @@ use super::{object, or_null, place, warn};
 use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, abridge};
-use crate::report::explain::{Deed, Entry, Explainer, Followed, Story, lookup};
+use crate::report::explain::{Deed, Entry, Explainer, Followed, Queried, Story, lookup};
 use crate::report::{hidden, without_messages};
 use crate::resolve::{Action, Context};
 use crate::tree::Patterns;
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Summary, Value};
 use crate::{Inventory, Request};
 
 const LONGEST_INLINE: usize = 72;
@@ -121,10 +121,31 @@ fn tell(
     let stories = [story].into_iter().chain(references.iter().flat_map(|it| &it.story));
     let queried = (explainer.queries(inventory, stories.map(|story| &story.path)))
         .map_err(|error| error.in_tree(&inventory.tree().root))?;
+    check_size(inventory, story, &references, &queried)?;
     let patterns = &inventory.tree().patterns;
     let answer = Answer { explainer, patterns, story, references: &references };
     let text = answer.text() + &queries::text(&queried, patterns);
     Ok((text, queries::added_to(answer.data(), &queried, patterns)))
+}
+
+/// Refuses an explanation that is too large to show.
+fn check_size(
+    inventory: &Inventory,
+    story: &Story,
+    references: &[Followed],
+    queried: &[Queried],
+) -> Result<(), Error> {
+    let exports = queried.iter().flat_map(|query| &query.members).flat_map(|it| &it.exports);
+    let told =
+        exports.map(|(story, references)| (story, &references[..])).chain([(story, references)]);
+    let stories = told
+        .flat_map(|(story, references)| references.iter().flat_map(|it| &it.story).chain([story]));
+    let mut size = Summary::default();
+    stories.flat_map(Story::values).for_each(|value| size.add_child(value.summary()));
+    inventory.tree().limits().check_shown(size).map_err(|error| {
+let hint = "explain a path further down, print the value with `show node --key`, or raise the setting in saltclass.yml";
+error.at(story.value.as_ref().map(|value| value.origin).unwrap_or_default()).help(hint)
+})
 }
 
 /// Opens the secrets in the value that a stage has marked.

@@ -193,15 +193,20 @@ impl Move {
                     .any(|it| it == name),
             })
         };
-        let mut obstacles = Vec::new();
+        // Every node may have the same pattern, and matching one lists folders.
+        let (mut obstacles, mut outcomes) = (Vec::new(), foldhash::HashMap::default());
         for (pattern, origin) in patterns {
             let [shown, old, new] = [pattern, &self.old, &self.new].map(|it| quoted(it));
-            let message =
-                match (matches(before, pattern, &self.old)?, matches(after, pattern, &self.new)?) {
-                    (true, false) => format!("{shown} matches {old}, and would not match {new}"),
-                    (false, true) => format!("{shown} does not match {old}, and would match {new}"),
-                    _ => continue,
-                };
+            if !outcomes.contains_key(pattern) {
+                let outcome =
+                    (matches(before, pattern, &self.old)?, matches(after, pattern, &self.new)?);
+                outcomes.insert(pattern, outcome);
+            }
+            let message = match outcomes[pattern] {
+                (true, false) => format!("{shown} matches {old}, and would not match {new}"),
+                (false, true) => format!("{shown} does not match {old}, and would match {new}"),
+                _ => continue,
+            };
             let hint = "list the names in place of the pattern, or choose another name";
             obstacles.push(refusal(message).at(*origin).help(hint));
         }

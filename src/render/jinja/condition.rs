@@ -127,6 +127,8 @@ impl Inputs for FinishedNode {
             Input::Entry(Namespace::Pillar, key) => {
                 Ok(self.pillar.as_map().and_then(|map| map.get_key(key)).cloned())
             }
+            // The pillar is read once, so nothing is gained by reading a map in parts.
+            Input::IsLargeMap(_) => Ok(None),
             _ => self.node.read(input),
         }
     }

@@ -276,7 +276,7 @@ fn find(run: &mut Run, name: &str, from_root: Option<String>) -> Result<Option<A
         (None, (false, _)) => run.library.find(name, &run.folder, &mut run.basis)?,
     };
     if let Some(unit) = found.as_ref().filter(|unit| run.unit(&unit.name).is_none()) {
-        run.units.push(unit.clone());
+        run.units.insert(unit.name.clone(), unit.clone());
     }
     run.located.insert(key, found.clone());
     Ok(found)

@@ -104,7 +104,7 @@ impl Engine {
                 crate::stack::with_stack(|| compiled.render_with_spans(globals::context()))
             });
         *reads = std::mem::take(&mut run.reads);
-        reads.files = run.units.iter().map(|unit| unit.source.file).collect();
+        reads.files = run.units.values().map(|unit| unit.source.file).collect();
         basis.include(&run.basis);
         let file = unit.source.file;
         let (mut printed, spans) =
@@ -140,7 +140,7 @@ impl Engine {
                 }
             }
         }
-        let sources = run.units.iter().map(|unit| unit.source.clone()).collect();
+        let sources = run.units.values().map(|unit| unit.source.clone()).collect();
         let (text, stand_in) = match filled.map(|filled| filled.text) {
             Some(text) => (text, Some(StandIn { text: printed, spans: run.taint.spans })),
             None => (printed, None),

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use indexmap::IndexMap;
 use minijinja::Value as Jinja;
 
 use super::Compiled;
@@ -39,7 +40,8 @@ pub(super) struct Run {
     pub limits: Limits,
     steps: u64,
     written: u64,
-    pub units: Vec<Arc<Unit>>,
+    /// The template and each file that it has included, by the unit's name.
+    pub units: IndexMap<String, Arc<Unit>, foldhash::fast::RandomState>,
     pub reads: Reads,
     pub basis: Basis,
     pub warnings: Vec<Error>,
@@ -75,7 +77,7 @@ impl Run {
             inputs,
             steps: 0,
             written: 0,
-            units: vec![template.unit.clone()],
+            units: IndexMap::from_iter([(template.unit.name.clone(), template.unit.clone())]),
             reads: Reads::default(),
             basis: Basis::default(),
             warnings: Vec::new(),
@@ -111,7 +113,7 @@ impl Run {
     }
 
     pub(super) fn unit(&self, name: &str) -> Option<&Arc<Unit>> {
-        self.units.iter().find(|unit| unit.name == name)
+        self.units.get(name)
     }
 
     pub(super) fn origin(&self, unit: &str, line: usize, offset: Option<usize>) -> Origin {

@@ -149,7 +149,7 @@ pub(super) fn global(name: &str) -> Result<Option<Jinja>> {
     }
     if let Some(default) = run::read(Input::Default(name.into()))? {
         let value = to_jinja(&default)?;
-        taint::note_pillar(None)?;
+        taint::note_pillar(&[])?;
         Run::with(|run| run.sls.as_mut().map(|it| it.variables.insert(name.into(), value.clone())));
         return Ok(Some(value));
     }

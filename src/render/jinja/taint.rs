@@ -203,11 +203,11 @@ pub(super) fn note_read(namespace: Namespace, key: &Key, value: &Jinja) -> Resul
 }
 
 /// Marks what earlier files printed from grains into this part of the pillar.
-pub(super) fn note_pillar(key: Option<Key>) -> Result<()> {
+pub(super) fn note_pillar(path: &[Key]) -> Result<()> {
     if with(|taint| taint.is_off()) {
         return Ok(());
     }
-    let found = run::read(Input::GrainTexts(key))?.unwrap_or_default();
+    let found = run::read(Input::GrainTexts(path.to_vec()))?.unwrap_or_default();
     for (text, ranges) in GrainTexts::from_value(&found) {
         with(|taint| {
             let stand_in = taint.spans.stand_in(text, ranges);
@@ -248,7 +248,7 @@ pub(super) fn note_characters(text: &str, is_taken: impl Fn(char) -> bool) {
 /// mark.
 fn possible_source(text: Option<&str>) -> Result<Option<SmolStr>> {
     let (is_settled, read, reads_pillar) = Run::with(|run| {
-        let is_written = |text| run.units.iter().any(|unit| unit.source.text.contains(text));
+        let is_written = |text| run.units.values().any(|unit| unit.source.text.contains(text));
         let reads_pillar = run.reads.inputs().any(|input| matches!(input, Input::GrainTexts(_)));
         (run.taint.is_off() || text.is_some_and(is_written), run.reads.last_grain(), reads_pillar)
     });

@@ -15,7 +15,7 @@ use crate::parallel::map_in_order;
 use crate::render::{Input, Inputs, Salt};
 use crate::report::graph::Role;
 use crate::resolve::{NodeInputs, Subject};
-use crate::tree::{Basis, Tree, class_name, pattern};
+use crate::tree::{Basis, Tree, class_name};
 use crate::value::Value;
 
 /// A line where a grain chooses a class, and the classes that it could choose.
@@ -74,7 +74,7 @@ impl Survey<'_> {
                 Ok(_) => {
                     let fragments =
                         fragments.get_or_insert_with(|| fragments_in(tree, &files, ids));
-                    if !fragments.iter().any(|fragment| file.ends_with(fragment)) {
+                    if !source::is_included(file, fragments) {
                         let cache = &checker.inventory.resolver.cache;
                         let load =
                             |it: &_| cache.uncached(file, it, &mut Basis::default()).map(drop);
@@ -113,8 +113,7 @@ impl Survey<'_> {
             .chain(mentioned)
             .chain(of_rules)
             .collect();
-        let may_be_used: HashSet<_> =
-            entries.into_iter().flat_map(|class| self.classes.below(class)).collect();
+        let may_be_used: HashSet<_> = self.classes.below_any(entries);
         for (name, file) in unused {
             if !self.classes.class(name).is_some_and(|class| may_be_used.contains(&class)) {
                 let warning = Error::warning(
@@ -187,23 +186,19 @@ impl Survey<'_> {
     }
 
     fn choices(&self) -> Vec<Choice> {
-        let graph = &self.classes.graph;
         let mut choices = Vec::new();
         for file in &self.files_reading_grains {
             let path = PathBuf::from(&*file.name());
             for (line, typed) in grain_choices(&source::read(self.tree, &path)) {
-                let Ok(glob) = class_name(&typed, &path).map(|name| pattern(&name)) else {
-                    continue;
-                };
-                let classes =
-                    graph.node_indices().filter(|class| glob.matches(&graph[*class].name));
-                choices.push((file.line(line), classes.collect()));
+                let Ok(glob) = class_name(&typed, &path) else { continue };
+                choices.push((file.line(line), self.classes.matching(&glob)));
             }
         }
         choices
     }
 
     pub(super) fn warn_of_chosen_secrets(&mut self, choices: &[Choice]) {
+        let leading_to_secrets = self.classes.above_any(self.with_secrets.iter().copied());
         for (origin, classes) in choices {
             let graph = &self.classes.graph;
             let leads = |class: &NodeIndex| {
@@ -211,7 +206,9 @@ impl Survey<'_> {
                     self.classes.below(*class).find(|it| self.with_secrets.contains(it))?;
                 Some((&graph[*class].name, &graph[holder].name))
             };
-            let Some((chosen, holder)) = classes.iter().filter_map(leads).min() else { continue };
+            let classes = classes.iter().filter(|class| leading_to_secrets.contains(class));
+            let first = classes.min_by_key(|class| &graph[**class].name);
+            let Some((chosen, holder)) = first.and_then(leads) else { continue };
             let secrets = if chosen == holder {
                 "has secrets".into()
             } else {
@@ -226,7 +223,7 @@ impl Survey<'_> {
 }
 
 /// The names of the files that templates include or import. Such a file need not be a class.
-fn fragments_in(tree: &Tree, classes: &[PathBuf], ids: &[String]) -> HashSet<String> {
+fn fragments_in(tree: &Tree, classes: &[PathBuf], ids: &[String]) -> HashSet<PathBuf> {
     let nodes = ids.iter().filter_map(|id| tree.nodes().ok()?.file(id).ok());
     let mut files: Vec<PathBuf> = classes.iter().cloned().chain(nodes).collect();
     let (mut names, mut followed) = (HashSet::default(), HashSet::default());
@@ -241,7 +238,7 @@ fn fragments_in(tree: &Tree, classes: &[PathBuf], ids: &[String]) -> HashSet<Str
                 files.extend(places.filter(|place| {
                     tree.root.real_path(place).is_some_and(|real| followed.insert(real))
                 }));
-                names.insert(name);
+                names.insert(name.into());
             }
         }
     }

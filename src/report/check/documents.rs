@@ -63,8 +63,9 @@ impl<'a> Documents<'a> {
         examined.problems.extend(misplaced::printed_keys(self.inventory, document));
         let Some(pillars) = &document.pillars else { return examined };
         examined.has_secrets = pillars.summary().has_secrets || document.loose_messages.is_some();
+        let paths = pillars.paths();
         pillars.visit_leaves(&mut |leaf| {
-            let path = || pillars.path_to(leaf).unwrap_or_default();
+            let path = || paths.to(leaf).unwrap_or_default();
             if leaf.is_secret() {
                 return self.try_secret(leaf, path, &mut examined.problems);
             }

@@ -12,13 +12,19 @@ impl Survey<'_> {
     /// Reports each rule's missing classes, and gives the classes that a rule could choose.
     pub(super) fn classes_of_rules(&mut self, class_names: &[SmolStr]) -> Vec<NodeIndex> {
         let (tree, mut chosen) = (self.tree, Vec::new());
+        let known = foldhash::HashSet::from_iter(class_names);
         for class in tree.patterns.possible_classes() {
             let glob = pattern(&class.name);
             // A captured group never holds a dot, so it cannot add a step to the name.
             let has_as_many_steps =
                 |name: &str| name.split('.').count() == class.name.split('.').count();
+            let candidates = if class.is_glob {
+                class_names
+            } else {
+                known.get(&class.name).map_or(&[][..], |name| std::slice::from_ref(*name))
+            };
             let fitting =
-                class_names.iter().filter(|name| glob.matches(name) && has_as_many_steps(name));
+                candidates.iter().filter(|name| glob.matches(name) && has_as_many_steps(name));
             let mut names = fitting.peekable();
             if names.peek().is_none() && !class.is_glob {
                 self.add(missing_mapped_class(&class, None), None);

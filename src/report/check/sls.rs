@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashSet;
-use glob::Pattern;
+
 use regex::Regex;
 
 use super::source::{self, included_names, regex};
@@ -12,7 +12,7 @@ use super::{Checker, Survey};
 use crate::error::{Code, Error, FileId, quoted};
 use crate::render::Inputs;
 use crate::resolve::{NodeInputs, SlsInputs, SlsKey};
-use crate::tree::{Basis, pattern};
+use crate::tree::{Basis, is_glob, pattern};
 
 /// Matches an item of a list, which is how top files and `include` write names.
 static ITEM: LazyLock<Regex> = LazyLock::new(|| regex(r#"[-\[,]\s*['"]?([\w.*?/-]+)"#));
@@ -32,18 +32,18 @@ impl Survey<'_> {
         };
         let tops = roots.environments.iter().filter_map(|it| tree.top_file(it, basis).ok()?);
         let tops: Vec<PathBuf> = tops.map(|top| top.path).collect();
-        let (mut patterns, mut imported) = (HashSet::<Pattern>::default(), HashSet::default());
+        let (mut patterns, mut imported) = (HashSet::<String>::default(), HashSet::default());
         let mut included_tops = HashSet::default();
         let mut scan = |path: &Path, is_top: bool| {
             let text = source::read(tree, path);
-            imported.extend(included_names(&text).map(str::to_owned));
+            imported.extend(included_names(&text).map(PathBuf::from));
             let text = PRINTED.replace_all(&text, "*");
             let includes = INCLUDE_BLOCK.find(&text).map_or("", |found| found.as_str());
             let names = ITEM.captures_iter(if is_top { &text } else { includes });
             patterns.extend(names.map(|found| {
                 // A relative name may be the end of any full name.
                 let start = if found[1].starts_with('.') { "*" } else { "" };
-                pattern(&format!("{start}{}", found[1].trim_start_matches('.').replace('/', ".")))
+                format!("{start}{}", found[1].trim_start_matches('.').replace('/', "."))
             }));
             Vec::from_iter(ITEM.captures_iter(includes).map(|found| found[1].to_owned()))
         };
@@ -54,8 +54,9 @@ impl Survey<'_> {
             scan(path, is_top);
             (!is_top).then_some((shown, path, environment, name))
         }));
+        let globs = Vec::from_iter(patterns.iter().filter(|it| is_glob(it)).map(|it| pattern(it)));
         for (shown, path, environment, name) in files {
-            let is_imported = imported.iter().any(|fragment| path.ends_with(fragment));
+            let is_imported = source::is_included(path, &imported);
             if is_imported || self.class_in.contains_key(&FileId::of(path)) {
                 continue;
             }
@@ -69,7 +70,7 @@ impl Survey<'_> {
                         cache.sls(environment, &key, inputs, &mut Basis::default()).map(drop)
                     };
                     self.class_alone(checker, shown, path, load);
-                    if patterns.iter().any(|pattern| pattern.matches(name)) {
+                    if patterns.contains(name) || globs.iter().any(|glob| glob.matches(name)) {
                         continue;
                     }
                     let message = format!("no top file or `include` names {}", quoted(name));
@@ -102,10 +103,8 @@ impl Survey<'_> {
             for (environment, name, origin) in directives.flat_map(|it| it.names_given_by_grains())
             {
                 let Some(environment) = roots.environment(environment) else { continue };
-                let glob = pattern(&self.tree.sls_layer_name(environment, name));
-                let graph = &self.classes.graph;
-                let files = graph.node_indices().filter(|file| glob.matches(&graph[*file].name));
-                choices.push((origin, files.collect()));
+                let glob = self.tree.sls_layer_name(environment, name);
+                choices.push((origin, self.classes.matching(&glob)));
             }
         }
         self.warn_of_chosen_secrets(&choices);

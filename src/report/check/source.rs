@@ -2,7 +2,8 @@
 //!
 //! This is pattern matching, not parsing. It decides whether to warn, and never what a node gets.
 
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use foldhash::{HashMap, HashSet};
@@ -28,6 +29,9 @@ static ITEM: LazyLock<Regex> = LazyLock::new(|| regex(r"[\w.*/-]*[\w*][\w.*/-]*"
 pub(super) struct Sources<'a> {
     tree: &'a Tree,
     texts: HashMap<FileId, Arc<str>>,
+    /// Where each line is in its text, for the files that a line was asked of.
+    lines: HashMap<FileId, Vec<Range<usize>>>,
+    reads_pillar: HashMap<FileId, bool>,
 }
 
 /// A file that cannot be read is empty here; the resolver reports it.
@@ -37,7 +41,8 @@ pub(super) fn read(tree: &Tree, path: &Path) -> String {
 
 impl<'a> Sources<'a> {
     pub(super) fn new(tree: &'a Tree) -> Self {
-        Sources { tree, texts: HashMap::default() }
+        let (texts, lines, reads_pillar) = Default::default();
+        Sources { tree, texts, lines, reads_pillar }
     }
 
     pub(super) fn text(&mut self, file: FileId) -> Arc<str> {
@@ -47,11 +52,23 @@ impl<'a> Sources<'a> {
             .clone()
     }
 
-    /// Whether the line has one of `marks`. If the line is not known, it is assumed to.
-    fn line_has(&mut self, origin: Origin, marks: &[&str]) -> bool {
+    fn line(&mut self, origin: Origin) -> Option<&str> {
         let text = self.text(origin.file);
-        let line = origin.line.checked_sub(1).and_then(|index| text.lines().nth(index as usize));
-        line.is_none_or(|line| marks.iter().any(|mark| line.contains(mark)))
+        let lines = self.lines.entry(origin.file).or_insert_with(|| {
+            let mut end = 0;
+            let range = |line: &str| {
+                end += line.len();
+                end - line.len()..end
+            };
+            text.split_inclusive('\n').map(range).collect()
+        });
+        let range = lines.get(origin.line.checked_sub(1)? as usize)?;
+        Some(&self.texts[&origin.file][range.clone()])
+    }
+
+    /// Whether the line has one of `marks`. Without a line, it may.
+    fn line_has(&mut self, origin: Origin, marks: &[&str]) -> bool {
+        self.line(origin).is_none_or(|line| marks.iter().any(|mark| line.contains(mark)))
     }
 
     /// Whether Jinja writes some of the line.
@@ -61,9 +78,9 @@ impl<'a> Sources<'a> {
 
     /// Whether Jinja writes some of the line's first key.
     pub(super) fn has_computed_key(&mut self, origin: Origin) -> bool {
-        let text = self.text(origin.file);
-        let line = origin.line.checked_sub(1).and_then(|index| text.lines().nth(index as usize));
-        line.and_then(|line| line.split(':').next()).is_some_and(|key| key.contains("{{"))
+        self.line(origin)
+            .and_then(|line| line.split(':').next())
+            .is_some_and(|key| key.contains("{{"))
     }
 
     pub(super) fn calls_salt(&mut self, origin: Origin) -> bool {
@@ -71,7 +88,9 @@ impl<'a> Sources<'a> {
     }
 
     pub(super) fn reads_pillar(&mut self, file: FileId) -> bool {
-        TAG.find_iter(&self.text(file)).any(|tag| tag.as_str().contains("pillar"))
+        let text = self.text(file);
+        let find = || TAG.find_iter(&text).any(|tag| tag.as_str().contains("pillar"));
+        *self.reads_pillar.entry(file).or_insert_with(find)
     }
 }
 
@@ -80,6 +99,16 @@ pub(super) fn included_names(text: &str) -> impl Iterator<Item = &str> {
     INCLUDE
         .captures_iter(text)
         .filter_map(|found| Some(found.get(1)?.as_str().trim_start_matches(['.', '/'])))
+}
+
+/// Whether a file's path ends with one of the names that templates include.
+pub(super) fn is_included(file: &Path, names: &HashSet<PathBuf>) -> bool {
+    let mut steps = file.components();
+    std::iter::from_fn(|| {
+        let ending = steps.as_path();
+        steps.next().map(|_| ending)
+    })
+    .any(|ending| names.contains(ending))
 }
 
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use smol_str::SmolStr;
 
 use super::Checker;
@@ -11,7 +12,7 @@ use super::references::{
 };
 use super::tidy::Notes;
 use crate::error::{Code, Error, FileId, Origin};
-use crate::resolve::{Action, Answer, Layers, NodeInputs, Recorder, Subject, export_problems};
+use crate::resolve::{Action, Answer, NodeInputs, Recorder, Subject, export_problems};
 use crate::value::{Key, Query, Reference, Value};
 
 #[derive(Default)]
@@ -180,7 +181,11 @@ impl Checker<'_> {
         }
         visit.unknown_grains.extend(layers.unknown_grains_of_targets().cloned());
         visit.includes = layers.includes.iter().map(|(from, to, _)| (*from, *to)).collect();
-        warnings.into_iter().for_each(|warning| visit.add_warning(warning, &layers));
+        let files = layers.loaded.iter().zip(&visit.classes);
+        let lacking_grains = files.filter(|(_, seen)| !seen.examined.unknown_grains.is_empty());
+        let entries = lacking_grains.flat_map(|(layer, _)| &layer.document.classes);
+        let unsure_lines = entries.map(|entry| entry.origin).collect();
+        warnings.into_iter().for_each(|warning| visit.add_warning(warning, &unsure_lines));
         visit.set_foreign_aside(&watcher.merged);
         visit
     }
@@ -198,20 +203,13 @@ impl Visit {
         });
     }
 
-    fn add_warning(&mut self, warning: Error, layers: &Layers) {
-        let lacks_grain = || {
-            let mut files = layers
-                .loaded
-                .iter()
-                .zip(&self.classes)
-                .filter(|(_, seen)| !seen.examined.unknown_grains.is_empty());
-            files.any(|(layer, _)| {
-                layer.document.classes.iter().any(|entry| entry.origin == warning.origin())
-            })
-        };
+    /// `unsure_lines` name classes, in the files that read a grain which is not known.
+    fn add_warning(&mut self, warning: Error, unsure_lines: &HashSet<Origin>) {
         let looks_mistyped = warning.hint().is_some_and(|hint| hint.starts_with("did you mean"));
         match warning.kind() {
-            Code::MissingClass if lacks_grain() => self.unsure.push(warning),
+            Code::MissingClass if unsure_lines.contains(&warning.origin()) => {
+                self.unsure.push(warning)
+            }
             // The broken class may be the one that has the value.
             Code::DanglingReference | Code::ForeignReference
                 if !self.broken.is_empty() && !looks_mistyped => {}

@@ -2,9 +2,7 @@
 //!
 //! Secrets are compared as they are sealed, and redacted before a difference leaves this file.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::error::{FileId, Origin};
 use crate::report::explain::lookup::steps;
@@ -128,7 +126,8 @@ impl Difference {
             }
         };
         // If both lines are in one file, the new one is enough.
-        let is_elsewhere = |old: &Source| new.iter().all(|new| new.origin.file != old.origin.file);
+        let new_files = HashSet::from_iter(new.iter().map(|new| new.origin.file));
+        let is_elsewhere = |old: &Source| !new_files.contains(&old.origin.file);
         let sources = new.iter().copied().chain(old.into_iter().filter(is_elsewhere));
         sources.filter(|source| source.origin.is_known()).collect()
     }
@@ -138,11 +137,11 @@ impl Difference {
 fn moves(old: &[Value], new: &[Value]) -> Vec<Origin> {
     let mut by_file: HashMap<FileId, Vec<&Value>> = HashMap::default();
     old.iter().rev().for_each(|item| by_file.entry(item.origin.file).or_default().push(item));
-    let mut moved: Vec<Origin> = Vec::new();
+    let (mut moved, mut files) = (Vec::new(), HashSet::default());
     for item in new {
         let file = item.origin.file;
         let expected = by_file.get_mut(&file).and_then(Vec::pop);
-        if expected != Some(item) && moved.iter().all(|known| known.file != file) {
+        if expected != Some(item) && files.insert(file) {
             moved.push(item.origin);
         }
     }
@@ -164,22 +163,7 @@ fn surplus(list: &[Value], other: &[Value]) -> Vec<Value> {
     list.iter().filter(is_surplus).map(hidden).collect()
 }
 
-/// Hashes a value so that equal values hash alike. It is for tables in memory, and ignores the
-/// content of secrets.
+/// Hashes a value so that equal values hash alike. It is for tables in memory only.
 pub(super) fn fingerprint(value: &Value) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    if let Some(map) = value.as_map() {
-        let entry = |(key, value): (&Key, &Value)| {
-            let mut hasher = DefaultHasher::new();
-            (key, fingerprint(value)).hash(&mut hasher);
-            hasher.finish()
-        };
-        // The hashes are summed, because the order of keys must not count.
-        map.entries().map(entry).fold(0, u64::wrapping_add).hash(&mut hasher);
-    } else if let Some(items) = value.as_list() {
-        items.iter().for_each(|item| fingerprint(item).hash(&mut hasher));
-    } else {
-        Key(value.clone()).hash(&mut hasher);
-    }
-    hasher.finish()
+    Key(value.clone()).fingerprint()
 }

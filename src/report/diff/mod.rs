@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 use super::{NodeSet, OnProgress, UnknownGrains, for_each_node, unknown_grains};
 use crate::error::{Code, Error, LineMap, Result, quoted};
 use crate::tree::{Basis, SETTINGS_FILE};
-use crate::value::{Limits, Map};
+use crate::value::{Limits, Map, Summary, Value};
 use crate::{Inventory, Node, Request, yaml};
 pub(crate) use compare::{Difference, Items, Source};
 use compare::{differences, fingerprint};
@@ -115,7 +115,12 @@ pub(crate) fn diff(
         };
         // A store that serves both sides is today's, and need not have what only the old tree names.
         let seeks_old = old_store.is_some() && (old_store != new_store || after.is_err());
-        Ok(Fate::of(resolve(old, &old_ids, id, seeks_old, grains)?, after, ignored, lists))
+        let fate = Fate::of(resolve(old, &old_ids, id, seeks_old, grains)?, after, ignored, lists);
+        if let (Fate::Compared(found), Some(new)) = (&fate, new) {
+            check_size(found, &new.inventory.tree().limits())
+                .map_err(|error| error.with_chain(&[id]))?;
+        }
+        Ok(fate)
     };
 
     let fate_and_grains = |id: &str| {
@@ -174,6 +179,24 @@ pub(crate) fn diff(
         still_failing: widest_first(still_failing),
         ..diff
     })
+}
+
+/// Refuses the changes of one node if they are too large to show.
+fn check_size(changes: &[Alike], limits: &Limits) -> Result<()> {
+    let mut size = Summary::default();
+    for change in changes {
+        for value in change.shown() {
+            size.add_child(value.summary());
+            limits.check_shown(size).map_err(|error| {
+                let path = quoted(&change.difference.path);
+                let hint = format!(
+                    "leave {path} out with --ignore, or raise the setting in saltclass.yml"
+                );
+                error.at(value.origin).with_hint(hint)
+            })?;
+        }
+    }
+    Ok(())
 }
 
 fn changed_settings(old: &Side, new: &Side) -> Vec<String> {
@@ -258,14 +281,19 @@ impl Diff {
 impl Alike {
     fn new(difference: Difference, lists: Lists) -> Alike {
         let mut alike = Alike { difference, lists, hash: 0 };
-        let Difference { old, new, .. } = &alike.difference;
-        let values: Vec<_> = match alike.items() {
-            Some(items) => items.added.iter().chain(&items.removed).collect(),
-            None => old.iter().chain(new).collect(),
-        };
-        alike.hash =
-            values.into_iter().fold(0, |hash: u64, value| hash.rotate_left(1) ^ fingerprint(value));
+        alike.hash = alike
+            .shown()
+            .into_iter()
+            .fold(0, |hash: u64, value| hash.rotate_left(1) ^ fingerprint(value));
         alike
+    }
+
+    /// The values that tell this change from another.
+    fn shown(&self) -> Vec<&Value> {
+        match self.items() {
+            Some(items) => items.added.iter().chain(&items.removed).collect(),
+            None => self.difference.old.iter().chain(&self.difference.new).collect(),
+        }
     }
 
     fn items(&self) -> Option<&Items> {

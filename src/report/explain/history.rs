@@ -1,11 +1,16 @@
 //! What each file did to one path, read from the writes of the trace.
 
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
 use super::lookup::{self, Reach, reach_all};
 use super::trace::{Write, Writer};
+
 use super::{Deed, Entry, Explainer};
 use crate::error::Origin;
 use crate::resolve::Action;
-use crate::value::{Kind, Mode, Value};
+use crate::value::{Key, Kind, Mode, Value};
 
 #[derive(Default)]
 struct History {
@@ -31,7 +36,7 @@ impl Explainer {
                 .is_some_and(|it| it.as_list().is_some())
         };
         if let Some(depth) = (0..path.len()).find(is_list)
-            && let History { items, is_shifted: true, .. } = self.replay(&path[..depth])
+            && let Some(items) = self.shifted_items(&path[..depth])
         {
             let item = path[depth].parse().ok().and_then(|index: usize| items.get(index));
             let entry = item.and_then(|item| {
@@ -45,13 +50,21 @@ impl Explainer {
         (entries, items)
     }
 
+    /// The entries of a list's items, if their indices do not tell which writes brought them.
+    fn shifted_items(&self, list: &[String]) -> Option<Arc<[Entry]>> {
+        let find = || {
+            let History { items, is_shifted, .. } = self.replay(list);
+            is_shifted.then(|| items.into())
+        };
+        self.shifted_lists.borrow_mut().entry(list.to_vec()).or_insert_with(find).clone()
+    }
+
     fn replay(&self, path: &[String]) -> History {
         let mut history = History::default();
         // A `^` directly under `pillars` does not reach `__saltclass__`.
         let is_own = path.first().is_some_and(|step| step == self.keys().own);
-        let reaches =
-            |write: &&Write| path.starts_with(&write.path) && !(is_own && write.path.is_empty());
-        for write in self.trace.writes.iter().filter(reaches) {
+        let writes = self.trace.writes_concerning(path);
+        for write in writes.filter(|write| !(is_own && write.path.is_empty())) {
             self.add_write(&mut history, write, path);
         }
         let ends_in_list = history.entries.last().and_then(|last| last.value.as_ref()?.as_list());
@@ -220,8 +233,8 @@ impl History {
         if !self.has_value() {
             return;
         }
-        let stays =
-            |item: &Entry| item.value.as_ref().is_some_and(|it| !removed.children().contains(it));
+        let removed = HashSet::from_iter(removed.children().iter().cloned().map(Key));
+        let stays = |item: &Entry| item.value.clone().is_some_and(|it| !removed.contains(&Key(it)));
         self.items.retain(|item| value.is_some() && stays(item));
         self.is_shifted = true;
         self.entries.push(Entry { value, ..entry });

@@ -10,7 +10,7 @@ const MOST_KEYS_LISTED: usize = 12;
 /// Takes one step. Unlike a reference, a typed path may also name a key such as `true` or `1.5`.
 pub(super) fn child<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
     value.child(step).or_else(|| {
-        let mut entries = value.as_map()?.iter();
+        let mut entries = value.as_map().filter(|map| map.summary().has_typed_keys)?.iter();
         Some(
             entries
                 .find(|(key, _)| {

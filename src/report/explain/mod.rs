@@ -1,13 +1,17 @@
 //! Why a node has a value, a state or a class.
 
 mod history;
+mod index;
 pub(crate) mod lookup;
 mod own;
 mod queries;
 mod trace;
 pub(crate) mod uses;
 
-use foldhash::HashSet;
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::Inventory;
 use crate::error::{Error, Origin, Result, quoted};
@@ -23,6 +27,8 @@ use trace::{Steps, Trace};
 pub(crate) struct Explainer {
     pub resolved: Resolved,
     trace: Trace,
+    /// The results of `shifted_items`, as many references may lead into one list.
+    shifted_lists: RefCell<HashMap<Steps, Option<Arc<[Entry]>>>>,
 }
 
 /// The final value of one path, state or class, and how it came about.
@@ -78,6 +84,11 @@ impl Entry {
 }
 
 impl Story {
+    /// The values that are shown when the story is told.
+    pub(crate) fn values(&self) -> impl Iterator<Item = &Value> {
+        self.value.iter().chain(self.history.iter().flat_map(|entry| &entry.value))
+    }
+
     fn add(&mut self, plugin: &Contribution) {
         let (given, after) =
             (lookup::get(&plugin.data, &self.path), lookup::get(&plugin.pillar, &self.path));
@@ -121,7 +132,7 @@ impl Explainer {
         let resolved = (inventory.resolver)
             .resolve(Subject::Node(id), context, &mut trace, warnings)
             .map_err(|error| error.in_tree(&inventory.tree().root))?;
-        Ok(Explainer { resolved, trace })
+        Ok(Explainer { resolved, trace, shifted_lists: RefCell::default() })
     }
 
     pub(crate) fn keys(&self) -> Keys {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use foldhash::HashMap;
+
 use super::trace::Steps;
 use super::{Deed, Entry, Explainer, Story};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
@@ -60,23 +62,11 @@ impl Explainer {
         let steps: Vec<&str> = path[1..].iter().map(String::as_str).collect();
         let (history, items) = match steps[..] {
             [list] if list == self.keys().states => {
-                let brought = |name| {
-                    let history = self.state_history(name);
-                    history.into_iter().rfind(|entry| entry.deed == Deed::Merge(Action::Append))
-                };
-                (
-                    self.state_entries().collect(),
-                    self.own_names("states").filter_map(brought).collect(),
-                )
+                (self.state_entries().collect(), self.entries_that_brought_states())
             }
             ["classes"] => {
-                let first = |name| self.class_history(name).into_iter().next();
-                let items: Vec<_> = value
-                    .iter()
-                    .flat_map(Value::children)
-                    .filter_map(Value::as_str)
-                    .filter_map(first)
-                    .collect();
+                let items =
+                    self.entries_that_brought_classes(value.as_ref().map_or(&[], Value::children));
                 (items.clone(), items)
             }
             [list, _] if list == self.keys().states => (self.state_history(name), Vec::new()),
@@ -94,6 +84,38 @@ impl Explainer {
         self.trace.states.iter().map(|(position, action, state)| {
             Entry::new(Deed::Merge(*action), self.resolved.layers.order[*position], state)
         })
+    }
+
+    /// For each state that the node has, the entry that added it, and is no repeat.
+    fn entries_that_brought_states(&self) -> Vec<Entry> {
+        let mut held = HashMap::default();
+        for (entry, (.., state)) in self.state_entries().zip(&self.trace.states) {
+            let typed = state.as_str().unwrap_or_default();
+            match entry.deed {
+                Deed::Merge(Action::Append) => _ = held.entry(typed).or_insert(entry),
+                Deed::Merge(Action::Remove) => {
+                    _ = held.remove(typed.strip_prefix('~').unwrap_or(typed))
+                }
+                _ => held = HashMap::default(),
+            }
+        }
+        self.own_names("states").filter_map(|name| held.remove(name)).collect()
+    }
+
+    /// For each class, the entry that named it first.
+    fn entries_that_brought_classes(&self, classes: &[Value]) -> Vec<Entry> {
+        let mut first = HashMap::default();
+        for (from, to, origin) in &self.resolved.layers.includes {
+            first.entry(&*self.layer(*to).name).or_insert((Deed::Include, *from, *origin));
+        }
+        for (from, name, origin) in &self.trace.missing {
+            first.entry(name).or_insert((Deed::Miss, *from, *origin));
+        }
+        let entry = |class: &Value| {
+            let (deed, from, origin) = *first.get(class.as_str()?)?;
+            Some(Entry::new(deed, from, &class.clone().at(origin)))
+        };
+        classes.iter().filter_map(entry).collect()
     }
 
     fn state_history(&self, name: &str) -> Vec<Entry> {

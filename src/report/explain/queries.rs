@@ -1,8 +1,10 @@
 //! Follows a query into the files of the nodes that it reads.
 
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::lookup;
@@ -36,7 +38,7 @@ pub(crate) struct Queried {
 
 /// Why one node is in an answer, and with what.
 pub(crate) struct Exporter {
-    pub explainer: Explainer,
+    pub explainer: Rc<Explainer>,
     /// Each export that the query names, and the references that it rests on.
     pub exports: Vec<(Story, Vec<Followed>)>,
 }
@@ -49,11 +51,13 @@ impl Explainer {
         paths: impl Iterator<Item = &'a Steps>,
     ) -> Result<Vec<Queried>> {
         let (mut found, mut seen) = (Vec::new(), HashSet::default());
+        // Many queries may read one member, which is resolved once.
+        let mut resolved = HashMap::default();
         let reached =
             |path: &'a Steps| self.reach_merged(path).into_iter().map(move |it| (path, it));
         for (path, (depth, value)) in paths.flat_map(reached) {
             let step = path.get(depth);
-            let mut met = Vec::new();
+            let (mut met, paths) = (Vec::new(), value.paths());
             visit_texts(value, &mut |text, leaf| {
                 met.extend(text.query().map(|query| (text, query, leaf)));
             });
@@ -72,11 +76,17 @@ impl Explainer {
                 let mut picked =
                     answer.members.iter().map(|id| &**id).enumerate().filter(is_picked);
                 let followed = picked.by_ref().take(MOST_MEMBERS_FOLLOWED);
-                let members = followed.map(|(_, id)| self.exporter(inventory, id, query));
+                let members = followed.map(|(_, id)| {
+                    let (explainer, exports) = match resolved.entry(id) {
+                        Entry::Occupied(known) => known.into_mut(),
+                        Entry::Vacant(entry) => entry.insert(self.resolve_member(inventory, id)?),
+                    };
+                    Ok(Exporter::new(explainer, exports, query))
+                });
                 found.push(Queried {
                     typed: text.typed.trim().into(),
                     origin: leaf.origin,
-                    path: path[..depth].iter().cloned().chain(value.path_to(leaf)).collect(),
+                    path: path[..depth].iter().cloned().chain(paths.to(leaf)).collect(),
                     answer: answer.clone(),
                     gives_map,
                     members: members.collect::<Result<_>>()?,
@@ -87,7 +97,8 @@ impl Explainer {
         Ok(found)
     }
 
-    fn exporter(&self, inventory: &Inventory, id: &str, query: &Query) -> Result<Exporter> {
+    /// Another node, ready for questions on its exports, and those exports expanded.
+    fn resolve_member(&self, inventory: &Inventory, id: &str) -> Result<(Rc<Explainer>, Value)> {
         let asked = self.resolved.inputs.context();
         let context = if id == self.layer(0).name { asked.clone() } else { asked.for_members() };
         // The rest of its pillar may be broken without harm to the exports.
@@ -96,9 +107,7 @@ impl Explainer {
         let resolved =
             inventory.resolver.resolve(Subject::Node(id), &context, &mut trace, warnings)?;
 
-        // The exports get a place that no file can set, so that they are traced like any other key.
-        let place = [own_key, "exports"].map(str::to_owned);
-        trace.restart_at(&place);
+        trace.restart_at(&exports_path(own_key));
         let written = merge_exports(&resolved.layers, &tree.dialect, &mut trace);
         let merged = trace.merged.clone();
         let expanded = expand_exports(&written, &merged, tree, &mut trace)?;
@@ -109,16 +118,27 @@ impl Explainer {
             pillar.insert(own_key, own.into());
         }
 
-        let explainer = Explainer { resolved, trace };
+        Ok((Explainer { resolved, trace, shifted_lists: Default::default() }.into(), expanded))
+    }
+}
+
+impl Exporter {
+    fn new(explainer: &Rc<Explainer>, expanded: &Value, query: &Query) -> Exporter {
+        let place = exports_path(explainer.keys().own);
         let named: IndexSet<_> = query.export.iter().chain(query.exports()).collect();
         let exports = named.into_iter().filter_map(|typed| {
             let steps = Vec::from_iter(typed.split(':').map(str::to_owned));
-            let value = Some(hidden(lookup::get(&expanded, &steps)?));
+            let value = Some(hidden(lookup::get(expanded, &steps)?));
             let path = [&place[..], &steps].concat();
             let (history, items) = explainer.history(&path);
             let story = Story { path: path[1..].to_vec(), value, history, items };
             Some((story, explainer.references(&path)))
         });
-        Ok(Exporter { exports: exports.collect(), explainer })
+        Exporter { exports: exports.collect(), explainer: explainer.clone() }
     }
+}
+
+/// The exports get a place that no file can set, so that they are traced like any other key.
+fn exports_path(own_key: &str) -> [String; 2] {
+    [own_key, "exports"].map(str::to_owned)
 }

@@ -1,9 +1,11 @@
 //! The record of one resolution, from which any path's history can be read.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::index::WriteIndex;
 use crate::error::{Error, Origin};
 use crate::resolve::{Action, Answer, Layer, Recorder};
 use crate::value::{Key, Query, Reference, Value};
@@ -13,6 +15,8 @@ pub(super) type Steps = Vec<String>;
 #[derive(Default)]
 pub(super) struct Trace {
     pub writes: Vec<Write>,
+    /// Made at the first question, when all has been written.
+    index: OnceCell<WriteIndex>,
     /// Each item of a `states`, and its layer's place in the merge order.
     pub states: Vec<(usize, Action, Value)>,
     /// The classes that were named but do not exist, each with the layer and the line that named
@@ -77,6 +81,12 @@ impl Trace {
     /// The layers are about to be merged once more, for another section that is traced under `path`.
     pub(super) fn restart_at(&mut self, path: &[String]) {
         (self.layers_begun, self.path) = (0, path.to_vec());
+    }
+
+    /// The writes at or above a path that may have changed it, oldest first.
+    pub(super) fn writes_concerning(&self, path: &[String]) -> impl Iterator<Item = &Write> {
+        let index = self.index.get_or_init(|| WriteIndex::new(&self.writes));
+        index.concerning(path).into_iter().map(|position| &self.writes[position])
     }
 
     pub(super) fn answer(&self, query: &Query) -> Option<&Arc<Answer>> {

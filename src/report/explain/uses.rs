@@ -102,9 +102,9 @@ impl<'a> UseSearch<'a> {
     /// Finds the uses in a template. A render records only the top-level keys that it read, so the
     /// lines come from its text.
     fn in_template(&self, document: &Document, found: &mut HashSet<Use>) {
-        let has_read = document.reads.inputs().any(|input| match input {
-            Input::Entry(Namespace::Pillar, key) => self.overlaps(&key.0.to_step()),
-            other => *other == Input::Whole(Namespace::Pillar),
+        let has_read = document.reads.inputs().any(|input| match input.pillar_key() {
+            Some(key) => self.overlaps(&key.0.to_step()),
+            None => *input == Input::Whole(Namespace::Pillar),
         });
         if !has_read {
             return;

@@ -4,7 +4,7 @@
 //! with what the remaining classes load on their own.
 
 use foldhash::{HashMap, HashSet};
-use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::graph::{DiGraph, EdgeIndex, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef, Reversed, Walker};
 use smol_str::SmolStr;
 
@@ -12,7 +12,7 @@ use super::{OnProgress, for_each_node};
 use crate::Inventory;
 use crate::error::{Code, Error, Origin, Result, did_you_mean, quoted};
 use crate::resolve::{Context, Layers, NodeInputs, Recorder, Subject};
-use crate::tree::Basis;
+use crate::tree::{Basis, is_glob, pattern};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Role {
@@ -44,6 +44,8 @@ pub(crate) struct Edge {
 pub(crate) struct ClassGraph {
     pub graph: DiGraph<Vertex, Edge>,
     by_name: HashMap<(Role, SmolStr), NodeIndex>,
+    /// Each edge by its ends. The graph itself would search all edges of a vertex for it.
+    by_ends: HashMap<(NodeIndex, NodeIndex), EdgeIndex>,
 }
 
 /// What one node or class loads.
@@ -102,7 +104,8 @@ impl ClassGraph {
         for (from, to, _) in &loaded.layers.includes {
             let is_repeat =
                 loaded.layers.loaded[*to].included_by.is_some_and(|(first, _)| first != *from);
-            graph.graph.update_edge(vertices[*from], vertices[*to], Edge { is_repeat });
+            let edge = graph.connect(vertices[*from], vertices[*to]);
+            graph.graph[edge].is_repeat = is_repeat;
         }
         Ok(graph)
     }
@@ -154,8 +157,18 @@ impl ClassGraph {
         self.by_name.get(&(Role::Class, name.clone())).copied()
     }
 
-    pub(super) fn connect(&mut self, from: NodeIndex, to: NodeIndex) {
-        self.graph.update_edge(from, to, Edge { is_repeat: false });
+    pub(super) fn connect(&mut self, from: NodeIndex, to: NodeIndex) -> EdgeIndex {
+        let add = || self.graph.add_edge(from, to, Edge { is_repeat: false });
+        *self.by_ends.entry((from, to)).or_insert_with(add)
+    }
+
+    /// The classes that a name or a glob stands for.
+    pub(super) fn matching(&self, name: &SmolStr) -> Vec<NodeIndex> {
+        if !is_glob(name) {
+            return Vec::from_iter(self.class(name));
+        }
+        let glob = pattern(name);
+        self.graph.node_indices().filter(|class| glob.matches(&self.graph[*class].name)).collect()
     }
 
     /// Adds the layers and returns their vertices. The node's own is left out unless `with_node` is
@@ -188,6 +201,26 @@ impl ClassGraph {
         Dfs::new(&self.graph, class).iter(&self.graph)
     }
 
+    /// The classes and all that they include.
+    pub(super) fn below_any(
+        &self,
+        classes: impl IntoIterator<Item = NodeIndex>,
+    ) -> HashSet<NodeIndex> {
+        let mut walk = Dfs::empty(&self.graph);
+        walk.stack.extend(classes);
+        walk.iter(&self.graph).collect()
+    }
+
+    /// The classes and all that include them.
+    pub(super) fn above_any(
+        &self,
+        classes: impl IntoIterator<Item = NodeIndex>,
+    ) -> HashSet<NodeIndex> {
+        let mut walk = Dfs::empty(&self.graph);
+        walk.stack.extend(classes);
+        walk.iter(Reversed(&self.graph)).collect()
+    }
+
     /// Cuts the graph down to one class, what it includes and what includes it.
     pub(crate) fn around(&self, name: &SmolStr) -> Result<DiGraph<Vertex, Edge>> {
         let class = self.class(name).ok_or_else(|| {
@@ -195,9 +228,8 @@ impl ClassGraph {
             Error::new(Code::MissingClass, format!("the graph has no class {}", quoted(name)))
                 .with_hint(did_you_mean(name, classes.map(|vertex| &vertex.name)))
         })?;
-        let reversed = Reversed(&self.graph);
-        let kept: HashSet<_> =
-            Dfs::new(reversed, class).iter(reversed).chain(self.below(class)).collect();
+        let mut kept = self.above_any([class]);
+        kept.extend(self.below(class));
         Ok(self.graph.filter_map(
             |index, it| kept.contains(&index).then(|| it.clone()),
             |_, edge| Some(*edge),

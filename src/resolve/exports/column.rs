@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::member::Member;
-use super::select::unknown_export;
+
 use crate::error::Error;
 use crate::value::{Key, Kind, Value};
 
@@ -17,8 +17,8 @@ pub(super) struct Column {
     pub values: Vec<Value>,
     pub present: FixedBitSet,
     pub failed: FixedBitSet,
-    /// The warning to give if no member has this export.
-    pub if_unknown: Option<Error>,
+    /// The warning that no member has this export, once a query has needed it.
+    pub warning: OnceLock<Error>,
     /// The members by their value. Without it, nodes that each compare with another value would
     /// take quadratic time.
     by_value: OnceLock<HashMap<Compared, Vec<usize>>>,
@@ -39,9 +39,12 @@ impl Column {
                 Err(_) => failed.insert(place),
             }
         }
-        let if_unknown =
-            (present.is_clear() && failed.is_clear()).then(|| unknown_export(members, path));
-        Column { values, present, failed, if_unknown, by_value: OnceLock::new() }
+        Column { values, present, failed, warning: OnceLock::new(), by_value: OnceLock::new() }
+    }
+
+    /// Whether it is certain that no member has this export.
+    pub(super) fn is_unknown(&self) -> bool {
+        self.present.is_clear() && self.failed.is_clear()
     }
 
     pub(super) fn equal_to(&self, value: &Value) -> FixedBitSet {

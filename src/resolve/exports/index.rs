@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use super::column::{Column, Compared};
 use super::member::Member;
 use super::{Answer, QueryRules, select};
-use crate::error::Result;
+use crate::error::{NameIndex, Result};
 use crate::parallel::map_apart;
 use crate::resolve::{NodeInputs, Resolver};
 use crate::tree::Basis;
@@ -80,6 +80,8 @@ pub(super) struct Index {
     pub without_grains: FixedBitSet,
     basis: Arc<Basis>,
     columns: Remembered<SmolStr, Arc<Column>>,
+    /// For suggestions, by the path above the names.
+    names: Remembered<SmolStr, Arc<NameIndex>>,
     scopes: Remembered<Option<SmolStr>, Arc<FixedBitSet>>,
     answers: Remembered<Question, Result<Arc<Answer>>>,
 }
@@ -94,6 +96,7 @@ impl Index {
             members,
             basis,
             columns: Remembered::new(),
+            names: Remembered::new(),
             scopes: Remembered::new(),
             answers: Remembered::new(),
         }
@@ -120,6 +123,12 @@ impl Index {
     pub(super) fn column(&self, path: &SmolStr) -> Arc<Column> {
         let make = |_: &_| (Arc::new(Column::new(&self.members, path)), self.members.len());
         self.columns.get(path.clone(), make)
+    }
+
+    pub(super) fn exported_names(&self, above: &str) -> Arc<NameIndex> {
+        let make =
+            |_: &_| (Arc::new(select::exported_names(&self.members, above)), self.members.len());
+        self.names.get(above.into(), make)
     }
 
     /// Returns the members that are, or may be, in an environment. `None` selects all members.

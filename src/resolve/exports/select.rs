@@ -13,7 +13,7 @@ use super::column::Compared;
 use super::index::Index;
 use super::member::Member;
 use super::{Answer, QueryRules};
-use crate::error::{Code, Error, Result, did_you_mean, quoted};
+use crate::error::{Code, Error, NameIndex, Result, quoted};
 use crate::value::{Map, Operand, Query, Value};
 
 /// Each asker repeats these warnings, so a broken class would make them quadratic in the fleet.
@@ -47,7 +47,12 @@ pub(super) fn answer(
             }
         }
     };
-    let unknown_exports = query.exports().filter_map(|path| index.column(path).if_unknown.clone());
+    let unknown_exports = query.exports().filter_map(|path| {
+        let column = index.column(path);
+        column
+            .is_unknown()
+            .then(|| column.warning.get_or_init(|| unknown_export(index, path)).clone())
+    });
     Ok(Answer { value, members, warnings, unknown_exports: unknown_exports.collect() })
 }
 
@@ -145,15 +150,19 @@ fn without_grains(index: &Index, members: &FixedBitSet) -> Option<Error> {
     ))
 }
 
-/// The warning for an export that no member has.
-pub(super) fn unknown_export(members: &[std::sync::Arc<Member>], path: &str) -> Error {
-    let (above, last) = path.rsplit_once(':').unwrap_or(("", path));
+/// The names that members export directly below the path `above`, which is empty for the top.
+pub(super) fn exported_names(members: &[std::sync::Arc<Member>], above: &str) -> NameIndex {
     let parents = members.iter().filter_map(|member| {
         let all = &member.exports.as_ref().ok()?.sound;
         if above.is_empty() { Some(all) } else { all.get(above) }
     });
-    let names: BTreeSet<&str> = parents.filter_map(Value::as_map).flat_map(Map::names).collect();
-    let hint = did_you_mean(last, names)
+    NameIndex::new(BTreeSet::from_iter(parents.filter_map(Value::as_map).flat_map(Map::names)))
+}
+
+/// The warning for an export that no member has.
+fn unknown_export(index: &Index, path: &str) -> Error {
+    let (above, last) = path.rsplit_once(':').unwrap_or(("", path));
+    let hint = (index.exported_names(above).did_you_mean(last))
         .unwrap_or_else(|| "a node exports what its files have under `exports:`".into());
     Error::warning(Code::UnknownExport, format!("no node exports {}", quoted(path))).with_hint(hint)
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::directives::{Directives, Include};
 use super::inputs::{SlsInputs, Targeted};
-use super::merge::{Data, Merger};
+use super::merge::{Copies, Data, Merger};
 use super::{SlsLayer, top};
-use crate::error::{Code, Error, FileId, Origin, Result, add_warning, did_you_mean, quoted};
+use crate::error::{Code, Error, FileId, NameIndex, Origin, Result, add_warning, quoted};
 use crate::render::Inputs;
 use crate::resolve::cache::{Cache, SlsKey, SlsNames};
 use crate::resolve::{Document, Layer, Layers, NodeInputs, Recorder, merge};
@@ -37,14 +37,18 @@ pub(super) struct Compiler<'a, R> {
     tops: Vec<usize>,
     /// What the environment at hand has rendered: each file's layer and own data.
     rendered: HashMap<SmolStr, (usize, Data)>,
+    /// By environment, the names that may be missing. It is made when the first is.
+    ignored_if_missing: Option<HashSet<(SmolStr, SmolStr)>>,
+    /// By environment, for suggestions. `check` goes on past any number of missing files.
+    name_indices: HashMap<SmolStr, NameIndex>,
     /// Of all files merged so far.
     size: Summary,
 }
 
 /// A file's data with its includes, and the layers that it is made of.
-#[derive(Clone)]
 struct State {
     data: Data,
+    copies: Copies,
     /// In merge order, each with the key that it is put under. Kept only for a recorder.
     parts: Vec<(usize, Option<(SmolStr, Origin)>)>,
 }
@@ -71,6 +75,8 @@ impl<'a, R: Recorder> Compiler<'a, R> {
             layers: Layers { loaded, ..Layers::default() },
             tops: Vec::new(),
             rendered: HashMap::with_capacity_and_hasher(64, Default::default()),
+            ignored_if_missing: None,
+            name_indices: HashMap::default(),
             size: Summary::default(),
         }
     }
@@ -84,7 +90,7 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         let tops =
             documents.iter().filter_map(|(layer, it)| Some((*layer, directives(it).top.as_ref()?)));
         let minion = Targeted::new(&inputs);
-        let chosen = top::choose(tops, pillarenv, &minion, self.merger.warnings);
+        let chosen = top::choose(tops, pillarenv, &minion, &self.limits, self.merger.warnings);
         let mut chosen = chosen.map_err(|error| self.layers.trace(error))?;
         let rank = |name: &SmolStr| roots.env_order.iter().position(|listed| listed == name);
         chosen.sort_by_key(|(name, _)| rank(name).unwrap_or(usize::MAX));
@@ -144,12 +150,11 @@ impl<'a, R: Recorder> Compiler<'a, R> {
                 continue;
             };
             self.tops.push(top);
-            let (document, mut done) = (self.document(top), Vec::new());
+            let (document, mut done) = (self.document(top), HashSet::default());
             for Include { name, origin, .. } in directives(&document).includes.iter().flatten() {
-                if done.contains(&name) {
+                if !done.insert(name) {
                     continue;
                 }
-                done.push(name);
                 let key = SlsKey::IncludedTop(environment.name.clone(), name.clone());
                 match self.load(environment, &key, &None, (top, *origin))? {
                     Some(included) => self.tops.push(included),
@@ -297,7 +302,11 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         document.pillars.iter().for_each(|pillars| self.size.add_child(pillars.summary()));
         (self.limits.check_size(Summary { depth: 0, ..self.size }))
             .map_err(|error| error.at(document.file).with_chain(&self.layers.chain(layer)))?;
-        Ok(State { data, parts: Vec::from_iter(R::WATCHES.then_some((layer, None))) })
+        Ok(State {
+            data,
+            copies: Copies::default(),
+            parts: Vec::from_iter(R::WATCHES.then_some((layer, None))),
+        })
     }
 
     /// Salt tries the name without its leading dots, and then as a relative one. So it finds a name
@@ -333,18 +342,21 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         (from, origin): (usize, Origin),
     ) -> Result<()> {
         let tops = self.tops.iter().map(|layer| directives(&self.layers.loaded[*layer].document));
-        let mut entries = tops.filter_map(|it| it.top.as_ref()).flat_map(|top| &top.entries);
-        let is_allowed = entries.any(|entry| {
-            entry.ignores_missing
-                && entry.environment == environment.name
-                && entry.names.iter().any(|(listed, _)| listed == name)
+        let entries = tops.filter_map(|it| it.top.as_ref()).flat_map(|top| &top.entries);
+        let names = entries.filter(|entry| entry.ignores_missing).flat_map(|entry| {
+            entry.names.iter().map(|(name, _)| (entry.environment.clone(), name.clone()))
         });
+        let ignored = self.ignored_if_missing.get_or_insert_with(|| names.collect());
+        let is_allowed = ignored.contains(&(environment.name.clone(), name.clone()));
         if is_allowed || environment.roots.is_empty() {
             return Ok(());
         }
         let known = self.names(environment)?;
         let path = name.replace('.', "/");
-        let hint = did_you_mean(name, known.iter())
+        let index = self.name_indices.entry(environment.name.clone());
+        let index = index.or_insert_with(|| NameIndex::new(known.iter().cloned()));
+        let hint = index
+            .did_you_mean(name)
             .unwrap_or_else(|| format!("it would be {path}.sls or {path}/init.sls"));
         let message =
             format!("there is no SLS file {} in {}", quoted(name), quoted(&environment.name));
@@ -355,10 +367,10 @@ impl<'a, R: Recorder> Compiler<'a, R> {
     }
 
     fn merge(&mut self, earlier: State, later: State) -> Result<State> {
-        let data = self.merger.merge(earlier.data, &later.data);
-        let mut parts = earlier.parts;
+        let State { data, mut copies, mut parts } = earlier;
+        let data = self.merger.merge(data, &later.data, &mut copies);
         parts.extend(later.parts);
-        Ok(State { data: data.map_err(|error| self.layers.trace(error))?, parts })
+        Ok(State { data: data.map_err(|error| self.layers.trace(error))?, copies, parts })
     }
 
     /// Salt merges each file's includes apart, and only then with the rest. A recorder wants one
@@ -380,7 +392,11 @@ impl<'a, R: Recorder> Compiler<'a, R> {
 
 impl State {
     fn empty() -> State {
-        State { data: Data::Plain(Map::default().into()), parts: Vec::new() }
+        State {
+            data: Data::Plain(Map::default().into()),
+            copies: Copies::default(),
+            parts: Vec::new(),
+        }
     }
 
     fn under(mut self, include: &Include) -> State {
@@ -389,7 +405,11 @@ impl State {
             let path = inner.as_ref().map_or(key.clone(), |(it, _)| format!("{key}:{it}").into());
             *inner = Some((path, include.origin));
         }
-        State { data: self.data.under(key, include.origin), parts: self.parts }
+        State {
+            data: self.data.under(key, include.origin),
+            copies: Copies::default(),
+            parts: self.parts,
+        }
     }
 }
 

@@ -31,7 +31,7 @@ impl Inputs for SlsInputs {
         let defaults = self.defaults.as_ref();
         Ok(match input {
             // On a master, the pillar is empty while it is being compiled.
-            Input::Entry(Namespace::Pillar, _) => None,
+            Input::Entry(Namespace::Pillar, _) | Input::IsLargeMap(_) | Input::InPillar(_) => None,
             Input::Whole(Namespace::Pillar) => Some(Map::default().into()),
             Input::Entry(Namespace::Opts, key) if ID_OPTIONS.contains(&&*key.0.to_step()) => {
                 self.node.read(&Input::NodeId)?

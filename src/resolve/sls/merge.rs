@@ -29,6 +29,36 @@ pub(super) struct Dict {
     is_shared: std::cell::Cell<bool>,
 }
 
+/// Salt copies all earlier data before each merge, which takes quadratic time over many files. What a
+/// series of merges has copied once is its own, so it need only copy what the last merge put in.
+#[derive(Default)]
+pub(super) struct Copies {
+    /// By address. Holding a dict keeps its address taken.
+    own: Dicts,
+    /// The entries of own dicts that the last merge has set.
+    changed: Vec<(Rc<Dict>, Key)>,
+}
+
+impl Copies {
+    /// The data, with nothing in it that other data holds too.
+    fn detach(&mut self, data: Data) -> Data {
+        // The originals stay alive, so that no copy is given the address of one of their dicts.
+        let mut originals = Vec::from_iter(matches!(data, Data::Dict(..)).then(|| data.clone()));
+        let mut done = HashMap::default();
+        for (dict, key) in std::mem::take(&mut self.changed) {
+            let original = dict.entries.borrow()[&key].clone();
+            let copy = original.clone().copy(&self.own, &mut done);
+            dict.entries.borrow_mut()[&key] = copy;
+            originals.push(original);
+        }
+        let copy = data.copy(&self.own, &mut done);
+        self.own.extend(done.into_values().map(|copy| (Rc::as_ptr(&copy), copy)));
+        copy
+    }
+}
+
+type Dicts = HashMap<*const Dict, Rc<Dict>>;
+
 pub(super) fn has_shared_maps(data: &Value) -> bool {
     let (mut seen, mut pending) = (HashSet::default(), vec![data]);
     while let Some(value) = pending.pop() {
@@ -90,23 +120,24 @@ impl Data {
     }
 
     /// Copies as Python's `deepcopy` does: a dict that stands in two places is still one dict
-    /// afterwards.
-    fn copy(self, done: &mut HashMap<*const Dict, Rc<Dict>>) -> Data {
+    /// afterwards. The dicts in `own` are not copied.
+    fn copy(self, own: &Dicts, done: &mut Dicts) -> Data {
         let (dict, origin) = match self {
             Data::Plain(_) => return self,
             Data::List(items, origin) => {
-                let items = items.into_iter().map(|item| with_stack(|| item.copy(done)));
+                let items = items.into_iter().map(|item| with_stack(|| item.copy(own, done)));
                 return Data::List(items.collect(), origin);
             }
             Data::Dict(dict, origin) => (dict, origin),
         };
-        if let Some(copy) = done.get(&Rc::as_ptr(&dict)) {
+        if let Some(copy) = own.get(&Rc::as_ptr(&dict)).or(done.get(&Rc::as_ptr(&dict))) {
             return Data::Dict(copy.clone(), origin);
         }
         let copy = Rc::new(Dict { is_shared: dict.is_shared.clone(), ..Dict::default() });
         done.insert(Rc::as_ptr(&dict), copy.clone());
         let entries = dict.entries.borrow().clone().into_iter();
-        let entries = entries.map(|(key, data)| (key, with_stack(|| data.copy(done)))).collect();
+        let entries =
+            entries.map(|(key, data)| (key, with_stack(|| data.copy(own, done)))).collect();
         copy.entries.replace(entries);
         Data::Dict(copy, origin)
     }
@@ -148,15 +179,24 @@ impl<'a> Merger<'a> {
         Merger { appends_lists: tree.settings.pillar_merge_lists, limits: tree.limits(), warnings }
     }
 
-    pub(super) fn merge(&mut self, earlier: Data, later: &Data) -> Result<Data> {
-        // The original stays alive, so that no copy is given the address of one of its dicts.
-        let original = matches!(earlier, Data::Dict(..)).then(|| earlier.clone());
-        let mut merged = earlier.copy(&mut HashMap::default());
-        drop(original);
-        self.update(&mut merged, later, 0).map(|()| merged)
+    /// `copies` is that of the merge which gave `earlier`, or else a new one.
+    pub(super) fn merge(
+        &mut self,
+        earlier: Data,
+        later: &Data,
+        copies: &mut Copies,
+    ) -> Result<Data> {
+        let mut merged = copies.detach(earlier);
+        self.update(&mut merged, later, copies, 0).map(|()| merged)
     }
 
-    fn update(&mut self, earlier: &mut Data, later: &Data, depth: usize) -> Result<()> {
+    fn update(
+        &mut self,
+        earlier: &mut Data,
+        later: &Data,
+        copies: &mut Copies,
+        depth: usize,
+    ) -> Result<()> {
         if let (Data::Plain(earlier), Data::Plain(later)) = (&mut *earlier, later) {
             earlier.overlay(later, self.appends_lists);
             return Ok(());
@@ -193,10 +233,13 @@ impl<'a> Merger<'a> {
             let old = dict.entries.borrow().get(&key).cloned();
             let new = match old {
                 Some(mut old) => {
-                    with_stack(|| self.update(&mut old, &value, depth + 1)).map(|()| old)?
+                    with_stack(|| self.update(&mut old, &value, copies, depth + 1)).map(|()| old)?
                 }
                 None => value,
             };
+            if copies.own.contains_key(&Rc::as_ptr(&dict)) && !matches!(new, Data::Plain(_)) {
+                copies.changed.push((dict.clone(), key.clone()));
+            }
             dict.entries.borrow_mut().insert(key, new);
         }
         *earlier = Data::Dict(dict, first);

@@ -23,7 +23,7 @@ use crate::value::{Map, Value};
 use compile::Compiler;
 pub(crate) use directives::Directives;
 pub(crate) use inputs::SlsInputs;
-use merge::{Data, Merger};
+use merge::{Copies, Data, Merger};
 
 /// The SLS part of a node's layers.
 pub(crate) struct SlsLayer {
@@ -109,7 +109,8 @@ impl Layers {
         let Some(sls) = &self.sls else { return Ok(classes) };
         let mut merger = Merger::new(tree, warnings);
         let beneath = Data::new(&sls.pillar, sls.has_shared_maps);
-        let merged = merger.merge(beneath, &Data::Plain(classes.clone()))?;
+        let merged =
+            merger.merge(beneath, &Data::Plain(classes.clone()), &mut Copies::default())?;
         let merged = merger.finish(&merged)?;
         let sides = markers::Sides { beneath: &sls.pillar, classes: &classes, merged: &merged };
         for pillars in self.in_merge_order().filter_map(|it| it.document.pillars.as_ref()) {

@@ -1,14 +1,20 @@
 //! Top files: which SLS names a minion gets, from which environment, in which order.
 
+use std::borrow::Cow;
+use std::cell::Cell;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use smol_str::SmolStr;
 
 use super::directives::bad_shape;
 use crate::error::{Code, Error, Origin, Result, quoted};
-use crate::target::{Minion, Target};
+use crate::target::{Minion, Source, Target};
 use crate::tree::Tree;
-use crate::value::{Key, Kind, Map, Value};
+use crate::value::{Key, Kind, Limits, Map, Value};
+
+/// Each target has a template's steps, and all targets together have this many times as much.
+const BUDGETS_OF_ALL_TARGETS: u64 = 10;
 
 pub(super) struct TopFile {
     pub entries: Vec<Entry>,
@@ -39,6 +45,7 @@ pub(super) struct Chosen {
 impl TopFile {
     pub(super) fn read(top: &Map, tree: &Tree) -> Result<TopFile> {
         let (mut entries, nodegroups) = (Vec::new(), tree.settings.nodegroups());
+        let budget = Budget::new(&tree.limits());
         for (environment, targets) in top.iter() {
             let what = format!("the environment {}", quoted(&environment.to_step()));
             let targets = match targets.as_map() {
@@ -47,7 +54,16 @@ impl TopFile {
                 None => return Err(bad_shape(&what, "a map of targets", targets)),
             };
             for (expression, items) in targets.entries() {
-                entries.push(Entry::read(environment, expression, items, &nodegroups, tree)?);
+                let entry = Entry::read(environment, expression, items, &nodegroups, tree)?;
+                let steps = match &entry.target {
+                    Ok(target) => target.steps,
+                    Err(error) if error.kind() == Code::Limit => {
+                        return Err(error.clone().at(items.origin));
+                    }
+                    Err(_) => 0,
+                };
+                budget.spend(steps).map_err(|error| error.at(items.origin))?;
+                entries.push(entry);
             }
         }
         Ok(TopFile { entries })
@@ -128,6 +144,55 @@ impl Entry {
     }
 }
 
+/// The work of reading all targets of a top file, or of matching all against one minion.
+struct Budget {
+    limit: u64,
+    spent: Cell<u64>,
+}
+
+impl Budget {
+    fn new(limits: &Limits) -> Budget {
+        Budget {
+            limit: limits.template_steps.saturating_mul(BUDGETS_OF_ALL_TARGETS),
+            spent: Cell::new(0),
+        }
+    }
+
+    fn spend(&self, steps: u64) -> Result<()> {
+        self.spent.set(self.spent.get().saturating_add(steps));
+        if self.spent.get() <= self.limit {
+            return Ok(());
+        }
+        let what = "the work of all targets";
+        let unit = format!("steps, {BUDGETS_OF_ALL_TARGETS} times that of one");
+        Err(Limits::exceeded(self.limit, "max_template_steps", what, &unit))
+    }
+}
+
+/// A minion that pays for matching from a budget.
+struct Metered<'a> {
+    minion: &'a dyn Minion,
+    budget: Budget,
+}
+
+impl Minion for Metered<'_> {
+    fn id(&self) -> Result<Cow<'_, str>> {
+        self.minion.id()
+    }
+
+    fn entry(&self, source: Source, key: &Key) -> Result<Option<Value>> {
+        self.minion.entry(source, key)
+    }
+
+    fn whole(&self, source: Source) -> Result<Value> {
+        self.minion.whole(source)
+    }
+
+    fn spend(&self, steps: usize) -> Result<()> {
+        self.budget.spend(steps as u64)
+    }
+}
+
 /// Converts `order` as Python's `int` does, except that a word gives 0.
 fn order_of(value: &Value) -> Result<i64> {
     match &value.kind {
@@ -145,8 +210,10 @@ pub(super) fn choose<'a>(
     tops: impl Iterator<Item = (usize, &'a TopFile)>,
     pillarenv: Option<&str>,
     minion: &dyn Minion,
+    limits: &Limits,
     warnings: &mut Vec<Error>,
 ) -> Result<Vec<(SmolStr, Vec<Chosen>)>> {
+    let minion = &Metered { minion, budget: Budget::new(limits) };
     // A target that a later file repeats keeps its place, and loses its names.
     let mut merged: IndexMap<&SmolStr, IndexMap<&Key, _, RandomState>, RandomState> =
         IndexMap::default();

@@ -105,6 +105,7 @@ fn walk(graph: &DiGraph<Vertex, Edge>) -> (Vec<NodeIndex>, Vec<NodeIndex>) {
 /// Links neighbouring slots, and gives the slots that each route passes through.
 fn thread(routes: &[Route], slots: &mut Vec<Slot>) -> Vec<Vec<usize>> {
     let mut shared = HashMap::default();
+    let (mut joined_right, mut joined_left) = (HashSet::default(), HashSet::default());
     let strand = |route: &Route| {
         let (from, to) = (route.ends.0.index(), route.ends.1.index());
         let between = slots[from].column + 1..slots[to].column;
@@ -124,10 +125,10 @@ fn thread(routes: &[Route], slots: &mut Vec<Slot>) -> Vec<Vec<usize>> {
         for pair in [&[from], &through[..], &[to]].concat().windows(2) {
             // A repeat pulls at its own strand, but moves no box.
             let pulls = |slot| from != to && !(route.edge.is_repeat && [from, to].contains(&slot));
-            if pulls(pair[0]) && !slots[pair[0]].right.contains(&pair[1]) {
+            if pulls(pair[0]) && joined_right.insert((pair[0], pair[1])) {
                 slots[pair[0]].right.push(pair[1]);
             }
-            if pulls(pair[1]) && !slots[pair[1]].left.contains(&pair[0]) {
+            if pulls(pair[1]) && joined_left.insert((pair[0], pair[1])) {
                 slots[pair[1]].left.push(pair[0]);
             }
         }

@@ -60,7 +60,9 @@ fn load(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     // What an imported file's own tags print has no lines of its own.
     let is_as_saved = |file| {
         let has_no_tags = |run: &mut Run| {
-            run.units.iter().any(|unit| unit.source.file == file && !has_syntax(&unit.source.text))
+            run.units
+                .values()
+                .any(|unit| unit.source.file == file && !has_syntax(&unit.source.text))
         };
         Run::with(has_no_tags)
     };

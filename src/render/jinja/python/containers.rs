@@ -18,6 +18,8 @@ use crate::render::{Input, Namespace};
 /// The memory of a container, and below of a dict's entry, is charged as this many steps.
 const CONTAINER_STEPS: usize = 6;
 const ENTRY_STEPS: usize = 4;
+/// After this many lookups, a large map is read whole, as the template seems to need much of it.
+const MOST_SINGLE_READS: usize = 16;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -154,6 +156,8 @@ pub(in crate::render::jinja) enum Part {
 #[derive(Default)]
 pub(in crate::render::jinja) struct Dict {
     source: Option<Namespace>,
+    /// For a large map inside the pillar, the keys that lead to it.
+    path: Vec<crate::value::Key>,
     /// Whether this is an `OrderedDict`, whose keys the `yaml` filter does not sort.
     is_ordered: bool,
     /// Whether this stands for a `set`. The template then only ever sees the view of its keys.
@@ -166,6 +170,8 @@ struct Entries {
     map: IndexMap<Key, (Jinja, Jinja), foldhash::fast::RandomState>,
     /// Whether `map` has only those entries of the source that were asked for so far.
     is_partial: bool,
+    /// How many times the source was asked for one entry.
+    single_reads: usize,
 }
 
 impl Dict {
@@ -241,7 +247,7 @@ impl Dict {
     }
 
     pub(super) fn label(&self) -> Option<&'static str> {
-        self.source.map(|source| match source {
+        self.source.filter(|_| self.path.is_empty()).map(|source| match source {
             Namespace::Grains => "grains",
             Namespace::Pillar => "pillar",
             Namespace::Opts => "opts",
@@ -269,27 +275,55 @@ impl Dict {
         let input = match (self.unread_source(), view(key)) {
             (None, _) | (_, Py::Undefined(_) | Py::Seq(_)) => return Ok(None),
             (Some(Namespace::Grains), Py::Str("id")) => Input::NodeId,
+            (Some(Namespace::Pillar), _) => return self.get_from_pillar(hashed, key),
             (Some(source), _) => Input::Entry(source, crate::value::Key(from_jinja(key, 0)?)),
         };
         let value = run::read(input.clone())?.as_ref().map(to_jinja).transpose()?;
-        match (input, &value) {
-            (Input::Entry(Namespace::Pillar, key), Some(_)) => taint::note_pillar(Some(key))?,
-            (Input::Entry(source, key), Some(value)) => taint::note_read(source, &key, value)?,
-            _ => {}
+        if let (Input::Entry(source, key), Some(value)) = (input, &value) {
+            taint::note_read(source, &key, value)?;
         }
         Ok(value.inspect(|value| {
             _ = lock(&self.state).map.insert(hashed, (key.clone(), value.clone()))
         }))
     }
 
+    fn get_from_pillar(&self, hashed: Key, key: &Jinja) -> Result<Option<Jinja>> {
+        let single_reads = {
+            let mut entries = lock(&self.state);
+            entries.single_reads += 1;
+            entries.single_reads
+        };
+        if single_reads > MOST_SINGLE_READS && !self.path.is_empty() {
+            return Ok(self.whole()?.map.get(&hashed).map(|(_, value)| value.clone()));
+        }
+        let path = [&self.path[..], &[crate::value::Key(from_jinja(key, 0)?)]].concat();
+        // Each question is kept and paid for, so a template with very many asks no second one.
+        let value = if single_reads <= MOST_SINGLE_READS
+            && run::read(Input::IsLargeMap(path.clone()))?.is_some()
+        {
+            container(Obj::Dict(Dict { path, ..Dict::unread(Namespace::Pillar) }))?
+        } else {
+            let Some(value) = run::read(Input::pillar_at(&path))? else { return Ok(None) };
+            let value = to_jinja(&value)?;
+            taint::note_pillar(&path)?;
+            value
+        };
+        lock(&self.state).map.insert(hashed, (key.clone(), value.clone()));
+        Ok(Some(value))
+    }
+
     /// Fetches all entries from the source. Those that the template has already seen, and may have
     /// changed, are kept.
     fn whole(&self) -> Result<MutexGuard<'_, Entries>> {
         if let Some(source) = self.unread_source() {
-            let whole = run::read(Input::Whole(source))?.unwrap_or_default();
+            let input = match source {
+                Namespace::Pillar => Input::pillar_at(&self.path),
+                _ => Input::Whole(source),
+            };
+            let whole = run::read(input)?.unwrap_or_default();
             let mut complete = Entries::default();
             if source == Namespace::Pillar {
-                taint::note_pillar(None)?;
+                taint::note_pillar(&self.path)?;
             }
             for (name, value) in whole.as_map().into_iter().flat_map(|map| map.entries()) {
                 let key = to_jinja(&name.0)?;
@@ -315,8 +349,9 @@ impl Dict {
     }
 
     pub(super) fn has_entries(&self) -> Result<bool> {
-        // There is always the grain `id`.
-        Ok(self.unread_source() == Some(Namespace::Grains) || self.len()? > 0)
+        // There is always the grain `id`, and a large map is not empty.
+        let is_sure = |source| source == Namespace::Grains || !self.path.is_empty();
+        Ok(self.unread_source().is_some_and(is_sure) || self.len()? > 0)
     }
 
     pub fn entries(&self) -> Result<Vec<(Jinja, Jinja)>> {

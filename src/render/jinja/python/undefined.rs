@@ -71,6 +71,7 @@ impl Undefined {
 
     pub(super) fn note_printed(&self) {
         if !matches!(self.kind, Kind::Silent) {
+            self.prepare_hint();
             Run::with(|run| {
                 if run.printed_undefined.len() < 8 {
                     run.printed_undefined.push(self.clone());
@@ -89,7 +90,18 @@ impl Undefined {
         Error::warning(code, format!("{} {effect}", quoted(&self.name)))
     }
 
+    /// Has all of a large map's keys read, so that the hint can suggest one of them.
+    fn prepare_hint(&self) {
+        if let Kind::Member(Some(owner)) = &self.kind
+            && let Py::Dict(dict) = view(owner)
+        {
+            // If that fails, there is merely no suggestion.
+            _ = dict.len();
+        }
+    }
+
     pub(super) fn error(&self) -> Error {
+        self.prepare_hint();
         match self.kind {
             Kind::SaltFunction => salt::missing(&self.name),
             _ => error(format!("{} is undefined", quoted(&self.name)))
@@ -102,7 +114,7 @@ impl Undefined {
         let suggestion = match &self.kind {
             Kind::Variable => {
                 let assigned =
-                    run.units.iter().flat_map(|unit| &unit.code.names).map(String::as_str);
+                    run.units.values().flat_map(|unit| &unit.code.names).map(String::as_str);
                 did_you_mean(name, assigned.chain(globals::NAMES).filter(|known| *known != name))
             }
             Kind::Member(Some(owner)) => {

@@ -1,5 +1,7 @@
 //! What one node's merges say about the values that took part.
 
+use std::cell::LazyCell;
+
 use foldhash::{HashMap, HashSet};
 use smol_str::SmolStr;
 
@@ -77,26 +79,16 @@ impl Notes {
             self.over_sls_layer(&mut Vec::new(), &sls.pillar, merged, pillar);
         }
         // Two classes that do not include each other must each work alone.
-        let mut inherited = HashMap::default();
+        let mut inheritance = LazyCell::new(|| Inheritance::new(layers));
         self.found.retain(|(note, earlier)| {
-            let file = note.origin.file;
-            note.remark != Remark::Repeats
-                || inherited
-                    .entry(file)
-                    .or_insert_with(|| files_beneath(file, layers))
-                    .contains(&earlier.file)
+            note.remark != Remark::Repeats || inheritance.inherits(note.origin.file, earlier.file)
         });
         // A template may have read a value before it was overridden.
         let inputs = layers.loaded.iter().flat_map(|layer| layer.document.reads.inputs());
         let (mut read, mut reads_all) = (HashSet::default(), false);
         for input in inputs {
-            match input {
-                Input::Entry(Namespace::Pillar, key) => {
-                    _ = read.insert(SmolStr::new(key.0.to_step()))
-                }
-                Input::Whole(Namespace::Pillar) => reads_all = true,
-                _ => {}
-            }
+            read.extend(input.pillar_key().map(|key| SmolStr::new(key.0.to_step())));
+            reads_all |= *input == Input::Whole(Namespace::Pillar);
         }
         let is_read =
             |note: &Note| reads_all || note.path.first().is_some_and(|it| read.contains(it));
@@ -169,18 +161,40 @@ impl Notes {
     }
 }
 
-/// The files that `file` inherits from: those that it includes at any depth, and all SLS files, which
-/// rely on the order of a top file.
-fn files_beneath(file: FileId, layers: &Layers) -> HashSet<FileId> {
-    let document = |index: usize| &layers.loaded[index].document;
-    let all = 0..layers.loaded.len();
-    let mut pending = Vec::from_iter(all.clone().filter(|index| document(*index).file == file));
-    let mut reached = HashSet::from_iter(all.filter(|index| document(*index).sls.is_some()));
-    while let Some(layer) = pending.pop() {
-        let included = layers.includes.iter().filter(|(from, ..)| *from == layer);
-        pending.extend(included.map(|(_, to, _)| *to).filter(|to| reached.insert(*to)));
+/// Which of a node's files inherit from which.
+struct Inheritance {
+    sls_files: HashSet<FileId>,
+    /// The files that each file includes directly.
+    includes: HashMap<FileId, Vec<FileId>>,
+    /// The files that each file includes at any depth, once that has been asked.
+    beneath: HashMap<FileId, HashSet<FileId>>,
+}
+
+impl Inheritance {
+    fn new(layers: &Layers) -> Inheritance {
+        let file = |index: &usize| layers.loaded[*index].document.file;
+        let mut includes = HashMap::<_, Vec<_>>::default();
+        for (from, to, _) in &layers.includes {
+            includes.entry(file(from)).or_default().push(file(to));
+        }
+        let documents = layers.loaded.iter().map(|layer| &layer.document);
+        let sls_files = documents.filter(|it| it.sls.is_some()).map(|it| it.file).collect();
+        Inheritance { sls_files, includes, beneath: HashMap::default() }
     }
-    reached.into_iter().map(|index| document(index).file).collect()
+
+    /// Every file inherits from all SLS files, which rely on the order of a top file.
+    fn inherits(&mut self, file: FileId, from: FileId) -> bool {
+        let find = || {
+            let (mut reached, mut pending) = (HashSet::default(), vec![file]);
+            while let Some(file) = pending.pop() {
+                let included = self.includes.get(&file).into_iter().flatten().copied();
+                pending.extend(included.filter(|it| reached.insert(*it)));
+            }
+            reached
+        };
+        self.sls_files.contains(&from)
+            || self.beneath.entry(file).or_insert_with(find).contains(&from)
+    }
 }
 
 /// Names a value's type, or returns `None` for a placeholder and where the type is not known until

@@ -1,0 +1,138 @@
+//! The pillar as a template sees it: the merge of the files that were loaded before its own.
+//!
+//! Nothing is merged until a template asks. What was merged for one template is kept for the next,
+//! which then pays only for the files in between.
+
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use crate::render::GrainTexts;
+use crate::resolve::merge::{merge, remove};
+use crate::resolve::{Document, markers};
+use crate::value::{Key, Map, Mode, Value};
+
+/// Each top-level key that is merged apart costs a pass over the files. Past this many, all of the
+/// pillar is merged instead.
+const MOST_KEYS_APART: usize = 16;
+/// A map with fewer values in it is copied faster than it is read in parts.
+const VALUES_OF_LARGE_MAP: u64 = 64;
+
+#[derive(Default)]
+pub(super) struct PartialPillar {
+    /// What lies beneath the classes: the request's pillar, and the SLS layer.
+    incoming: Option<Value>,
+    /// The node's file and each class loaded so far, if they have `pillars`, and the SLS files that
+    /// may have printed grains.
+    documents: Vec<Arc<Document>>,
+    has_markers: bool,
+    merges: Vec<Merge>,
+    grain_texts: GrainTexts,
+    /// How many of the documents have their texts in `grain_texts`.
+    documents_in_texts: usize,
+}
+
+/// One top-level key, or all of the pillar.
+struct Merge {
+    key: Option<Key>,
+    value: Option<Value>,
+    /// How many of the documents are in `value`.
+    documents: usize,
+}
+
+impl PartialPillar {
+    pub(super) fn new(incoming: Option<Map>) -> PartialPillar {
+        PartialPillar { incoming: incoming.map(Value::from), ..PartialPillar::default() }
+    }
+
+    pub(super) fn set_beneath(&mut self, sls_pillar: &Value, appends_lists: bool) {
+        match self.incoming.as_mut().filter(|incoming| !incoming.is_empty()) {
+            Some(incoming) => incoming.overlay(sls_pillar, appends_lists),
+            None => self.incoming = Some(sls_pillar.clone()),
+        }
+        self.merges.clear();
+    }
+
+    pub(super) fn add(&mut self, document: &Arc<Document>) {
+        self.has_markers |= document.has_markers;
+        self.documents.push(document.clone());
+    }
+
+    pub(super) fn get(&mut self, path: &[Key]) -> Option<Value> {
+        let value = self.locate(path)?;
+        Some(if self.has_markers { markers::as_written(&value) } else { value })
+    }
+
+    pub(super) fn is_large_map(&mut self, path: &[Key]) -> bool {
+        let is_large = |map: &Map| map.summary().values >= VALUES_OF_LARGE_MAP;
+        self.locate(path).is_some_and(|value| value.as_map().is_some_and(is_large))
+    }
+
+    /// The text from grains at or below a path.
+    pub(super) fn grain_texts(&mut self, path: &[Key]) -> Option<Value> {
+        for document in &self.documents[self.documents_in_texts..] {
+            self.grain_texts.extend(&document.grain_texts);
+        }
+        self.documents_in_texts = self.documents.len();
+        if self.grain_texts.is_empty() {
+            return None;
+        }
+        let value = self.get(path)?;
+        Some(self.grain_texts.within(&value)).filter(|found| !found.is_empty())
+    }
+
+    /// A phrase for a grain that one of the files has read.
+    pub(super) fn grain_behind(&self) -> Option<SmolStr> {
+        self.documents.iter().find_map(|document| document.reads.last_grain())
+    }
+
+    /// The value at a path. Values below it may still wait in stacks.
+    fn locate(&mut self, path: &[Key]) -> Option<Value> {
+        let merge = self.merge_for(path.first());
+        let (mut here, taken) = (merge.value.clone()?, usize::from(merge.key.is_some()));
+        for key in &path[taken..] {
+            if here.as_deferred().is_some() {
+                here = markers::as_written(&here);
+            }
+            here = here.as_map()?.get_key(key)?.clone();
+        }
+        Some(here)
+    }
+
+    /// A merge of all documents so far that includes `key`.
+    fn merge_for(&mut self, key: Option<&Key>) -> &Merge {
+        let includes_key = |merge: &Merge| merge.key.is_none() || merge.key.as_ref() == key;
+        let index = self.merges.iter().position(includes_key).unwrap_or_else(|| {
+            let key = key.filter(|_| self.merges.len() < MOST_KEYS_APART).cloned();
+            let mut merge = Merge { key, value: None, documents: 0 };
+            merge.add(self.incoming.get_or_insert_with(|| Map::default().into()));
+            self.merges.push(merge);
+            self.merges.len() - 1
+        });
+        let merge = &mut self.merges[index];
+        let classes = self.documents[merge.documents..].iter().filter(|it| it.sls.is_none());
+        classes.flat_map(|class| &class.pillars).for_each(|pillars| merge.add(pillars));
+        merge.documents = self.documents.len();
+        merge
+    }
+}
+
+impl Merge {
+    /// `pillars` are those of one file.
+    fn add(&mut self, pillars: &Value) {
+        for (mode, layer) in pillars.stack() {
+            let Some(map) = layer.as_map() else { continue };
+            let later = self.key.as_ref().map_or(Some(layer), |key| map.get_key(key));
+            if map.replaces() {
+                self.value = None;
+            }
+            match (mode, &mut self.value, later) {
+                (.., None) | (Mode::Remove, None, _) => {}
+                (Mode::Remove, Some(all), _) if self.key.is_none() => remove(all, layer),
+                (Mode::Remove, ..) => self.value = None,
+                (_, Some(merged), Some(later)) => merge(merged, later, &mut ()),
+                (_, None, later) => self.value = later.cloned(),
+            }
+        }
+    }
+}
