@@ -52,3 +52,13 @@ def test_the_pillar_and_top_data_share_one_resolver(tmp_path):
     opts, tree = salt.config.master_config(str(tmp_path / "master")), str(tmp_path / "tree")
     of_pillar = _host.TopHost(opts, {"id": "n"}, {})._compiler.opts
     assert _worker.resolver(tree, of_pillar) is _worker.resolver(tree, opts)
+
+
+def test_a_value_that_breaks_its_schema_fails_the_minion(lab):
+    typed = {"saltclass.yml": "schemas: schemas", "schemas/port.yml": "type: integer"}
+    lab.reset({**typed, "top.sls": "base: {'*': [web]}", "web.sls": "port: 443"})
+    assert lab.pillar() == {"port": 443}
+    write(lab.tree, {"web.sls": "port: fourfourthree"})
+    pillar = lab.pillar()
+    assert "port" not in pillar
+    assert "web.sls:1: `port` is a string, but must be an integer" in str(pillar["_errors"])

@@ -6,7 +6,6 @@ import pathlib
 import shutil
 
 import pytest
-
 from saltext.saltclass import Inventory, SaltclassError
 
 FROZEN = pathlib.Path(__file__).parents[2] / "tests/release/v0_1_0"

@@ -62,6 +62,7 @@ codes! {
     MisplacedPrefix = "misplaced-prefix",
     Schema = "schema",
     BadSchema = "bad-schema",
+    IdleRule = "idle-rule",
     UnopenedSecret = "unopened-secret",
     UntrustedGrain = "untrusted-grain",
     UntrustedSecret = "untrusted-secret",

@@ -30,3 +30,17 @@ pub(super) fn clashes(glob: &Pattern, layers: &Layers) -> Vec<Error> {
     });
     rivals.collect()
 }
+
+#[cfg(feature = "cli")]
+pub(super) fn if_idle(glob: &Pattern, names: &[&str]) -> Option<Error> {
+    if names.iter().any(|name| glob.matches(name)) {
+        return None;
+    }
+    let message = format!("`exclusive`: no class matches {}", quoted(glob.as_str()));
+    let file = crate::error::FileId::new(crate::tree::SETTINGS_FILE);
+    Some(
+        Error::warning(Code::IdleRule, message)
+            .at(file)
+            .help("`saltclass list classes` has their names"),
+    )
+}

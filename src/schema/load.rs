@@ -9,6 +9,7 @@ use jsonschema::{Retrieve, Uri, ValidationError, Validator};
 
 use super::budget;
 use super::instance::{Instance, Pillar, child, to_json};
+use super::keywords;
 use super::violation::{Violation, Wording, steps};
 use crate::error::{Code, Error, FileId, LineMap, Result, quoted};
 use crate::tree::{Basis, Root, SETTINGS_FILE, SharedBasis, Tree};
@@ -17,6 +18,7 @@ use crate::{json, yaml};
 
 /// The address of the folder, against which a relative `$ref` is resolved. It leads nowhere else.
 const FOLDER_URI: &str = "saltclass:///schemas/";
+const ABOVE_FOLDER_URI: &str = "saltclass:///";
 const EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
 /// A smaller value is checked faster than it is looked up.
 const FEWEST_VALUES_REMEMBERED: u64 = 16;
@@ -133,7 +135,8 @@ impl Retrieve for Reader {
         uri: &Uri<String>,
     ) -> Result<serde_json::Value, Box<dyn std::error::Error + Send + Sync>> {
         let outside = || {
-            let message = format!("{} is not in the folder of schemas", quoted(uri.as_str()));
+            let shown = uri.as_str().replace(FOLDER_URI, "").replace(ABOVE_FOLDER_URI, "../");
+            let message = format!("{} is not in the folder of schemas", quoted(&shown));
             let hint =
                 "`$ref` never reaches the network or other folders; copy the file into this one";
             Error::new(Code::BadSchema, message).help(hint)
@@ -196,6 +199,12 @@ impl Schema {
             failure.at(FileId::of(&folder.path.join(file)))
         })?;
         Ok(Schema { validator, documents, passed: RwLock::default() })
+    }
+
+    /// `file` is the one that it was compiled from.
+    pub(super) fn mistaken_keywords(&self, file: &str) -> Vec<Error> {
+        let documents = self.documents.0.iter();
+        documents.flat_map(|(name, document)| keywords::mistakes(document, name == file)).collect()
     }
 
     /// Validates `value`, which is the value of the top-level `key`.

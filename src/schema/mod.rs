@@ -10,6 +10,7 @@ mod exclusive;
 #[cfg(feature = "cli")]
 mod infer;
 mod instance;
+mod keywords;
 mod load;
 mod violation;
 
@@ -85,11 +86,21 @@ impl Schemas {
         let basis = &mut Basis::default();
         match self.folder(basis) {
             Ok(Some(folder)) => {
-                folder.files().filter_map(|file| self.schema(&folder, file, basis).err()).collect()
+                let problems = |file| match self.schema(&folder, file, basis) {
+                    Ok(schema) => schema.mistaken_keywords(file),
+                    Err(error) => vec![error],
+                };
+                folder.files().flat_map(problems).collect()
             }
             Ok(None) => Vec::new(),
             Err(error) => vec![error],
         }
+    }
+
+    /// A warning for each pattern of `exclusive` that matches none of these classes and SLS files.
+    #[cfg(feature = "cli")]
+    pub(crate) fn idle_patterns(&self, names: &[&str]) -> Vec<Error> {
+        self.exclusive.iter().filter_map(|glob| exclusive::if_idle(glob, names)).collect()
     }
 
     /// The keys that have a schema.

@@ -68,7 +68,7 @@ fn what_rests_on_a_missing_key_does_not_match() {
         ("(1 if id == 'db' else 2 if pillar.paused else 3) != 2", "db mail"),
         ("(1 if (false if pillar.paused else false) else 2) == 2", "mail web1"),
         ("pillar|traverse('nginx:port') != 80", "web2"),
-        ("pillar|traverse('nginx:port') is not defined", "db mail"),
+        ("pillar|traverse('nginx/port', delimiter='/') is not defined", "db mail"),
         ("pillar|traverse('nginx:port', 0) != 80", "db mail web2"),
         ("'nginx' in states and id.endswith('2')", "web2"),
         ("environment == 'base'", "mail web1 web2"),

@@ -109,6 +109,8 @@ fn sls_files_stand_as_classes_beside_real_ones() {
         (&why["value"], &why["history"][0]["file"]),
         (&json!("base:nginx"), &json!("top.sls"))
     );
+    let why = tree.run(&["explain", "web1", "--class", "base:nginx"]).stdout;
+    assert!(why.starts_with("web1 has the class base:nginx"), "{why}");
     assert_eq!(tree.show("web1").json()["__saltclass__"]["classes"], json!(["own"]));
 }
 

@@ -174,6 +174,7 @@ fn a_ref_reaches_the_folder_and_nothing_else() {
     ] {
         tree.write("schemas/app.yml", format!("$ref: '{target}'"));
         says(&tree, &["schemas/app.yml", "is not in the folder of schemas"]);
+        assert!(!message(&tree).contains("saltclass:"));
     }
     assert!(listener.accept().is_err());
 }
@@ -254,7 +255,10 @@ fn a_node_has_one_class_of_each_exclusive_pattern() {
     says(&tree, &["classes/lab.yml:2: ", "both `env.prod` and `env.staging`", "nodes/a.yml:1"]);
     tree.run(&["top"]).refuses(&["env.staging"]);
     tree.show("b").quietly();
-    assert_eq!(findings(&tree, &[]), ["schema classes/lab.yml:2 1"]);
+    assert_eq!(
+        findings(&tree, &[]),
+        ["schema classes/lab.yml:2 1", "idle-rule saltclass.yml:null 0"]
+    );
 }
 
 #[test]
@@ -287,4 +291,30 @@ fn so_is_a_reclass_inventory() {
         ]);
         says(&tree, &[&format!("{nodes}/a.yml:5: `app:port` is a string")]);
     }
+}
+
+#[test]
+fn check_warns_of_a_rule_that_checks_nothing() {
+    for (schema, line, hint) in [
+        ("type: object\nadditionalProperites: false", 2, "`additionalProperties`"),
+        ("properties:\n  port:\n    anyOf:\n      - tpye: integer", 4, "`type`"),
+        ("items:\n  requierd: [a]", 2, "`required`"),
+        ("propertys: {type: {type: string}}", 1, "`properties`"),
+        ("type: object\nport: {type: integer}", 2, "goes under `properties`"),
+    ] {
+        let tree = typed(schema, "{}");
+        assert_eq!(findings(&tree, &[]), [format!("idle-rule schemas/app.yml:{line} 0")]);
+        assert!(tree.run(&["check"]).stdout.contains(hint), "{schema}");
+        tree.show("a").quietly();
+    }
+    let meant = "x-port: &port {type: integer}\nmarkdownDescription: a\ndefault: {tpye: 1}\n\
+                 properties: {tpye: *port, host: {$ref: 'lib/net.yml#/host'}}";
+    let tree = typed(meant, "{}");
+    tree.write("schemas/lib/net.yml", "host: {type: string}");
+    assert_eq!(findings(&tree, &[]), [""; 0]);
+
+    tree.write("nodes/a.yml", "classes: [env.prod]");
+    tree.write("classes/env/prod.yml", "");
+    tree.write("saltclass.yml", "exclusive: ['env.*', 'stie.*']");
+    assert_eq!(findings(&tree, &[]), ["idle-rule saltclass.yml:null 0"]);
 }

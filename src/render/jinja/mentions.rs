@@ -47,8 +47,17 @@ fn steps(mut rest: &[Token<'_>]) -> Vec<String> {
             [Pipe, Ident("traverse"), ParenOpen, path, Comma | ParenClose, ..]
                 if let Some(path) = text(path) =>
             {
+                let after = after_brackets(&rest[2..]);
+                let arguments = &rest[3..rest.len() - after.len()];
+                // With a delimiter of its own, which is the third argument, the steps are not known.
+                if arguments.iter().filter(|it| matches!(it, Comma)).count() > 1
+                    && !path.contains(':')
+                    || arguments.iter().any(|it| matches!(it, Ident("delimiter")))
+                {
+                    return steps;
+                }
                 steps.extend(path.split(':').map(str::to_owned));
-                after_brackets(&rest[2..])
+                after
             }
             [Dot, Ident(_), ParenOpen, ..] => return steps,
             [Dot, Ident(key), later @ ..] => {

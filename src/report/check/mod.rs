@@ -147,6 +147,10 @@ pub(crate) fn check(
         survey.remaining_classes(&checker, ids);
     }
     survey.remaining_sls_files(&checker);
+    let names = Vec::from_iter(survey.classes.graph.node_weights().map(|it| it.name.as_str()));
+    for warning in inventory.schemas.idle_patterns(&names).into_iter().filter(|_| ids.is_ok()) {
+        survey.add(warning, None);
+    }
 
     let mut report = Report {
         ids: ids.unwrap_or_default(),

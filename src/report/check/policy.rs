@@ -19,7 +19,8 @@ const ERRORS_IN_CHECK: [Code; 8] = [
 ];
 
 /// These fail no node even with `strict`. Only `check` looks for most of them.
-const OWN: [Code; 17] = [
+const OWN: [Code; 18] = [
+    Code::IdleRule,
     Code::UnknownExport,
     Code::SkippedMember,
     Code::MisplacedClasses,

@@ -129,9 +129,10 @@ impl Explainer {
         warnings: &mut Vec<Error>,
     ) -> Result<Explainer> {
         let mut trace = Trace::new(inventory.tree().dialect.keys.own);
-        let resolved = (inventory.resolver)
+        let mut resolved = (inventory.resolver)
             .resolve(Subject::Node(id), context, &mut trace, warnings)
             .map_err(|error| error.in_tree(&inventory.tree().root))?;
+        resolved.own = resolved.own_with_sls_files();
         Ok(Explainer { resolved, trace, shifted_lists: RefCell::default() })
     }
 

@@ -42,17 +42,14 @@ impl Explainer {
     fn member(&self, list: &str, noun: &str, name: &str, history: Vec<Entry>) -> Result<Story> {
         let own = self.keys().own;
         let key = if list == "states" { self.keys().states } else { list };
-        let all = self.resolved.own_with_sls_files();
-        let mut names =
-            all.child(list).into_iter().flat_map(Value::children).filter_map(Value::as_str);
         if history.is_empty() {
             let id = &self.layer(0).name;
             let message = format!("no file of {} names the {noun} {}", quoted(id), quoted(name));
-            let hint = did_you_mean(name, names.clone())
+            let hint = did_you_mean(name, self.own_names(list))
                 .unwrap_or_else(|| format!("to see its {key}, explain `{own}:{key}`"));
             return Err(Error::new(Code::UnknownKey, message).with_hint(hint));
         }
-        let value = names.any(|known| known == name).then(|| name.into());
+        let value = self.own_names(list).any(|known| known == name).then(|| name.into());
         let path = [own, key, name].map(str::to_owned).into();
         Ok(Story { path, value, history, items: Vec::new() })
     }
