@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use smol_str::SmolStr;
 
 use super::Document;
-use crate::error::{Result, did_you_mean};
+use crate::error::{NameIndex, Result};
 use crate::render::{Input, Inputs, Loaded, Reads, Rendered, Renderers, SecretsIn, Template};
 use crate::tree::{Basis, Environment, Memo, SlsFile, Tree};
 use crate::value::Value;
@@ -25,6 +25,7 @@ pub(crate) struct Cache {
     classes: Memo<SmolStr, Option<File>>,
     globs: Memo<SmolStr, Arc<[SmolStr]>>,
     class_names: Memo<(), Arc<[SmolStr]>>,
+    class_name_index: Memo<(), Arc<NameIndex>>,
     suggestions: Memo<SmolStr, Option<String>>,
     sls_files: Memo<SlsKey, Option<File>>,
     /// By environment.
@@ -89,6 +90,7 @@ impl Cache {
             classes: Memo::default(),
             globs: Memo::default(),
             class_names: Memo::default(),
+            class_name_index: Memo::default(),
             suggestions: Memo::default(),
             sls_files: Memo::default(),
             sls_names: Memo::default(),
@@ -176,7 +178,10 @@ impl Cache {
             if let Some(file) = self.tree.misnamed_class_file(name, basis) {
                 return Ok(Some(format!("rename {file} to end in `.yml`")));
             }
-            Ok(did_you_mean(name, self.class_names(basis)?.iter().filter(|known| *known != name)))
+            let index = self.class_name_index.get_for(basis, &(), |basis| {
+                Ok(Arc::new(NameIndex::new(self.class_names(basis)?.iter().cloned())))
+            });
+            Ok(index?.did_you_mean(name))
         };
         self.suggestions.get(name, suggest).ok().flatten()
     }

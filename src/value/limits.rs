@@ -43,20 +43,16 @@ impl Limits {
     /// over, as written, as merged and as text.
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) fn check_shown(&self, size: Summary) -> Result<()> {
-        let bounds = [
-            (size.values, self.values, "max_values", "values"),
-            (size.bytes, self.node_bytes, "max_node_bytes", "bytes"),
-        ];
-        for (amount, limit, setting, unit) in bounds {
-            let limit = limit / 8;
-            if amount > limit {
-                let message = format!(
-                    "the data to show is over the limit of {limit} {unit} (an eighth of `{setting}`)"
-                );
-                return Err(Error::new(Code::Limit, message));
-            }
-        }
-        Ok(())
+        let what = "the data to show";
+        check_share(size.values, self.values / 8, "an eighth of `max_values`", what, "values")?;
+        self.check_file_bytes(what, size.bytes)
+    }
+
+    /// For a node that `diff` compares. It holds one side while it builds the other.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn check_compared(&self, size: Summary) -> Result<()> {
+        let what = "the node to compare";
+        check_share(size.bytes, self.node_bytes / 4, "a quarter of `max_node_bytes`", what, "bytes")
     }
 
     pub(crate) fn check_node_bytes(&self, bytes: u64) -> Result<()> {
@@ -81,6 +77,16 @@ impl Limits {
 fn check(amount: u64, limit: u64, setting: &str, what: &str, unit: &str) -> Result<()> {
     if amount > limit {
         return Err(Limits::exceeded(limit, setting, what, unit));
+    }
+    Ok(())
+}
+
+/// Checks a limit that is a part of a setting. `share` says which part.
+fn check_share(amount: u64, limit: u64, share: &str, what: &str, unit: &str) -> Result<()> {
+    if amount > limit {
+        let message = format!("{what} is over the limit of {limit} {unit} ({share})");
+        return Err(Error::new(Code::Limit, message)
+            .help("if that is intended, raise the setting in saltclass.yml"));
     }
     Ok(())
 }

@@ -206,13 +206,23 @@ fn output_does_not_grow_with_depth_times_length() {
 
 #[test]
 fn values_too_large_for_a_report() {
-    let doubling = |first: &str| ladder(first, 22, |below| format!("${{k{below}}}").repeat(2));
+    let doubling = |first: &str| ladder(first, 21, |below| format!("${{k{below}}}").repeat(2));
     let tree = Tree::new(&[("nodes/n.yml", &doubling("0123456789"))]);
     tree.write("old/nodes/n.yml", doubling("9876543210"));
-    let limit = ["error[limit]", "nodes/n.yml", "an eighth of `max_node_bytes`"];
-    capped(&tree, &["explain", "n", "k22"]).refuses(&limit);
+    let limit = ["error[limit]", "nodes/n.yml", "max_file_bytes"];
+    capped(&tree, &["explain", "n", "k21"]).refuses(&limit);
     capped(&tree, &["diff", "old"]).refuses(&limit);
     assert_eq!(capped(&tree, &["explain", "n", "k3"]).status, Some(0));
+
+    let huge = |letter: &str| {
+        format!("pillars:\n  a: {}\n  b: {}", letter.repeat(1_000_000), "${a}".repeat(211))
+    };
+    tree.write("nodes/n.yml", huge("x"));
+    tree.write("old/nodes/n.yml", huge("y"));
+    capped(&tree, &["explain", "n", "b"]).refuses(&limit);
+    capped(&tree, &["diff", "old"]).refuses(&["nodes/n.yml", "a quarter of `max_node_bytes`"]);
+    tree.write("nodes/n.yml", "");
+    capped(&tree, &["diff", "old"]).refuses(&["`old`", "a quarter of `max_node_bytes`"]);
 
     let aliases = |below| format!("&a{} [{}]", below + 1, format!("*a{below},").repeat(10));
     tree.write("nodes/n.yml", ladder("&a0 x", 6, aliases));

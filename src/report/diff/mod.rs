@@ -243,6 +243,10 @@ impl Side {
             grains.extend(documents.flat_map(unknown_grains::read_by));
             grains.extend(resolved.layers.unknown_grains_of_targets().cloned());
         });
+        if let Ok(pillar) = node.as_ref().map(Node::pillar) {
+            let size = inventory.tree().limits().check_compared(pillar.summary());
+            size.map_err(|error| self.within(error.at(pillar.origin)))?;
+        }
         match &node {
             Err(error) if error.kind() == Code::Revision => Err(self.within(error.clone())),
             Ok(found) if seeks_entries => {
