@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 
 use super::dialect::Index;
 use super::nodes::two_files;
-use super::root::{Entry, YAML_EXTENSIONS, yaml_stem};
+use super::root::{Entry, WRONG_EXTENSIONS, YAML_EXTENSIONS, yaml_stem};
 use super::{Basis, Tree};
 use crate::error::{Code, Error, Result, quoted};
 
@@ -131,9 +131,10 @@ impl Tree {
     pub(crate) fn misnamed_class_file(&self, name: &str, basis: &mut Basis) -> Option<String> {
         let stems = forms(name)
             .map(|(folders, stem)| [&[CLASSES], &folders[..], &[stem]].concat().join("/"));
-        let mut files = stems
-            .iter()
-            .flat_map(|stem| ["sls", "YML", "YAML", "json"].map(|it| format!("{stem}.{it}")));
+        // JSON is often just data, but not under the very name of a missing class.
+        let extensions = || WRONG_EXTENSIONS.into_iter().chain(["json"]);
+        let mut files =
+            stems.iter().flat_map(|stem| extensions().map(move |it| format!("{stem}.{it}")));
         files.find(|file| self.root.files.stat(&self.root.join(file), basis).is_ok())
     }
 

@@ -11,6 +11,8 @@ use crate::error::{Error, FileId, Result, SourceText};
 use crate::value::Limits;
 
 pub(super) const YAML_EXTENSIONS: [&str; 2] = [".yml", ".yaml"];
+/// A file with one of these extensions is ignored, but was likely meant as a node or class.
+pub(super) const WRONG_EXTENSIONS: [&str; 3] = ["sls", "YML", "YAML"];
 
 /// The name without `.yml` or `.yaml`, if it has one of them.
 pub(super) fn yaml_stem(name: &OsStr) -> Option<&[u8]> {

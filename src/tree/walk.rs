@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::root::{Entry, yaml_stem};
+use super::root::{Entry, WRONG_EXTENSIONS, yaml_stem};
 use super::{Basis, Root};
 use crate::error::{Code, Error, FileId};
 
@@ -112,5 +112,5 @@ impl Root {
 
 fn is_misnamed(name: &OsStr) -> bool {
     let extension = Path::new(name).extension().unwrap_or_default();
-    ["sls", "yml", "yaml"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    WRONG_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
