@@ -12,7 +12,8 @@ use std::hash::Hash;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -251,15 +252,22 @@ impl SharedBasis {
 type Slot<V> = Arc<OnceLock<(Result<V>, Arc<Basis>)>>;
 
 /// Results by key. Each is made once, by one thread, and again only when its basis has changed.
-pub(crate) struct Memo<K, V>(RwLock<HashMap<K, Slot<V>>>);
+/// The cache empties itself when it has `CAPACITY` entries.
+pub(crate) struct Memo<K, V, const CAPACITY: usize = MOST_ENTRIES>(RwLock<HashMap<K, Slot<V>>>);
 
-impl<K, V> Default for Memo<K, V> {
+impl<K, V, const CAPACITY: usize> Default for Memo<K, V, CAPACITY> {
     fn default() -> Self {
         Memo(RwLock::default())
     }
 }
 
-impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+impl<K: Hash + Eq, V: Clone, const CAPACITY: usize> Memo<K, V, CAPACITY> {
+    /// Whether another thread is making this result, so that asking for it would wait.
+    pub(crate) fn is_being_made(&self, key: &K) -> bool {
+        let slots = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        slots.get(key).is_some_and(|slot| slot.get().is_none())
+    }
+
     pub(crate) fn get<Q>(&self, key: &Q, make: impl FnOnce(&mut Basis) -> Result<V>) -> Result<V>
     where
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
@@ -327,7 +335,7 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     /// first.
     fn usable_slot(&self, key: K) -> Slot<V> {
         let mut slots = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        if slots.len() >= MOST_ENTRIES {
+        if slots.len() >= CAPACITY {
             slots.clear();
         }
         let slot = slots.entry(key).or_default();
