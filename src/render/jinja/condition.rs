@@ -12,21 +12,18 @@ use minijinja::machinery::{Token, tokenize};
 use minijinja::value::{Object, Rest};
 use minijinja::{Environment, State, Value as Jinja};
 
-use super::convert::to_jinja;
 use super::library::{Library, Unit};
-use super::python::{Args, Obj, Py, Undefined, error, view};
+use super::marks::Taint;
+use super::names::VERSION_TEST;
+use super::python::convert::to_jinja;
+use super::python::{Args, Obj, Py, Undefined, error, release, view};
 use super::rewrite::Flavor;
 use super::run::{self, Run};
-use super::taint::Taint;
 use super::{Compiled, Mention, filters, globals, hooks, mentions, version};
-use crate::error::{Error, FileId, Result, did_you_mean, quoted};
+use crate::error::{Error, FileId, Result};
 use crate::render::{Input, Inputs, Namespace, Salt};
 use crate::tree::{Source, Tree};
 use crate::value::{Map, Value};
-
-const VARIABLES: [&str; 6] = ["id", "pillar", "grains", "classes", "states", "environment"];
-const BUILT_IN: [&str; 8] = ["true", "false", "none", "True", "False", "None", "range", "dict"];
-pub(super) const VERSION_TEST: &str = "version";
 
 thread_local! {
     /// The left side of each `and` and `or` whose right side is being evaluated.
@@ -53,7 +50,8 @@ impl Condition {
         }
         let source = Source { file: FileId::default(), text };
         let flavor = Flavor { is_condition: true, ..Flavor::default() };
-        let unit = Unit::new(source, 1, flavor, &tree.limits()).map_err(|problem| {
+        let library = Arc::new(Library::new(tree.clone(), &hooks::CATALOG));
+        let unit = Unit::new(source, 1, flavor, &library).map_err(|problem| {
             let is_syntax = problem.message().starts_with("syntax error");
             let hint = problem.hint().filter(|_| !is_syntax).map(str::to_owned);
             Error::new(problem.kind(), problem.message().replace("`}}`", "the end")).with_hint(hint)
@@ -61,7 +59,7 @@ impl Condition {
         Ok(Condition {
             environment: environment(&tree),
             compiled: Compiled { unit, folder: Path::new("").into(), sls: None },
-            library: Arc::new(Library::new(tree)),
+            library,
         })
     }
 
@@ -79,27 +77,13 @@ impl Condition {
         run.taint = Taint::new(true);
         LEFT_SIDES.take();
         let unit = &self.compiled.unit;
-        let (printed, run) = run.during(|| {
+        let (printed, run) = run.during(release, || {
             let template = unit.with_stack(|| self.environment.get_template(&unit.name))?;
             crate::stack::with_stack(|| template.render(Jinja::from_object(Variables(variables))))
         });
         let printed = printed.map_err(|error| hooks::explain(&error, &run))?;
         run.failure.map_or(Ok(!printed.is_empty()), Err)
     }
-}
-
-/// A condition cannot set a variable, so any other name is a mistake, such as a word without quotes.
-pub(super) fn check_variable(name: &str) -> Result<()> {
-    if VARIABLES.contains(&name) || BUILT_IN.contains(&name) {
-        return Ok(());
-    }
-    let hint = did_you_mean(name, VARIABLES).unwrap_or_else(|| {
-        format!(
-            "write `pillar.{name}` for a key, or `'{name}'` for text; the variables are {}",
-            VARIABLES.join(", ")
-        )
-    });
-    Err(error(format!("there is no variable {}", quoted(name))).with_hint(hint))
 }
 
 #[derive(Debug)]

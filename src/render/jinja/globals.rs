@@ -5,31 +5,11 @@ use std::sync::Arc;
 use minijinja::Value as Jinja;
 use minijinja::value::Object;
 
-use super::convert::to_jinja;
-use super::python::{self, Args, Cursor, Dict, Obj, SeqKind, Undefined, error};
-use super::run::{self, Run};
+use super::python::convert::to_jinja;
+use super::python::{self, Args, Cursor, Dict, Obj, SeqKind, Undefined, error, tracked};
+use super::run;
 use crate::error::Result;
 use crate::render::{Input, Namespace};
-
-pub(super) const NAMES: [&str; 17] = [
-    "minion_id",
-    "grains",
-    "pillar",
-    "opts",
-    "salt",
-    "__grains__",
-    "__pillar__",
-    "__opts__",
-    "__salt__",
-    "range",
-    "dict",
-    "namespace",
-    "cycler",
-    "joiner",
-    "odict",
-    "ifelse",
-    "raise",
-];
 
 /// The message of `raise` is cut after this many bytes.
 const LONGEST_MESSAGE: usize = 2000;
@@ -92,17 +72,6 @@ fn global(name: &str) -> Result<Jinja> {
         "_sc_nothing" => Ok(Undefined::silent()),
         _ => Ok(Undefined::variable(name)),
     }
-}
-
-/// Returns `grains`, `pillar` or `opts`, as a dict that fetches and records each entry when the
-/// template asks for it.
-pub(super) fn tracked(namespace: Namespace) -> Result<Jinja> {
-    if let Some(known) = Run::with(|run| run.namespaces[namespace as usize].clone()) {
-        return Ok(known);
-    }
-    let dict = python::container(Obj::Dict(Dict::unread(namespace)))?;
-    Run::with(|run| run.namespaces[namespace as usize] = Some(dict.clone()));
-    Ok(dict)
 }
 
 fn range(args: &Args<'_>) -> Result<Jinja> {

@@ -8,6 +8,7 @@ use minijinja::value::{Kwargs, Rest};
 use minijinja::{AutoEscape, Environment, ErrorKind, State, Value as Jinja};
 
 use super::library::{Unit, joined, not_found};
+use super::names::{Catalog, MUTATORS};
 use super::python::{self, Args, Dict, Module, Obj, Py, SeqKind, Undefined, error, view};
 use super::run::{self, Run};
 use super::{filters, rewrite, salt, sls, taint};
@@ -121,6 +122,7 @@ pub(super) fn conclude(
     Run::with(|run| {
         let origin = |run: &Run| run.origin(unit, line as usize, None);
         for undefined in std::mem::take(&mut run.printed_undefined) {
+            let Py::Undefined(undefined) = view(&undefined) else { continue };
             let warning = undefined.warning().at(origin(run));
             let is_new = |run: &Run| {
                 run.warnings.iter().all(|known| {
@@ -163,8 +165,8 @@ fn call(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Result<Jin
                 Py::Str(_) => taint::follow(receiver, &args, python::call_method),
                 Py::Bytes(_) => taint::decoded(receiver, python::call_method(receiver, &args)?),
                 _ => {
-                    if python::MUTATORS.contains(name) {
-                        taint::note_change(receiver);
+                    if MUTATORS.contains(name) {
+                        python::marking::note_change(receiver);
                     }
                     python::call_method(receiver, &args)
                 }
@@ -309,7 +311,7 @@ pub(super) fn explain(error: &minijinja::Error, run: &Run) -> Error {
     });
     let cause = causes.last().unwrap_or(error);
     let problem = run.failure.clone().unwrap_or_else(|| match (cause.kind(), cause.detail()) {
-        (ErrorKind::OutOfFuel, _) => run::out_of_steps(&run.limits),
+        (ErrorKind::OutOfFuel, _) => rewrite::out_of_steps(&run.limits),
         (_, Some("template exceeds maximum recursion limits")) => rewrite::too_deep(),
         (_, Some(detail))
             if detail == "recursion limit exceeded" || detail.starts_with("cycle in template") =>
@@ -327,3 +329,9 @@ pub(super) fn explain(error: &minijinja::Error, run: &Run) -> Error {
         offset,
     ))
 }
+
+pub(super) static CATALOG: Catalog = Catalog {
+    check_filter: |name| filters::filter(name).map(drop),
+    check_test: |name| filters::test(name).map(drop),
+    offline_salt_functions: || Box::new(salt::offline().map(|(name, _)| name)),
+};

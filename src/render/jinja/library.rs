@@ -1,13 +1,14 @@
 //! The files that templates are made of, and the search for included ones.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
+use super::names::Catalog;
 use super::rewrite::{Flavor, Rewritten, rewrite};
 use crate::error::{Code, Error, LineMap, Origin, Result, quoted};
 use crate::tree::{Basis, Environment, Memo, Source, Tree};
-use crate::value::Limits;
 
 /// One version of one file. Its name is never reused, so what minijinja caches cannot go stale.
 pub(super) struct Unit {
@@ -24,12 +25,13 @@ impl Unit {
         source: Source,
         first_line: u32,
         flavor: Flavor,
-        limits: &Limits,
+        library: &Library,
     ) -> Result<Arc<Unit>> {
+        let (start, limits) = (source.file.line(first_line), library.tree.limits());
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         Ok(Arc::new(Unit {
             name: SERIAL.fetch_add(1, Relaxed).to_string(),
-            code: rewrite(&source.text, source.file.line(first_line), flavor, limits)?,
+            code: rewrite(&source.text, start, flavor, library.catalog, &limits)?,
             source: Arc::new(source),
             was_rendered: AtomicBool::new(false),
             lines: OnceLock::new(),
@@ -58,6 +60,7 @@ type SlsImport = (Arc<[PathBuf]>, String, Flavor);
 
 pub(super) struct Library {
     pub tree: Arc<Tree>,
+    pub catalog: &'static Catalog,
     /// The bytes of code that the environment has compiled.
     pub code_kept: AtomicUsize,
     units: Memo<PathBuf, Option<Arc<Unit>>>,
@@ -65,9 +68,10 @@ pub(super) struct Library {
 }
 
 impl Library {
-    pub(super) fn new(tree: Arc<Tree>) -> Self {
+    pub(super) fn new(tree: Arc<Tree>, catalog: &'static Catalog) -> Self {
         Library {
             tree,
+            catalog,
             code_kept: AtomicUsize::new(0),
             units: Memo::default(),
             sls_units: Memo::default(),
@@ -112,7 +116,7 @@ impl Library {
     }
 
     fn read(&self, path: &Path, flavor: Flavor, basis: &mut Basis) -> Result<Arc<Unit>> {
-        Unit::new(self.tree.read(path, basis)?, 1, flavor, &self.tree.limits())
+        Unit::new(self.tree.read(path, basis)?, 1, flavor, self)
     }
 }
 

@@ -5,17 +5,19 @@
 //! are Jinja2's and Salt's library, and `run` holds what one render has read and spent.
 
 mod condition;
-mod convert;
 mod filters;
 mod globals;
 mod hooks;
 mod library;
+mod marks;
 mod mentions;
+mod names;
 mod python;
 mod rewrite;
 mod run;
 mod salt;
 mod sls;
+mod sls_setup;
 mod taint;
 mod version;
 
@@ -45,7 +47,7 @@ pub(super) struct Compiled {
     unit: Arc<Unit>,
     /// Where the search for includes starts.
     folder: Arc<Path>,
-    sls: Option<Arc<sls::Setup>>,
+    sls: Option<Arc<sls_setup::Setup>>,
 }
 
 pub(super) struct Output {
@@ -67,7 +69,10 @@ pub(super) struct Engine {
 
 impl Engine {
     pub(super) fn new(tree: Arc<Tree>) -> Self {
-        Engine { library: Arc::new(Library::new(tree)), environment: OnceLock::new() }
+        Engine {
+            library: Arc::new(Library::new(tree, &hooks::CATALOG)),
+            environment: OnceLock::new(),
+        }
     }
 
     /// Compiles the file at `path`, which is relative to the tree.
@@ -78,10 +83,11 @@ impl Engine {
         sls: Option<Arc<SlsFile>>,
     ) -> Result<Compiled> {
         let tree = &self.library.tree;
-        let sls = sls.map(|file| sls::Setup::new(file, &mut source, &tree.settings)).transpose()?;
+        let sls =
+            sls.map(|file| sls_setup::Setup::new(file, &mut source, &tree.settings)).transpose()?;
         let (flavor, lost_line) =
             sls.as_ref().map(|(it, lost)| (it.flavor, *lost)).unwrap_or_default();
-        let unit = Unit::new(source, 1 + u32::from(lost_line), flavor, &tree.limits())?;
+        let unit = Unit::new(source, 1 + u32::from(lost_line), flavor, &self.library)?;
         let sls = sls.map(|(setup, _)| Arc::new(setup));
         Ok(Compiled { unit, folder: path.parent().unwrap_or(path).into(), sls })
     }
@@ -94,15 +100,17 @@ impl Engine {
         basis: &mut Basis,
     ) -> Result<Output> {
         let (environment, unit) = (self.environment(), &template.unit);
-        let (rendered, mut run) =
-            Run::new(self.library.clone(), template, inputs.clone()).during(|| {
+        let (rendered, mut run) = Run::new(self.library.clone(), template, inputs.clone()).during(
+            python::release,
+            || {
                 // A node's file is rendered once. Keeping it would cost memory and a lock.
                 let compiled = unit.with_stack(|| match unit.was_rendered.swap(true, Relaxed) {
                     true => environment.get_template(&unit.name),
                     false => environment.template_from_named_str(&unit.name, &unit.code.text),
                 })?;
                 crate::stack::with_stack(|| compiled.render_with_spans(globals::context()))
-            });
+            },
+        );
         *reads = std::mem::take(&mut run.reads);
         reads.files = run.units.values().map(|unit| unit.source.file).collect();
         basis.include(&run.basis);

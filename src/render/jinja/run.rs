@@ -14,9 +14,9 @@ use minijinja::Value as Jinja;
 
 use super::Compiled;
 use super::library::{Library, Unit};
-use super::python::{Undefined, release};
-use super::sls::Scope;
-use super::taint::Taint;
+use super::marks::Taint;
+use super::rewrite::out_of_steps;
+use super::sls_setup::Scope;
 use crate::error::{Error, Origin, Result};
 use crate::render::{Input, Inputs, Reads, Salt};
 use crate::tree::Basis;
@@ -48,7 +48,7 @@ pub(super) struct Run {
     /// The first error of ours. It fails the render even if minijinja carries on.
     pub failure: Option<Error>,
     /// The undefined values that the current operation has turned into text.
-    pub printed_undefined: Vec<Undefined>,
+    pub printed_undefined: Vec<Jinja>,
     /// Every list and dict, so that deep or circular ones can be taken apart without recursion.
     pub containers: Vec<Jinja>,
     /// The dicts `grains`, `pillar` and `opts`. Each is one object, however the template spells its
@@ -94,8 +94,9 @@ impl Run {
         }
     }
 
-    /// Makes this the current run while `render` runs.
-    pub(super) fn during<T>(self, render: impl FnOnce() -> T) -> (T, Run) {
+    /// Makes this the current run while `render` runs. Afterwards, `release` empties each of the
+    /// run's containers.
+    pub(super) fn during<T>(self, release: fn(&Jinja), render: impl FnOnce() -> T) -> (T, Run) {
         let depth = RUNS.with_borrow_mut(|runs| {
             runs.push(self);
             runs.len()
@@ -136,10 +137,6 @@ impl Run {
             Ok(())
         }
     }
-}
-
-pub(super) fn out_of_steps(limits: &Limits) -> Error {
-    Limits::exceeded(limits.template_steps, "max_template_steps", "the template", "steps")
 }
 
 /// Fails the render, from a place that cannot return an error of ours.

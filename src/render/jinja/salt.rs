@@ -7,14 +7,14 @@ pub(super) mod network;
 
 use minijinja::Value as Jinja;
 
-use super::convert::{STEPS_PER_CALL, to_jinja};
-use super::globals::tracked;
-use super::python::{self, Args, Obj, Py, SeqKind, Undefined, error, view};
-use super::run::{self, Run};
-use crate::error::{Code, Error, LineMap, Result, did_you_mean, quoted};
+use super::python::convert::{STEPS_PER_CALL, to_jinja};
+use super::python::salt_object::{failed, is_stubbed, missing, stubs};
+use super::python::{self, Args, Py, SeqKind, Undefined, error, tracked, view};
+use super::run;
+use crate::error::{LineMap, Result, quoted};
 use crate::render::{Namespace, Object};
 use crate::target::Glob;
-use crate::value::{Map, Value};
+use crate::value::Value;
 use arguments::Arguments;
 
 type Function = fn(&Args<'_>) -> Result<Jinja>;
@@ -39,39 +39,6 @@ const CONFIG_GET: [&str; 8] = [
     "omit_master",
     "omit_grains",
 ];
-
-/// Looks up `salt.cmd`, `salt.cmd.run` or `salt['cmd.run']`. `parent` is empty for `salt` itself.
-pub(super) fn member(parent: &str, name: &str) -> Result<Jinja> {
-    let name = if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") };
-    if name.contains('.') && !has(&name)? {
-        return Ok(Undefined::salt_function(&name));
-    }
-    Ok(Jinja::from_object(Obj::Salt(name)))
-}
-
-pub(super) fn has(name: &str) -> Result<bool> {
-    let Some(salt) = run::salt() else {
-        return Ok(is_stubbed(name)? || offline().any(|(known, _)| known == name));
-    };
-    run::spend(STEPS_PER_CALL)?;
-    salt.has_function(name).map_err(|cause| failed(name, &cause))
-}
-
-pub(super) fn missing(name: &str) -> Error {
-    if run::salt().is_some() {
-        return error(format!("Salt has no function {}", quoted(name)));
-    }
-    let hint = did_you_mean(name, offline().map(|(known, _)| known).filter(|known| *known != name));
-    error(format!("Salt's function {} is not available outside Salt", quoted(name))).with_hint(
-        hint.unwrap_or_else(|| {
-            format!("give it a value in saltclass.yml: `salt_stubs: {{{name}: …}}`")
-        }),
-    )
-}
-
-fn failed(name: &str, cause: &str) -> Error {
-    error(format!("Salt's function {} failed: {cause}", quoted(name)))
-}
 
 pub(super) fn call(args: &Args<'_>) -> Result<Jinja> {
     let result = dispatch(args)?;
@@ -128,26 +95,9 @@ fn unseen_pillar_key(args: &Args<'_>, result: &Jinja) -> Option<String> {
     python::to_string(key.value()).ok()
 }
 
-fn offline() -> impl Iterator<Item = (&'static str, Function)> {
+pub(super) fn offline() -> impl Iterator<Item = (&'static str, Function)> {
     let tables = [LOOK_UPS, MERGES, data::FUNCTIONS, matching::FUNCTIONS, network::FUNCTIONS];
     tables.into_iter().flatten().copied()
-}
-
-fn is_stubbed(name: &str) -> Result<bool> {
-    Ok(stubs()?.names().any(|stub| stub.split('(').next() == Some(name)))
-}
-
-fn stubs() -> Result<Map> {
-    let Some(section) = Run::with(|run| run.library.tree.settings.section("salt_stubs").cloned())
-    else {
-        return Ok(Map::default());
-    };
-    section.as_map().cloned().ok_or_else(|| {
-        let message = format!("`salt_stubs` is {}, but must be a map", section.describe());
-        Error::new(Code::BadSetting, message)
-            .at(section.origin)
-            .help("write `function: value` under it")
-    })
 }
 
 /// Returns the stubbed result of a function. A stub for `name(first argument)` wins over one for

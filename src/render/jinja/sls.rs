@@ -1,135 +1,16 @@
-//! How Jinja differs in an SLS file: Salt's options, its variables, and where imports are found.
+//! The variables that Salt gives an SLS file, and where that file's imports are found.
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use minijinja::Value as Jinja;
 
-use super::convert::to_jinja;
 use super::library::Unit;
+use super::python::convert::to_jinja;
 use super::python::{self, SeqKind, Undefined};
-use super::rewrite::Flavor;
 use super::run::{self, Run};
-use super::taint;
-use crate::error::{Code, Error, LineMap, Result, quoted};
-use crate::json;
+use super::sls_setup::{folder_of, own_file};
+use crate::error::Result;
 use crate::render::Input;
-use crate::tree::{Settings, SlsFile, Source};
-use crate::value::{Limits, Map, Value};
-
-const HEADER: &str = "#jinja2:";
-/// The options of Jinja2's that are not supported, each with the value at which it changes nothing.
-const OTHER_OPTIONS: [(&str, Option<&str>); 9] = [
-    ("block_start_string", Some("{%")),
-    ("block_end_string", Some("%}")),
-    ("variable_start_string", Some("{{")),
-    ("variable_end_string", Some("}}")),
-    ("comment_start_string", Some("{#")),
-    ("comment_end_string", Some("#}")),
-    ("newline_sequence", Some("\n")),
-    ("line_statement_prefix", None),
-    ("line_comment_prefix", None),
-];
-
-/// What is the same for every render of one SLS file.
-pub(super) struct Setup {
-    pub file: Arc<SlsFile>,
-    pub flavor: Flavor,
-    /// Whether using an undefined name is an error.
-    pub is_strict: bool,
-    /// Whether the file ends with a newline, which Jinja drops and Salt puts back.
-    pub ends_with_newline: bool,
-}
-
-impl Setup {
-    /// Works out the options. It also takes a `#jinja2:` line out of the text, and says whether
-    /// there was one.
-    pub(super) fn new(
-        file: Arc<SlsFile>,
-        source: &mut Source,
-        settings: &Settings,
-    ) -> Result<(Setup, bool)> {
-        let is_on = |name| settings.section(name).is_some_and(is_true);
-        let mut flavor = Flavor { is_sls: true, ..Flavor::default() };
-        let section = if file.is_top() { "jinja_env" } else { "jinja_sls_env" };
-        if let Some(options) = settings.section(section).and_then(Value::as_map) {
-            apply(options, &mut flavor)?;
-        }
-        flavor.trim_blocks |= is_on("jinja_trim_blocks");
-        flavor.lstrip_blocks |= is_on("jinja_lstrip_blocks");
-        let ends_with_newline = source.text.ends_with('\n');
-        let header = take_header(source, &settings.limits());
-        header.iter().try_for_each(|options| apply(options, &mut flavor))?;
-        let is_strict = !is_on("allow_undefined");
-        Ok((Setup { file, flavor, is_strict, ends_with_newline }, header.is_some()))
-    }
-}
-
-fn is_true(value: &Value) -> bool {
-    !value.is_empty() && *value != false.into() && *value != 0.into()
-}
-
-/// Removes and parses the `#jinja2:` line, which is the first, or the second after a `#!` line.
-/// Salt ignores one that is not a JSON object.
-fn take_header(source: &mut Source, limits: &Limits) -> Option<Map> {
-    let text = &mut source.text;
-    let has_stack = text.starts_with("#!") && !text.starts_with("#!/");
-    let start = if has_stack { text.find('\n')? + 1 } else { 0 };
-    let line = text[start..].split_inclusive('\n').next()?;
-    let mut lines = LineMap::default();
-    lines.push(0, source.file.line(1 + u32::from(has_stack)));
-    let options = json::load(line.strip_prefix(HEADER)?, &lines, limits).ok()?.as_map()?.clone();
-    text.replace_range(start..start + line.len(), "");
-    Some(options)
-}
-
-fn apply(options: &Map, flavor: &mut Flavor) -> Result<()> {
-    for (name, value) in options.iter() {
-        match &*name.to_step().to_lowercase() {
-            "trim_blocks" => flavor.trim_blocks = is_true(value),
-            "lstrip_blocks" => flavor.lstrip_blocks = is_true(value),
-            "keep_trailing_newline" => flavor.keep_trailing_newline = is_true(value),
-            name if OTHER_OPTIONS.iter().any(|it| it.0 == name && it.1 != value.as_str()) => {
-                let message = format!("Jinja's option {} is not supported", quoted(name));
-                let hint = "`trim_blocks`, `lstrip_blocks` and `keep_trailing_newline` are";
-                return Err(Error::new(Code::Template, message).at(value.origin).help(hint));
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-/// The state that a render keeps only for an SLS file.
-pub(super) struct Scope {
-    pub setup: Arc<Setup>,
-    /// Salt keeps one `tplfile` and `tpldir` for imported files, and sets them anew for each file that
-    /// it loads. So `./x` starts at the folder of the last file that was named from the root.
-    last_loaded: (String, String),
-    /// The `defaults` read so far, so that a change to one lasts.
-    variables: HashMap<String, Jinja>,
-}
-
-impl Scope {
-    pub(super) fn new(setup: Arc<Setup>) -> Scope {
-        let file = own_file(&setup.file).to_owned();
-        let last_loaded = (file.clone(), folder_of(&file).to_owned());
-        Scope { setup, last_loaded, variables: HashMap::default() }
-    }
-}
-
-/// Returns the file's name as Salt gives it, which for a top file has no folder.
-fn own_file(file: &SlsFile) -> &str {
-    if file.is_top() {
-        file.relative.rsplit('/').next().unwrap_or_default()
-    } else {
-        &file.relative
-    }
-}
-
-fn folder_of(file: &str) -> &str {
-    file.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
 
 fn or_dot(folder: &str) -> &str {
     if folder.is_empty() { "." } else { folder }
@@ -149,7 +30,7 @@ pub(super) fn global(name: &str) -> Result<Option<Jinja>> {
     }
     if let Some(default) = run::read(Input::Default(name.into()))? {
         let value = to_jinja(&default)?;
-        taint::note_pillar(&[])?;
+        python::marking::note_pillar(&[])?;
         Run::with(|run| run.sls.as_mut().map(|it| it.variables.insert(name.into(), value.clone())));
         return Ok(Some(value));
     }

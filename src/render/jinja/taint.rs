@@ -1,25 +1,27 @@
 //! Follows the text of grains through a template, to give its output a stand-in. `render/grains` says
 //! what that is for.
 //!
-//! minijinja's strings cannot carry a mark, so a table gives the stand-in of each string that has one,
-//! by its content. An operation on such strings is run again on their stand-ins, which gives the
+//! `marks.rs` has the stand-in of each string that holds a grain's text. An operation on such strings
+//! is run again on their stand-ins, which gives the
 //! stand-in of its result with no code for each filter. Where the two results do not line up, all of
 //! the result counts as the grain's. Every doubt errs that way, and so can cost a refusal but never
 //! wrong data.
 
-use std::borrow::Cow;
-use std::sync::Arc;
-
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use minijinja::Value as Jinja;
 use smol_str::SmolStr;
 
+use super::marks::Taint;
+use super::python::marking::{
+    MINIONS_OPTIONS, address, adopt, everything_in, members, note_change, possible_source, text_of,
+    with,
+};
 use super::python::{self, Args, Obj, Py, view};
 use super::run::{self, Run, descend, spend, spend_on_bytes};
 use crate::error::{LineMap, Result};
-use crate::render::grains::{self, GrainTexts, Piece, Span, Spans, Syntax, is_plain_word};
+use crate::render::grains::{self, Span, Syntax, is_plain_word};
 use crate::render::{Input, Namespace};
-use crate::value::{Key, Value};
+use crate::value::Value;
 
 /// Filters that, given a list or dict, give values that they were handed and make no text.
 const PICKING_FILTERS: [&str; 26] = [
@@ -50,215 +52,9 @@ const PICKING_FILTERS: [&str; 26] = [
     "to_entries",
     "traverse",
 ];
-/// The options that Salt takes from a minion's request.
-const MINIONS_OPTIONS: [&str; 3] = ["grains", "pillarenv", "saltenv"];
-
-#[derive(Default)]
-pub(super) struct Taint {
-    pub spans: Spans,
-    /// The stand-in of each string that holds a grain's text, other than plain words.
-    texts: HashMap<Box<str>, Arc<str>>,
-    /// The name of the grain that each list or dict is, by its address. The entry goes when the
-    /// template changes the container.
-    containers: HashMap<usize, SmolStr>,
-    is_trusted: bool,
-    /// Whether an operation is being run again on stand-ins.
-    pub is_rehearsing: bool,
-}
-
-impl Taint {
-    pub(super) fn new(is_trusted: bool) -> Self {
-        Taint { is_trusted, ..Taint::default() }
-    }
-
-    fn is_off(&self) -> bool {
-        self.is_trusted || self.is_rehearsing
-    }
-
-    fn note_whole(&mut self, text: &str, grain: &SmolStr, is_data: bool) {
-        let span = Span { grain: grain.clone(), text: text.into(), is_data };
-        let placeholder = self.spans.add(span);
-        self.texts.insert(text.into(), placeholder.into());
-    }
-
-    /// Records a string's stand-in. If the string was made before with a grain in another part of
-    /// it, all of it counts as the grain's.
-    fn note(&mut self, text: &str, stand_in: String) {
-        let Some(first) = self.spans.first_in(&stand_in) else { return };
-        let outline = |stand_in| {
-            Vec::from_iter(self.spans.pieces(stand_in).into_iter().map(|piece| match piece {
-                Piece::Written(written) => (written.len(), false),
-                Piece::Grain(span) => (span.text.len(), span.is_data),
-            }))
-        };
-        match self.texts.get(text) {
-            None => _ = self.texts.insert(text.into(), stand_in.into()),
-            Some(known) if outline(known) == outline(&stand_in) => {}
-            Some(_) => self.note_whole(text, &first.grain.clone(), false),
-        }
-    }
-
-    fn grain_in(&self, value: &Jinja) -> Option<SmolStr> {
-        match text_of(value) {
-            Some(text) => Some(self.spans.first_in(self.texts.get(&*text)?)?.grain.clone()),
-            None => self.grain_of_container(value),
-        }
-    }
-
-    fn grain_of_container(&self, value: &Jinja) -> Option<SmolStr> {
-        match view(value) {
-            Py::Dict(dict) if dict.source() == Some(Namespace::Grains) => Some("`grains`".into()),
-            _ => self.containers.get(&address(value)?).cloned(),
-        }
-    }
-}
-
-fn with<T>(action: impl FnOnce(&mut Taint) -> T) -> T {
-    Run::with(|run| action(&mut run.taint))
-}
-
-fn address(value: &Jinja) -> Option<usize> {
-    value.downcast_object_ref::<Obj>().map(|object| std::ptr::from_ref(object).addr())
-}
-
-fn text_of(value: &Jinja) -> Option<Cow<'_, str>> {
-    match view(value) {
-        Py::Str(text) => Some(text.into()),
-        Py::Bytes(bytes) => Some(String::from_utf8_lossy(bytes)),
-        Py::Other(Obj::Module(module)) => module.text.as_str().map(Cow::from),
-        _ => None,
-    }
-}
-
-/// What a container holds, keys too. Nothing is read from the node, and no generator is used up.
-fn members(value: &Jinja) -> Vec<Jinja> {
-    match view(value) {
-        Py::Seq(seq) => (0..).map_while(|index| seq.at(index)).collect(),
-        Py::Dict(dict) | Py::Other(Obj::Namespace(dict)) => {
-            dict.known_entries().into_iter().flat_map(|(key, value)| [key, value]).collect()
-        }
-        Py::Other(Obj::View(dict, _)) => vec![dict.clone()],
-        _ => Vec::new(),
-    }
-}
-
-/// The values and all that they contain, each container once.
-fn everything_in<'a>(values: impl IntoIterator<Item = &'a Jinja>) -> Result<Vec<Jinja>> {
-    let (mut all, mut seen) = (Vec::from_iter(values.into_iter().cloned()), HashSet::default());
-    let mut next = 0;
-    while let Some(value) = all.get(next) {
-        if address(value).is_some_and(|address| seen.insert(address)) {
-            let members = members(value);
-            spend(members.len() / 4)?;
-            all.extend(members);
-        }
-        next += 1;
-    }
-    Ok(all)
-}
 
 fn operands<'a>(receiver: &'a Jinja, args: &'a Args<'_>) -> impl Iterator<Item = &'a Jinja> {
     [receiver].into_iter().chain(&*args.plain).chain(args.named.iter().map(|(_, value)| value))
-}
-
-/// Marks everything in `value` as coming from a minion, except the strings for which `is_known` is
-/// true.
-fn adopt(
-    value: &Jinja,
-    grain: &dyn Fn() -> SmolStr,
-    marks_containers: bool,
-    is_known: impl Fn(&str) -> bool,
-) -> Result<()> {
-    if with(|taint| taint.is_off()) || text_of(value).is_some_and(|text| is_plain_word(&text)) {
-        return Ok(());
-    }
-    let name = std::cell::LazyCell::new(grain);
-    for member in everything_in([value])? {
-        match (text_of(&member), view(&member)) {
-            (Some(text), _) if !is_plain_word(&text) && !is_known(&text) => {
-                spend(4).and_then(|()| spend_on_bytes(text.len()))?;
-                let name = &*name;
-                with(|taint| taint.note_whole(&text, name, false));
-            }
-            (_, Py::Seq(_) | Py::Dict(_)) if marks_containers => {
-                let entry = address(&member).map(|address| (address, name.clone()));
-                with(|taint| taint.containers.extend(entry));
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-/// Marks an entry of `grains`, `opts` or `pillar` that the template has just read.
-pub(super) fn note_read(namespace: Namespace, key: &Key, value: &Jinja) -> Result<()> {
-    let name = key.0.to_step();
-    match namespace {
-        Namespace::Grains => adopt(value, &|| grains::name(&name), true, |_| false),
-        Namespace::Opts if MINIONS_OPTIONS.contains(&&*name) => {
-            adopt(value, &|| format!("the minion's `opts.{name}`").into(), true, |_| false)
-        }
-        Namespace::Opts | Namespace::Pillar => Ok(()),
-    }
-}
-
-/// Marks what earlier files printed from grains into this part of the pillar.
-pub(super) fn note_pillar(path: &[Key]) -> Result<()> {
-    if with(|taint| taint.is_off()) {
-        return Ok(());
-    }
-    let found = run::read(Input::GrainTexts(path.to_vec()))?.unwrap_or_default();
-    for (text, ranges) in GrainTexts::from_value(&found) {
-        with(|taint| {
-            let stand_in = taint.spans.stand_in(text, ranges);
-            taint.note(text, stand_in);
-        });
-    }
-    Ok(())
-}
-
-/// A list or dict that the template changes is no longer the grain, though its strings stay marked.
-pub(super) fn note_change(container: &Jinja) {
-    with(|taint| address(container).map(|address| taint.containers.remove(&address)));
-}
-
-/// Marks the characters that a string is taken apart into.
-pub(super) fn note_characters(text: &str, is_taken: impl Fn(char) -> bool) {
-    with(|taint| {
-        let Some(stand_in) = taint.texts.get(text).cloned().filter(|_| !taint.is_off()) else {
-            return;
-        };
-        let mut characters = HashMap::default();
-        for piece in taint.spans.pieces(&stand_in) {
-            if let Piece::Grain(span) = piece {
-                let taken = span.text.chars().filter(|character| is_taken(*character));
-                characters.extend(taken.map(|character| (character, span.grain.clone())));
-            }
-        }
-        for (character, grain) in characters {
-            let character = &*character.encode_utf8(&mut [0; 4]).to_owned();
-            if !is_plain_word(character) {
-                taint.note_whole(character, &grain, false);
-            }
-        }
-    });
-}
-
-/// Names a grain that may have influenced `text`. It has to guess, because plain words leave no
-/// mark.
-fn possible_source(text: Option<&str>) -> Result<Option<SmolStr>> {
-    let (is_settled, read, reads_pillar) = Run::with(|run| {
-        let is_written = |text| run.units.values().any(|unit| unit.source.text.contains(text));
-        let reads_pillar = run.reads.inputs().any(|input| matches!(input, Input::GrainTexts(_)));
-        (run.taint.is_off() || text.is_some_and(is_written), run.reads.last_grain(), reads_pillar)
-    });
-    Ok(match read {
-        _ if is_settled => None,
-        None if reads_pillar => {
-            run::read(Input::GrainBehindPillar)?.and_then(|name| Some(name.as_str()?.into()))
-        }
-        read => read,
-    })
 }
 
 /// A grain that may have given one of the `..` steps in the name of a file.
@@ -276,18 +72,6 @@ pub(super) fn decoded(encoded: &Jinja, result: Jinja) -> Result<Jinja> {
     };
     source.map_or(Ok(()), |grain| adopt(&result, &|| grain.clone(), false, |_| false))?;
     Ok(result)
-}
-
-/// Checks a character that `%c` made from a number. Numbers carry no mark, so one that a grain may
-/// have given must not become syntax.
-pub(super) fn character_of_number(character: char) -> Result<char> {
-    match possible_source(None)? {
-        Some(grain) if !is_plain_word(character.encode_utf8(&mut [0; 4])) => {
-            let fault = "may have chosen the character that `%c` prints";
-            Err(grains::refusal(&grain, fault, "write the character itself"))
-        }
-        _ => Ok(character),
-    }
 }
 
 /// Marks what a function of Salt's gave. It cannot be run again, so strings that it was not handed

@@ -5,8 +5,11 @@ use minijinja::Value as Jinja;
 
 use super::{Filter, jmespath, sets, strings, yaml};
 use crate::error::Result;
-use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind};
-use crate::render::jinja::python::{call_method, error, items, list, mapping, view};
+use crate::render::jinja::names::MUTATORS;
+use crate::render::jinja::python::marking::note_change;
+use crate::render::jinja::python::{
+    self, Args, Obj, Py, SeqKind, call_method, error, is_list, items, list, mapping, view,
+};
 use crate::render::jinja::run::{descend, spend, spend_on_characters};
 use crate::render::jinja::taint;
 
@@ -61,10 +64,6 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
         yaml::dump(&list(entries.collect::<Result<_>>()?)?, &Args::of(args.callee, &style))
     }),
 ];
-
-pub(super) fn is_list(value: &Jinja) -> bool {
-    matches!(view(value), Py::Seq(seq) if seq.kind == SeqKind::List)
-}
 
 /// Whether the value can be iterated over. Strings do not count.
 fn is_iterable(value: &Jinja) -> Result<bool> {
@@ -154,13 +153,13 @@ fn change_at_path(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     python::text(path.value()).and(delimiter.text_or(":"))?;
     let mut keys = items(&call_method(path.value(), &Args::of("split", &[delimiter.or(":")]))?)?;
     let (last, mut here) = (keys.pop().unwrap_or_default(), value.clone());
-    taint::note_change(&here);
+    note_change(&here);
     for key in keys {
         let found = mapping(&here)?.get(&key)?.filter(|it| matches!(view(it), Py::Dict(_)));
         let inner = found.map_or_else(empty, Ok)?;
         mapping(&here)?.insert(key, inner.clone())?;
         here = inner;
-        taint::note_change(&here);
+        note_change(&here);
     }
     let (holder, action) = (mapping(&here)?, args.callee.trim_end_matches("_dict_key_value"));
     if action == "set" {
@@ -177,7 +176,7 @@ fn change_at_path(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
         return Err(python::wrong(&target, "a list at that key"));
     }
     holder.insert(last, target.clone())?;
-    taint::note_change(&target);
+    note_change(&target);
     call_method(&target, &Args::of(action, &[new.or(())])).map(|_| value.clone())
 }
 
@@ -242,8 +241,8 @@ fn method(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let Py::Other(Obj::Method(_, callee)) = view(&found) else {
         return Err(python::wrong(&found, "a method"));
     };
-    if python::MUTATORS.contains(callee) {
-        taint::note_change(value);
+    if MUTATORS.contains(callee) {
+        note_change(value);
     }
     let result =
         call_method(value, &Args { callee, plain: rest.into(), named: args.named.clone() })?;

@@ -4,8 +4,8 @@ use minijinja::Value as Jinja;
 
 use super::Filter;
 use crate::error::Result;
-use crate::render::jinja::python::{self, Args, error};
-use crate::render::jinja::{convert, run};
+use crate::render::jinja::python::{self, Args, convert, error};
+use crate::render::jinja::run;
 
 pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("date_format", in_salt),

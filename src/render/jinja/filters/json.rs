@@ -5,7 +5,6 @@ use std::fmt::Write;
 use minijinja::Value as Jinja;
 use smol_str::SmolStr;
 
-use super::text::indentation;
 use crate::error::Result;
 use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind, view};
 use crate::render::jinja::run::{descend, fits, spend_on_characters};
@@ -171,5 +170,18 @@ fn scalar(value: &Jinja) -> Result<String> {
             Ok(python::repr(value)?.replace("nan", "NaN").replace("inf", "Infinity"))
         }
         _ => Err(python::wrong(value, "data that JSON can hold")),
+    }
+}
+
+/// Turns an `indent` argument into text. A number gives that many spaces.
+pub(super) fn indentation(width: &Jinja) -> Result<String> {
+    match view(width) {
+        Py::Str(_) if width.is_safe() => Err(python::unsupported("markup as indentation")),
+        Py::Str(text) => Ok(text.to_owned()),
+        _ => python::to_string(&python::operate(
+            "*",
+            &" ".into(),
+            &python::int(python::integer(width)?),
+        )?),
     }
 }

@@ -5,7 +5,7 @@ use minijinja::Value as Jinja;
 
 use super::{Filter, hashes, json, pprint, regex, xml, yaml};
 use crate::error::{LineMap, Result};
-use crate::render::jinja::convert::to_jinja;
+use crate::render::jinja::python::convert::to_jinja;
 use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind, error, view};
 use crate::render::jinja::run::{Run, limits, spend};
 use crate::render::jinja::salt::traverse;

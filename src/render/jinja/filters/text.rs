@@ -4,12 +4,13 @@ use std::fmt::Write;
 
 use minijinja::Value as Jinja;
 
+use super::json::indentation;
 use super::{Filter, html, json, pprint};
 use crate::error::Result;
 use crate::render::jinja::python::{
-    self, Args, Py, SeqKind, call_method, error, escape, keep_markup,
+    self, Args, Py, SeqKind, call_method, error, escape, keep_markup, to_string, to_text,
+    unsupported, view,
 };
-use crate::render::jinja::python::{to_string, to_text, unsupported, view};
 use crate::render::jinja::run::{fits, spend, spend_on_characters};
 
 pub(super) const FILTERS: &[(&str, Filter)] = &[
@@ -66,15 +67,6 @@ fn format(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
         _ => return Err(error("`format` takes arguments with names or without, but not both")),
     };
     python::percent(&to_text(value)?, &values)
-}
-
-/// Turns an `indent` argument into text. A number gives that many spaces.
-pub(super) fn indentation(width: &Jinja) -> Result<String> {
-    match view(width) {
-        Py::Str(_) if width.is_safe() => Err(unsupported("markup as indentation")),
-        Py::Str(text) => Ok(text.to_owned()),
-        _ => to_string(&python::operate("*", &" ".into(), &python::int(python::integer(width)?))?),
-    }
 }
 
 fn indent(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {

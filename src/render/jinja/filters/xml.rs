@@ -2,9 +2,8 @@
 
 use minijinja::Value as Jinja;
 
-use super::data::is_list;
 use crate::error::{Result, quoted};
-use crate::render::jinja::python::{self, Args, Py, error, unsupported, view};
+use crate::render::jinja::python::{self, Args, Py, error, is_list, unsupported, view};
 use crate::render::jinja::run::{descend, fits, spend_on_characters};
 
 pub(super) fn dump(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {

@@ -5,11 +5,10 @@ use minijinja::Value as Jinja;
 use super::methods::method_name;
 use super::{
     Module, Obj, Part, Py, SeqKind, Undefined, describe, error, int, integer, keep_markup, mapping,
+    marking, salt_object, sequence, to_string, unsupported, view, wrong,
 };
-use super::{sequence, to_string, unsupported, view, wrong};
 use crate::error::{Result, quoted};
 use crate::render::jinja::run::{self, spend, spend_on_characters};
-use crate::render::jinja::{salt, taint};
 
 /// `value.name`: an attribute if Python has one of that name, and else an item.
 pub(in crate::render::jinja) fn attribute(value: &Jinja, name: &str) -> Result<Jinja> {
@@ -35,7 +34,7 @@ pub(in crate::render::jinja) fn own_attribute(value: &Jinja, name: &str) -> Resu
         (Py::Other(Obj::Namespace(entries) | Obj::Module(Module { entries, .. })), _) => {
             entries.get(&name.into())
         }
-        (Py::Other(Obj::Salt(parent)), _) => salt::member(parent, name).map(Some),
+        (Py::Other(Obj::Salt(parent)), _) => salt_object::member(parent, name).map(Some),
         (Py::Other(Obj::Cycler(cycler)), "current") => Ok(Some(cycler.current())),
         (Py::Loop, _) | (Py::Macro, "name") => {
             Ok(value.get_attr(name).ok().filter(|found| !found.is_undefined()))
@@ -79,7 +78,7 @@ pub(in crate::render::jinja) fn item(value: &Jinja, key: &Jinja) -> Result<Jinja
             } else {
                 text.chars().nth(distance)
             };
-            taint::note_characters(text, |character| Some(character) == found);
+            marking::note_characters(text, |character| Some(character) == found);
             found.map(|character| keep_markup(value, character.into()))
         }
         (Py::Bytes(_), _) => return Err(unsupported("indexing bytes")),
@@ -163,7 +162,7 @@ pub(in crate::render::jinja) fn items(value: &Jinja) -> Result<Vec<Jinja>> {
         }
         Py::Str(text) => {
             spend(text.len())?;
-            taint::note_characters(text, |_| true);
+            marking::note_characters(text, |_| true);
             Ok(text.chars().map(Jinja::from).collect())
         }
         Py::Bytes(bytes) => {

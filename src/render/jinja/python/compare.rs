@@ -6,11 +6,11 @@ use minijinja::Value as Jinja;
 use smol_str::SmolStr;
 
 use super::{
-    Obj, Part, Py, SeqKind, error, items, mapping, mismatch, secret, text, unsupported, view, wrong,
+    Obj, Part, Py, SeqKind, error, items, mapping, mismatch, salt_object, secret, text,
+    unsupported, view, wrong,
 };
 use crate::error::Result;
 use crate::render::jinja::run::{descend, spend, spend_on_bytes};
-use crate::render::jinja::salt;
 
 /// A value as a dict sees it: `1`, `1.0` and `true` are one key.
 #[derive(PartialEq, Eq, Hash)]
@@ -200,7 +200,7 @@ pub(in crate::render::jinja) fn contains(container: &Jinja, wanted: &Jinja) -> R
         }
         Py::Dict(dict) => Ok(dict.get(wanted)?.is_some()),
         Py::Other(Obj::View(dict, Part::Keys)) => Ok(mapping(dict)?.get(wanted)?.is_some()),
-        Py::Other(Obj::Salt(name)) if name.is_empty() => salt::has(text(wanted)?),
+        Py::Other(Obj::Salt(name)) if name.is_empty() => salt_object::has(text(wanted)?),
         Py::Bytes(_) => Err(error("`in` does not work on bytes")),
         Py::Seq(seq) => {
             for item in (0..).map_while(|index| seq.next(index)) {

@@ -2,17 +2,17 @@
 //!
 //! No lock is held while another value is looked at, since a container may contain itself.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 use minijinja::Value as Jinja;
 
-use super::{Args, Key, Module, Obj, Py, error, items, view};
+use super::convert::{from_jinja, to_jinja};
+use super::{Args, Key, Module, Obj, Py, error, items, marking, view};
 use crate::error::Result;
-use crate::render::jinja::convert::{from_jinja, to_jinja};
 use crate::render::jinja::run::{self, Run};
-use crate::render::jinja::taint;
 use crate::render::{Input, Namespace};
 
 /// The memory of a container, and below of a dict's entry, is charged as this many steps.
@@ -280,7 +280,7 @@ impl Dict {
         };
         let value = run::read(input.clone())?.as_ref().map(to_jinja).transpose()?;
         if let (Input::Entry(source, key), Some(value)) = (input, &value) {
-            taint::note_read(source, &key, value)?;
+            marking::note_read(source, &key, value)?;
         }
         Ok(value.inspect(|value| {
             _ = lock(&self.state).map.insert(hashed, (key.clone(), value.clone()))
@@ -305,7 +305,7 @@ impl Dict {
         } else {
             let Some(value) = run::read(Input::pillar_at(&path))? else { return Ok(None) };
             let value = to_jinja(&value)?;
-            taint::note_pillar(&path)?;
+            marking::note_pillar(&path)?;
             value
         };
         lock(&self.state).map.insert(hashed, (key.clone(), value.clone()));
@@ -323,7 +323,7 @@ impl Dict {
             let whole = run::read(input)?.unwrap_or_default();
             let mut complete = Entries::default();
             if source == Namespace::Pillar {
-                taint::note_pillar(&self.path)?;
+                marking::note_pillar(&self.path)?;
             }
             for (name, value) in whole.as_map().into_iter().flat_map(|map| map.entries()) {
                 let key = to_jinja(&name.0)?;
@@ -332,9 +332,9 @@ impl Dict {
                 let fetch = || {
                     let value = to_jinja(value)?;
                     if source == Namespace::Grains {
-                        taint::note_read(source, name, &key)?;
+                        marking::note_read(source, name, &key)?;
                     }
-                    taint::note_read(source, name, &value).map(|()| value)
+                    marking::note_read(source, name, &value).map(|()| value)
                 };
                 let value = seen.map_or_else(fetch, Ok)?;
                 complete.map.insert(hashed, (key, value));
@@ -395,4 +395,15 @@ impl Dict {
     pub fn clear(&self) -> Result<()> {
         self.whole().map(|mut entries| entries.map = IndexMap::default())
     }
+}
+
+/// Returns `grains`, `pillar` or `opts`, as a dict that fetches and records each entry when the
+/// template asks for it.
+pub(in crate::render::jinja) fn tracked(namespace: Namespace) -> Result<Jinja> {
+    if let Some(known) = Run::with(|run| run.namespaces[namespace as usize].clone()) {
+        return Ok(known);
+    }
+    let dict = container(Obj::Dict(Dict::unread(namespace)))?;
+    Run::with(|run| run.namespaces[namespace as usize] = Some(dict.clone()));
+    Ok(dict)
 }

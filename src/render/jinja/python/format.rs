@@ -4,9 +4,9 @@ use minijinja::Value as Jinja;
 
 use super::number::float_digits;
 use super::{
-    Args, Obj, Py, SeqKind, error, float, integer, item, items, keep_markup, mapping, own_attribute,
+    Args, Obj, Py, SeqKind, error, float, integer, item, items, keep_markup, mapping,
+    own_attribute, repr, text, to_string, truncate, unsupported, view, wrong,
 };
-use super::{repr, text, to_string, truncate, unsupported, view, wrong};
 use crate::error::{Error, Result, quoted};
 use crate::render::jinja::run::{fits, spend, spend_on_bytes, spend_on_characters};
 use crate::value::python_float;
@@ -175,7 +175,7 @@ fn character(value: &Jinja) -> Result<char> {
         Py::Str(text) => text.parse().ok(),
         _ => {
             let found = u32::try_from(integer(value)?).ok().and_then(char::from_u32);
-            found.map(crate::render::jinja::taint::character_of_number).transpose()?
+            found.map(super::marking::character_of_number).transpose()?
         }
     };
     found.ok_or_else(|| wrong(value, "one character"))

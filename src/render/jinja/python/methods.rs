@@ -4,24 +4,10 @@ use minijinja::Value as Jinja;
 
 use super::{
     Arg, Args, Dict, Obj, Part, Py, Seq, SeqKind, container, describe, dict, equal, error, items,
+    less, list, sequence, sorted, strings, unsupported, view,
 };
-use super::{less, list, sequence, sorted, strings, unsupported, view};
 use crate::error::{Error, Result};
 use crate::render::jinja::run::spend;
-
-pub(in crate::render::jinja) const MUTATORS: [&str; 11] = [
-    "append",
-    "clear",
-    "extend",
-    "insert",
-    "pop",
-    "popitem",
-    "remove",
-    "reverse",
-    "setdefault",
-    "sort",
-    "update",
-];
 
 /// Looks up a method of Python's. Unsupported ones are listed too, so that `x.name` does not take
 /// one for a missing key.

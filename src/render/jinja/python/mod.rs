@@ -9,10 +9,13 @@ mod args;
 mod arithmetic;
 mod compare;
 mod containers;
+pub(super) mod convert;
 mod format;
+pub(super) mod marking;
 mod methods;
 mod number;
 mod print;
+pub(super) mod salt_object;
 mod strings;
 mod undefined;
 
@@ -29,10 +32,10 @@ pub(super) use args::{Arg, Args};
 pub(super) use arithmetic::{operate, overflow, sign};
 pub(super) use compare::{Key, contains, equal, is_same, less, sorted};
 pub(super) use containers::{
-    Cursor, Dict, Part, Seq, SeqKind, container, dict, list, release, sequence,
+    Cursor, Dict, Part, Seq, SeqKind, container, dict, list, release, sequence, tracked,
 };
 pub(super) use format::percent;
-pub(super) use methods::{MUTATORS, call_method};
+pub(super) use methods::call_method;
 pub(super) use number::{parse_float, parse_int, truncate};
 pub(super) use print::{escape, keep_markup, repr, to_output, to_string, to_text};
 pub(super) use strings::{is_space, join, lines, replace};
@@ -245,4 +248,8 @@ fn mismatch(operator: &str, left: &Jinja, right: &Jinja) -> Error {
     culprit.map(|value| wrong(value, "")).unwrap_or_else(|| {
         error(format!("`{operator}` does not work on {} and {}", describe(left), describe(right)))
     })
+}
+
+pub(super) fn is_list(value: &Jinja) -> bool {
+    matches!(view(value), Py::Seq(seq) if seq.kind == SeqKind::List)
 }

@@ -5,8 +5,8 @@ use smol_str::SmolStr;
 
 use super::{Obj, Py, error, view};
 use crate::error::{Code, Error, did_you_mean, quoted};
+use crate::render::jinja::names::GLOBALS;
 use crate::render::jinja::run::Run;
-use crate::render::jinja::{globals, salt};
 
 pub(super) static CALLER: Undefined =
     Undefined { name: SmolStr::new_inline("caller"), kind: Kind::Member(None) };
@@ -74,7 +74,7 @@ impl Undefined {
             self.prepare_hint();
             Run::with(|run| {
                 if run.printed_undefined.len() < 8 {
-                    run.printed_undefined.push(self.clone());
+                    run.printed_undefined.push(Jinja::from_object(Obj::Undefined(self.clone())));
                 }
             });
         }
@@ -103,7 +103,7 @@ impl Undefined {
     pub(super) fn error(&self) -> Error {
         self.prepare_hint();
         match self.kind {
-            Kind::SaltFunction => salt::missing(&self.name),
+            Kind::SaltFunction => super::salt_object::missing(&self.name),
             _ => error(format!("{} is undefined", quoted(&self.name)))
                 .with_hint(Run::with(|run| self.hint(run))),
         }
@@ -115,7 +115,7 @@ impl Undefined {
             Kind::Variable => {
                 let assigned =
                     run.units.values().flat_map(|unit| &unit.code.names).map(String::as_str);
-                did_you_mean(name, assigned.chain(globals::NAMES).filter(|known| *known != name))
+                did_you_mean(name, assigned.chain(GLOBALS).filter(|known| *known != name))
             }
             Kind::Member(Some(owner)) => {
                 super::mapping(owner).ok().and_then(|dict| did_you_mean(name, dict.names()))

@@ -6,8 +6,7 @@ use minijinja::machinery::Token;
 
 use super::Rewriter;
 use crate::error::Result;
-use crate::render::jinja::python::MUTATORS;
-use crate::render::jinja::{condition, filters};
+use crate::render::jinja::names::{MUTATORS, VERSION_TEST, check_condition_variable};
 
 /// From the loosest binding to the tightest.
 const OPERATORS: [&[&str]; 4] = [&["+", "-"], &["~"], &["*", "/", "//", "%"], &["**"]];
@@ -224,7 +223,7 @@ impl<'a> Rewriter<'a> {
         }
         let name = self.variable_name()?;
         if self.is_condition {
-            condition::check_variable(super::as_written(name))?;
+            check_condition_variable(super::as_written(name))?;
         }
         let calls_block = name == super::OWN_SELF
             && !self.names.contains(name)
@@ -326,15 +325,15 @@ impl<'a> Rewriter<'a> {
     /// From after the `|`.
     pub(super) fn filter(&mut self) -> Result<String> {
         let (line, name) = (self.line(), self.name()?);
-        self.note_unknown(filters::filter(name).err(), line);
+        self.note_unknown((self.catalog.check_filter)(name).err(), line);
         let arguments = if self.skip("(") { self.arguments()? } else { Arguments::default() };
         Ok(format!("|filter({line},\"{name}\",{arguments})"))
     }
 
     fn test(&mut self) -> Result<String> {
         let (line, name) = (self.line(), self.name()?);
-        if !self.is_condition || name != condition::VERSION_TEST {
-            self.note_unknown(filters::test(name).err(), line);
+        if !self.is_condition || name != VERSION_TEST {
+            self.note_unknown((self.catalog.check_test)(name).err(), line);
         }
         let mut arguments = Arguments::default();
         match self.token() {

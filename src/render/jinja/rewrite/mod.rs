@@ -18,6 +18,7 @@ use std::fmt::Write;
 use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 
+use super::names::Catalog;
 use crate::error::{Code, Error, FileId, Origin, Result};
 use crate::value::Limits;
 
@@ -86,10 +87,11 @@ pub(crate) struct Flavor {
 
 /// Checks the syntax of a template that starts at `start`, and rewrites it. This touches no file and no
 /// state.
-pub(crate) fn rewrite(
+pub(super) fn rewrite(
     source: &str,
     start: Origin,
     flavor: Flavor,
+    catalog: &'static Catalog,
     limits: &Limits,
 ) -> Result<Rewritten> {
     let mut rewriter = Rewriter {
@@ -97,6 +99,7 @@ pub(crate) fn rewrite(
         file: start.file,
         is_sls: flavor.is_sls,
         is_condition: flavor.is_condition,
+        catalog,
         limits: *limits,
         out: String::with_capacity(source.len() * 2),
         out_line: 1,
@@ -176,7 +179,7 @@ fn lex<'a>(
         counted = start;
         tokens.push(Lexeme { token, text: &source[start..end], line });
         if tokens.len() as u64 * STEPS_PER_TOKEN > size_allowed(limits) {
-            return Err(super::run::out_of_steps(limits).at(file.line(line)));
+            return Err(out_of_steps(limits).at(file.line(line)));
         }
     }
     Ok(tokens)
@@ -217,6 +220,7 @@ struct Rewriter<'a> {
     file: FileId,
     is_sls: bool,
     is_condition: bool,
+    catalog: &'static Catalog,
     limits: Limits,
     out: String,
     out_line: u32,
@@ -355,4 +359,8 @@ impl<'a> Rewriter<'a> {
         self.out_line += newlines(text);
         self.verbatim += text.len();
     }
+}
+
+pub(super) fn out_of_steps(limits: &Limits) -> Error {
+    Limits::exceeded(limits.template_steps, "max_template_steps", "the template", "steps")
 }

@@ -7,7 +7,7 @@ use minijinja::machinery::Token;
 use super::statement::Open;
 use super::{Place, Rewriter};
 use crate::error::{Code, Error, Result};
-use crate::render::jinja::globals::NAMES;
+use crate::render::jinja::names::GLOBALS;
 
 impl<'a> Rewriter<'a> {
     fn scope(&self) -> Place {
@@ -230,7 +230,7 @@ impl<'a> Rewriter<'a> {
             names.collect()
         });
         let known = self.names.iter().map(String::as_str).chain(later.iter().copied());
-        known.filter(|name| !NAMES.contains(name) && !matches!(*name, "caller" | "not")).collect()
+        known.filter(|name| !GLOBALS.contains(name) && !matches!(*name, "caller" | "not")).collect()
     }
 }
 

@@ -2,9 +2,8 @@
 
 use minijinja::machinery::Token;
 
-use super::{Body, Place, Rewriter, size_allowed};
+use super::{Body, Place, Rewriter, out_of_steps, size_allowed};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
-use crate::render::jinja::run::out_of_steps;
 
 const TAGS: [&str; 26] = [
     "autoescape",

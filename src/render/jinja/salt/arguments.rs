@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use minijinja::Value as Jinja;
 
 use crate::error::Result;
-use crate::render::jinja::convert::{from_jinja, to_jinja};
+use crate::render::jinja::python::convert::{from_jinja, to_jinja};
 use crate::render::jinja::python::{self, Args, Py, SeqKind, view};
 use crate::render::jinja::run::descend;
 use crate::render::jinja::taint;

@@ -5,8 +5,7 @@ use minijinja::Value as Jinja;
 use super::{Function, deep_copy, defaults_merge, grains_get, traverse, update};
 use crate::error::Result;
 use crate::render::Namespace;
-use crate::render::jinja::globals::tracked;
-use crate::render::jinja::python::{self, Arg, Args, mapping, unsupported};
+use crate::render::jinja::python::{self, Arg, Args, mapping, tracked, unsupported};
 
 pub(super) const FUNCTIONS: &[(&str, Function)] = &[
     ("slsutil.merge", |args| {

@@ -6,7 +6,7 @@ use minijinja::Value as Jinja;
 
 use super::Function;
 use crate::error::{Result, quoted};
-use crate::render::jinja::convert::from_jinja;
+use crate::render::jinja::python::convert::from_jinja;
 use crate::render::jinja::python::{self, Arg, Args, Py, error, view};
 use crate::render::jinja::run::{self, limits, spend};
 use crate::render::jinja::salt::{deep_copy, update};

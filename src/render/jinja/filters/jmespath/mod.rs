@@ -8,9 +8,8 @@ mod parse;
 
 use minijinja::Value as Jinja;
 
-use super::data::is_list;
 use crate::error::Result;
-use crate::render::jinja::python::{self, Args, Py, items, list, view};
+use crate::render::jinja::python::{self, Args, Py, is_list, items, list, view};
 use crate::render::jinja::run::descend;
 use parse::Node;
 

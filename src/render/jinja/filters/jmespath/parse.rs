@@ -3,7 +3,7 @@
 use minijinja::Value as Jinja;
 
 use crate::error::{Error, LineMap, Result, quoted};
-use crate::render::jinja::convert::to_jinja;
+use crate::render::jinja::python::convert::to_jinja;
 use crate::render::jinja::python::error;
 use crate::render::jinja::run::{descend, limits, spend};
 

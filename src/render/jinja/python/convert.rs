@@ -3,16 +3,16 @@
 
 use minijinja::Value as Jinja;
 
-use super::python::{self, Args, Obj, Py, SeqKind, view};
-use super::run::{descend, limits, spend, spend_on_bytes};
+use super::{Args, Obj, Py, SeqKind, view};
 use crate::error::Result;
+use crate::render::jinja::run::{descend, limits, spend, spend_on_bytes};
 use crate::value::{Key, Map, Value, View};
 
 /// The cost of a call into Python, in template steps.
-pub(super) const STEPS_PER_CALL: usize = 200;
+pub(in crate::render::jinja) const STEPS_PER_CALL: usize = 200;
 
 /// Hands copies of the arguments to Salt, and takes in its answer.
-pub(super) fn exchange(
+pub(in crate::render::jinja) fn exchange(
     args: &Args<'_>,
     ask: impl FnOnce(&[Value], &Map) -> Result<Value>,
 ) -> Result<Jinja> {
@@ -25,32 +25,32 @@ pub(super) fn exchange(
     to_jinja(&value)
 }
 
-pub(super) fn to_jinja(value: &Value) -> Result<Jinja> {
+pub(in crate::render::jinja) fn to_jinja(value: &Value) -> Result<Jinja> {
     Ok(match value.view() {
         _ if value.is_secret() => Jinja::from_object(Obj::Secret),
         View::Null => ().into(),
         View::Bool(value) => value.into(),
         View::Int(value) => value.into(),
-        View::BigInt(digits) => digits
-            .parse()
-            .map_or_else(|_| Jinja::from_object(Obj::Huge(digits.into())), python::int),
+        View::BigInt(digits) => {
+            digits.parse().map_or_else(|_| Jinja::from_object(Obj::Huge(digits.into())), super::int)
+        }
         View::Float(value) => value.into(),
         View::Str(text) => spend_on_bytes(text.len()).map(|()| text.into())?,
         View::Bytes(bytes) => {
             spend_on_bytes(bytes.len()).map(|()| Jinja::from_bytes(bytes.to_vec()))?
         }
         View::List(items) => {
-            descend(0, |_| python::list(items.iter().map(to_jinja).collect::<Result<_>>()?))?
+            descend(0, |_| super::list(items.iter().map(to_jinja).collect::<Result<_>>()?))?
         }
         View::Map(map) => descend(0, |_| {
             let entries = map.iter().map(|(key, value)| Ok((to_jinja(key)?, to_jinja(value)?)));
-            python::dict(entries.collect::<Result<Vec<_>>>()?)
+            super::dict(entries.collect::<Result<Vec<_>>>()?)
         })?,
     })
 }
 
 /// Converts a template's value, to pass it to a function of Salt's.
-pub(super) fn from_jinja(value: &Jinja, depth: usize) -> Result<Value> {
+pub(in crate::render::jinja) fn from_jinja(value: &Jinja, depth: usize) -> Result<Value> {
     Ok(match view(value) {
         Py::None => Value::default(),
         Py::Bool(value) => value.into(),
@@ -60,19 +60,19 @@ pub(super) fn from_jinja(value: &Jinja, depth: usize) -> Result<Value> {
         Py::Str(text) => spend_on_bytes(text.len()).map(|()| text.into())?,
         Py::Bytes(bytes) => spend_on_bytes(bytes.len()).map(|()| bytes.into())?,
         Py::Seq(seq) if seq.kind != SeqKind::Generator => descend(depth, |depth| {
-            python::items(value)?.iter().map(|item| from_jinja(item, depth)).collect()
+            super::items(value)?.iter().map(|item| from_jinja(item, depth)).collect()
         })?,
         Py::Dict(dict) => descend(depth, |depth| {
             let mut map = Map::default();
             for (key, value) in dict.entries()? {
                 if let Py::Seq(_) = view(&key) {
-                    return Err(python::wrong(&key, "a key that Salt can be given"));
+                    return Err(super::wrong(&key, "a key that Salt can be given"));
                 }
                 map.insert(Key(from_jinja(&key, depth)?), from_jinja(&value, depth)?);
             }
             Ok(map.into())
         })?,
-        Py::Secret => return Err(python::secret("pass a secret to a function")),
-        _ => return Err(python::wrong(value, "data that Salt can be given")),
+        Py::Secret => return Err(super::secret("pass a secret to a function")),
+        _ => return Err(super::wrong(value, "data that Salt can be given")),
     })
 }

@@ -1,0 +1,63 @@
+//! The object `salt`, and which functions it has. `jinja/salt.rs` calls them.
+
+use minijinja::Value as Jinja;
+
+use super::convert::STEPS_PER_CALL;
+use super::{Obj, Undefined, error};
+use crate::error::{Code, Error, Result, did_you_mean, quoted};
+use crate::render::jinja::run::{self, Run};
+use crate::value::Map;
+
+/// Looks up `salt.cmd`, `salt.cmd.run` or `salt['cmd.run']`. `parent` is empty for `salt` itself.
+pub(in crate::render::jinja) fn member(parent: &str, name: &str) -> Result<Jinja> {
+    let name = if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") };
+    if name.contains('.') && !has(&name)? {
+        return Ok(Undefined::salt_function(&name));
+    }
+    Ok(Jinja::from_object(Obj::Salt(name)))
+}
+
+pub(in crate::render::jinja) fn has(name: &str) -> Result<bool> {
+    let Some(salt) = run::salt() else {
+        return Ok(is_stubbed(name)? || offline_functions().any(|known| known == name));
+    };
+    run::spend(STEPS_PER_CALL)?;
+    salt.has_function(name).map_err(|cause| failed(name, &cause))
+}
+
+pub(in crate::render::jinja) fn missing(name: &str) -> Error {
+    if run::salt().is_some() {
+        return error(format!("Salt has no function {}", quoted(name)));
+    }
+    let hint = did_you_mean(name, offline_functions().filter(|known| *known != name));
+    error(format!("Salt's function {} is not available outside Salt", quoted(name))).with_hint(
+        hint.unwrap_or_else(|| {
+            format!("give it a value in saltclass.yml: `salt_stubs: {{{name}: …}}`")
+        }),
+    )
+}
+
+pub(in crate::render::jinja) fn failed(name: &str, cause: &str) -> Error {
+    error(format!("Salt's function {} failed: {cause}", quoted(name)))
+}
+
+pub(in crate::render::jinja) fn stubs() -> Result<Map> {
+    let Some(section) = Run::with(|run| run.library.tree.settings.section("salt_stubs").cloned())
+    else {
+        return Ok(Map::default());
+    };
+    section.as_map().cloned().ok_or_else(|| {
+        let message = format!("`salt_stubs` is {}, but must be a map", section.describe());
+        Error::new(Code::BadSetting, message)
+            .at(section.origin)
+            .help("write `function: value` under it")
+    })
+}
+
+pub(in crate::render::jinja) fn is_stubbed(name: &str) -> Result<bool> {
+    Ok(stubs()?.names().any(|stub| stub.split('(').next() == Some(name)))
+}
+
+fn offline_functions() -> impl Iterator<Item = &'static str> {
+    Run::with(|run| run.library.catalog.offline_salt_functions)()
+}
