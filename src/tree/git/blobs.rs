@@ -8,18 +8,12 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use foldhash::{HashMap, HashSet};
 
-use super::listing::StoredFile;
+use super::listing::{Content, StoredFile};
 use crate::error::Result;
 use crate::value::Limits;
 
 /// A larger file is kept only if it was asked for.
 const LARGEST_READ_AHEAD: u64 = 1 << 20;
-
-pub(super) enum Content {
-    Kept(Arc<Vec<u8>>),
-    /// The size of a large file, and its content once that has been asked for.
-    Large(u64, OnceLock<Vec<u8>>),
-}
 
 /// The content that any open commit holds, by object id, so that commits can share it.
 #[derive(Default)]

@@ -257,3 +257,11 @@ fn to_path(name: &[u8]) -> PathBuf {
 pub(super) fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
     listing.split(|byte| *byte == 0).filter(|record| !record.is_empty())
 }
+
+/// The repository or one of its submodules, at one commit.
+pub(super) struct Module {
+    pub git: Git,
+    /// The folder of its files in the working tree.
+    pub folder: PathBuf,
+    pub commit: String,
+}

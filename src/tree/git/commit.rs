@@ -14,7 +14,8 @@ use std::{fs, io};
 use rustix::io::Errno;
 
 use super::Repository;
-use super::listing::{Folder, Module, Node, StoredFile};
+use super::command::Module;
+use super::listing::{Folder, Node, StoredFile};
 use super::parsed::Parsed;
 use crate::error::Result;
 use crate::tree::files::{Place, not_a_file};

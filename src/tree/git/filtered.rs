@@ -9,8 +9,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::command::{Git, failure};
-use super::listing::Module;
+use super::command::{Git, Module, failure};
 use crate::error::{Error, Result, quoted};
 use crate::tree::Basis;
 use crate::tree::watch::Stamp;

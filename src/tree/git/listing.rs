@@ -7,8 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::Repository;
-use super::blobs::Content;
-use super::command::{Git, Listed, Mode, failure, records};
+use super::command::{Listed, Mode, Module, failure, records};
 use super::filtered::{self, Filtered};
 use crate::error::Result;
 use crate::tree::Basis;
@@ -36,14 +35,6 @@ pub(super) struct Submodule {
     /// The listing, which is made on first use because a submodule that nothing needs may be
     /// absent.
     entries: OnceLock<Folder>,
-}
-
-/// The repository or one of its submodules, at one commit.
-pub(super) struct Module {
-    pub git: Git,
-    /// The folder of its files in the working tree.
-    pub folder: PathBuf,
-    pub commit: String,
 }
 
 impl Module {
@@ -151,4 +142,10 @@ impl Submodule {
         let listed = module.list(&mut Basis::default())?;
         Ok(entries.get_or_init(|| listed))
     }
+}
+
+pub(super) enum Content {
+    Kept(Arc<Vec<u8>>),
+    /// The size of a large file, and its content once that has been asked for.
+    Large(u64, OnceLock<Vec<u8>>),
 }
