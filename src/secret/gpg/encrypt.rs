@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use pgp::composed::{ArmorOptions, MessageBuilder};
 use pgp::crypto::sym::SymmetricKeyAlgorithm;
 
-use super::recipient::{Recipient, keys_in};
+use super::public_key::keys_in;
+use super::recipient::Recipient;
 use super::{KeyInfo, Keyring, exported, program};
 use crate::error::{Code, Error, Result};
 use crate::tree::Files;

@@ -8,7 +8,7 @@ use pgp::packet::SignatureType;
 use pgp::types::KeyDetails;
 
 use super::exported::{self, Key};
-use super::recipient::{self, ListedPart, expiry, may_encrypt, newest, no_key, own_signature};
+use super::public_key::{self, ListedPart, expiry, may_encrypt, newest, no_key, own_signature};
 use super::{Keyring, key_id, program};
 use crate::error::Result;
 use crate::tree::Files;
@@ -41,16 +41,16 @@ impl Part {
 impl KeyInfo {
     /// Describes each key in a file.
     pub(crate) fn read(file: &Path) -> Result<Vec<KeyInfo>> {
-        let keys = recipient::keys_in(&Files::DISK, file);
+        let keys = public_key::keys_in(&Files::DISK, file);
         keys.and_then(|keys| keys.iter().map(|it| KeyInfo::of(it).ok_or_else(no_key)).collect())
             .map_err(|error| error.context(format_args!("the recipient {}", file.display())))
     }
 
     /// Describes a key, or returns `None` if it is damaged.
     pub(super) fn of(key: &Key) -> Option<KeyInfo> {
-        let listing = key.has_unknown_parts.then(|| recipient::listing(key).ok()).flatten();
+        let listing = key.has_unknown_parts.then(|| public_key::listing(key).ok()).flatten();
         let listed = listing.and_then(|listing| KeyInfo::all_in(&listing).pop());
-        listed.or_else(|| Some(KeyInfo::of_parsed(&recipient::public_half(key)?)))
+        listed.or_else(|| Some(KeyInfo::of_parsed(&public_key::public_half(key)?)))
     }
 
     fn of_parsed(key: &SignedPublicKey) -> KeyInfo {

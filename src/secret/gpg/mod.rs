@@ -11,6 +11,7 @@ mod key_info;
 mod keyring;
 mod native;
 mod program;
+mod public_key;
 #[cfg(feature = "cli")]
 mod recipient;
 #[cfg(feature = "cli")]

@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 use glob::{MatchOptions, Pattern};
 use serde::Deserialize;
 
-use super::recipient::{Recipient, keys_in, no_key};
+use super::public_key::{keys_in, no_key};
+use super::recipient::Recipient;
 use super::{KeyInfo, KnownKeys, Recipients};
 use crate::error::{Code, Error, FileId, Origin, Result, quoted};
 use crate::tree::{Basis, Root, Tree, deserialize, is_glob, one_or_many, resolve_path};
