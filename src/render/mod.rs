@@ -385,36 +385,6 @@ impl Renderers {
         }
         Ok(data)
     }
-
-    fn custom_step(
-        &self,
-        name: &str,
-        renderer: &dyn Renderer,
-        progress: Progress,
-        job: &Job,
-    ) -> Result<Progress> {
-        let (content, first_line) = match progress {
-            Progress::Text(text, _) => (Content::Text(text), job.file.line(1)),
-            Progress::Data(data) => (Content::Data(data), job.file.into()),
-        };
-        let limits = self.tree.limits();
-        let failed =
-            |error| Error::new(Code::BadRenderer, format!("the stage `{name}` failed: {error}"));
-        let progress =
-            renderer.render(content, &job.path).map_err(failed).and_then(|content| match content {
-                Content::Text(text) => {
-                    limits.check_file_bytes("the rendered file", text.len() as u64)?;
-                    let mut lines = LineMap::default();
-                    lines.push_verbatim(0, &text, first_line);
-                    Ok(Progress::Text(text, lines))
-                }
-                Content::Data(data) => {
-                    limits.check_size(data.summary())?;
-                    Ok(Progress::Data(data.with_default_origin(job.file.into())))
-                }
-            });
-        progress.map_err(|error| error.at(job.file))
-    }
 }
 
 fn finish(progress: Progress, job: Job) -> Result<Rendered> {
