@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use saltclass::cli::embed;
-use saltclass::{Error, Inventory, Map, Request, Top};
+use saltclass::{Error, Inventory, Map, Request, Top, Value};
 
 use convert::{to_map, to_python, to_value};
 use fork::SharedInventory;
@@ -54,6 +54,20 @@ impl Resolver {
         let answer =
             embed::catch_panic(|| self.0.with(py, |tree| tree.answer_in(pillarenv, action)));
         answer.map(|(value, warning)| (value, texts(warning.as_slice()))).map_err(to_exception)
+    }
+
+    /// Asks a question about one minion, and returns the answer with all its warnings.
+    fn ask<'py>(
+        &self,
+        py: Python<'py>,
+        host: Py<PyAny>,
+        pillarenv: &str,
+        question: impl Fn(&Inventory, &Request) -> saltclass::Result<(Value, Vec<Error>)> + Sync,
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
+        let request = request(None, Some(host))?;
+        let ((answer, own), warnings) =
+            self.with(py, Some(pillarenv), |tree| question(tree, &request))?;
+        Ok((to_python(py, &answer)?, [warnings, texts(&own)].concat()))
     }
 }
 
@@ -147,10 +161,7 @@ impl Resolver {
         host: Py<PyAny>,
         pillarenv: &str,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
-        let request = request(None, Some(host))?;
-        let ((answer, own), warnings) =
-            self.with(py, Some(pillarenv), |tree| embed::value_at(tree, id, key, &request))?;
-        Ok((to_python(py, &answer)?, [warnings, texts(&own)].concat()))
+        self.ask(py, host, pillarenv, |tree, request| embed::value_at(tree, id, key, request))
     }
 
     fn explain<'py>(
@@ -161,10 +172,7 @@ impl Resolver {
         host: Py<PyAny>,
         pillarenv: &str,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
-        let request = request(None, Some(host))?;
-        let ((answer, own), warnings) =
-            self.with(py, Some(pillarenv), |tree| embed::explain_key(tree, id, key, &request))?;
-        Ok((to_python(py, &answer)?, [warnings, texts(&own)].concat()))
+        self.ask(py, host, pillarenv, |tree, request| embed::explain_key(tree, id, key, request))
     }
 
     fn stored_grains<'py>(
