@@ -53,7 +53,7 @@ impl SaltConfig {
             .iter()
             .chain(self.options.get("master_tops"))
             .find_map(|it| it.child("saltclass"))?;
-        let items = entry.as_list().unwrap_or(std::slice::from_ref(entry));
+        let items = entry.one_or_many();
         let path = items.iter().rev().find_map(|item| item.child("path").unwrap_or(item).as_str());
         Some(path.unwrap_or(super::options::DEFAULT_TREE).into())
     }

@@ -244,7 +244,7 @@ impl Matching<'_> {
             }
             Term::Network(network) => {
                 let Some(grain) = self.addresses(&network.address)? else { return Ok(false) };
-                for own in grain.as_list().unwrap_or(std::slice::from_ref(&grain)) {
+                for own in grain.one_or_many() {
                     let own = own.as_str().and_then(Address::parse);
                     if network.contains(&own.ok_or_else(|| bad_addresses(&network.address))?) {
                         return Ok(true);

@@ -154,7 +154,7 @@ impl Environment {
             let path = path.strip_prefix(tree).unwrap_or(path);
             Ok(path.components().filter(|step| *step != Component::CurDir).collect())
         };
-        let folders = folders.as_list().unwrap_or(std::slice::from_ref(folders));
+        let folders = folders.one_or_many();
         Ok(Environment {
             name: name.into(),
             roots: folders.iter().map(root).collect::<Result<_>>()?,

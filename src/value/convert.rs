@@ -120,3 +120,10 @@ impl<'de> de::Visitor<'de> for Visitor {
         Ok(map.into())
     }
 }
+
+impl Value {
+    /// Returns the items of a list, and takes any other value for a list of one.
+    pub(crate) fn one_or_many(&self) -> &[Value] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
+    }
+}

@@ -46,7 +46,7 @@ impl Flavor {
                 continue;
             }
             // In a list of maps the first one wins, so it is merged last.
-            for source in value.as_list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
+            for source in value.one_or_many().iter().rev() {
                 let is_reference = source.as_str().is_some_and(|text| text.starts_with("${"));
                 match source.as_map().filter(|_| source.as_deferred().is_none()) {
                     Some(map) => {

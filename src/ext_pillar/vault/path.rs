@@ -79,7 +79,7 @@ impl Template {
                         warnings.push(Error::warning(Code::Plugin, message).help(hint));
                         return Ok(Vec::new());
                     };
-                    let items = value.as_list().unwrap_or(std::slice::from_ref(value));
+                    let items = value.one_or_many();
                     items.iter().map(|item| step(item, &name)).collect::<Result<_>>()?
                 }
             };

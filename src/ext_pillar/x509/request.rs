@@ -56,7 +56,7 @@ impl<'a> Request<'a> {
         };
         let common_name = common_name.map_err(in_request)?;
         let mut alternative_names = Vec::new();
-        for item in get("subjectAltName").map(items).unwrap_or_default() {
+        for item in get("subjectAltName").map(Value::one_or_many).unwrap_or_default() {
             // Salt's older module takes several names in one string.
             for text in item.as_str().unwrap_or_default().split(',') {
                 let parsed = Name::parse(text).ok_or_else(|| bad_name(text, item));
@@ -71,7 +71,7 @@ impl<'a> Request<'a> {
         if alternative_names.is_empty() {
             alternative_names.extend(Name::of_host(&common_name));
         }
-        let append_certs = get("append_certs").map(items);
+        let append_certs = get("append_certs").map(Value::one_or_many);
         let has_secrets = asked.summary().has_secrets;
         Ok(Request { name, origin, common_name, alternative_names, append_certs, has_secrets })
     }
@@ -132,11 +132,6 @@ fn check_keys(asked: &Value) -> Result<()> {
     let hint =
         did_you_mean(&key, KEYS).unwrap_or_else(|| format!("known here: {}", KEYS.join(", ")));
     Err(failure(format!("a request has no key {}", quoted(&key))).at(value.origin).with_hint(hint))
-}
-
-/// Returns the items of a list, and takes any other value for a list of one.
-fn items(value: &Value) -> &[Value] {
-    value.as_list().unwrap_or(std::slice::from_ref(value))
 }
 
 fn common_name(value: &Value) -> Result<String> {

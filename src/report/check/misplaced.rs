@@ -26,7 +26,7 @@ pub(super) fn class_lists(inventory: &Inventory, document: &Document) -> Vec<Err
     let beside = document.other_keys.iter().filter(|(key, _)| key.as_str() == Some("include"));
     let beside = beside.map(|(_, list)| ("`include` is ignored".to_owned(), list));
     let warning = |(what, list): (String, &Value)| {
-        let items = list.as_list().unwrap_or(std::slice::from_ref(list));
+        let items = list.one_or_many();
         let name =
             items.iter().filter_map(name_in).find(|name| is_class(inventory, document, name))?;
         let message = format!("{what}, and does not include the class {}", quoted(name));

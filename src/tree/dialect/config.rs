@@ -155,7 +155,7 @@ impl Config {
 
     /// Reads a setting that is a list of strings or one string.
     fn texts(&self, name: &str) -> Result<&[Value]> {
-        let items = self.get(name).map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
+        let items = self.get(name).map(Value::one_or_many);
         let items = items.unwrap_or_default();
         match items.iter().find(|item| item.as_str().is_none()) {
             Some(item) => Err(wrong_type(name, "a list of strings", item)),
