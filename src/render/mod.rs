@@ -17,7 +17,7 @@ mod trust;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::error::{Code, Error, FileId, LineMap, Result};
+use crate::error::{Error, FileId, LineMap, Result};
 use crate::secret::Secrets;
 use crate::secret::gpg::armor;
 use crate::tree::{Basis, SETTINGS_FILE, Settings, SlsFile, Source, Tree};
