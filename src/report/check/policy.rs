@@ -6,59 +6,65 @@ use crate::error::{Code, Error, Result, did_you_mean, quoted};
 use crate::tree::{Settings, pattern};
 use crate::value::Value;
 
-/// The resolver only warns of these, as Salt carries on. But each means that data is lost.
-const ERRORS_IN_CHECK: [Code; 8] = [
-    Code::UnknownExport,
-    Code::MissingClass,
-    Code::MistypedKey,
-    Code::NoKnownKey,
-    Code::MistypedFirstLine,
-    Code::PgpWithoutStage,
-    Code::DanglingReference,
-    Code::WrongRecipients,
-];
+/// What a kind of problem does to a node, and to the outcome of `check`.
+#[derive(Clone, Copy, PartialEq)]
+enum Severity {
+    /// It can fail a node, so it cannot be silenced.
+    Failure,
+    /// The resolver only warns, as Salt carries on. But data is lost, so `check` calls it an error.
+    DataLoss,
+    /// The resolver warns, and so does `check`.
+    Warning,
+    /// It fails no node even with `strict`, but `check` calls it an error.
+    CheckError,
+    /// It fails no node even with `strict`, and `check` warns of it.
+    CheckWarning,
+}
 
-/// These fail no node even with `strict`. Only `check` looks for most of them.
-const OWN: [Code; 18] = [
-    Code::IdleRule,
-    Code::UnknownExport,
-    Code::SkippedMember,
-    Code::MisplacedClasses,
-    Code::StrayKey,
-    Code::MisnamedNode,
-    Code::UnusedClass,
-    Code::ShadowedClass,
-    Code::MapOverridden,
-    Code::PlaintextKey,
-    Code::GrainChosenSecret,
-    Code::MissingState,
-    Code::WrongRecipients,
-    Code::ExpiringKey,
-    Code::NearMissKey,
-    Code::TypeChanged,
-    Code::RedundantValue,
-    Code::DeadValue,
-];
-
-/// The resolver's other warnings.
-const WARNINGS: [Code; 16] = [
-    Code::MissingGrain,
-    Code::UnseenPillar,
-    Code::DuplicateKey,
-    Code::IgnoredKey,
-    Code::MisplacedPrefix,
-    Code::OverwrittenReference,
-    Code::SkippedClass,
-    Code::SharedAnchor,
-    Code::MarkerOverSls,
-    Code::IgnoredTopEntry,
-    Code::TwinKeys,
-    Code::EmptyGlob,
-    Code::ClassCycle,
-    Code::UndefinedName,
-    Code::ForeignReference,
-    Code::SecretPath,
-];
+fn severity(code: Code) -> Severity {
+    match code {
+        Code::MissingClass
+        | Code::MistypedKey
+        | Code::NoKnownKey
+        | Code::MistypedFirstLine
+        | Code::PgpWithoutStage
+        | Code::DanglingReference => Severity::DataLoss,
+        Code::MissingGrain
+        | Code::UnseenPillar
+        | Code::DuplicateKey
+        | Code::IgnoredKey
+        | Code::MisplacedPrefix
+        | Code::OverwrittenReference
+        | Code::SkippedClass
+        | Code::SharedAnchor
+        | Code::MarkerOverSls
+        | Code::IgnoredTopEntry
+        | Code::TwinKeys
+        | Code::EmptyGlob
+        | Code::ClassCycle
+        | Code::UndefinedName
+        | Code::ForeignReference
+        | Code::SecretPath => Severity::Warning,
+        Code::UnknownExport | Code::WrongRecipients => Severity::CheckError,
+        Code::IdleRule
+        | Code::SkippedMember
+        | Code::MisplacedClasses
+        | Code::StrayKey
+        | Code::MisnamedNode
+        | Code::UnusedClass
+        | Code::ShadowedClass
+        | Code::MapOverridden
+        | Code::PlaintextKey
+        | Code::GrainChosenSecret
+        | Code::MissingState
+        | Code::ExpiringKey
+        | Code::NearMissKey
+        | Code::TypeChanged
+        | Code::RedundantValue
+        | Code::DeadValue => Severity::CheckWarning,
+        _ => Severity::Failure,
+    }
+}
 
 pub(super) struct Policy {
     /// Each code, and the files that it is silenced in.
@@ -91,9 +97,9 @@ impl Policy {
 
     /// The problem with its final severity, unless it is silenced. A doubtful one stays a warning.
     pub(super) fn judge(&self, problem: Error, is_doubtful: bool) -> Option<Error> {
-        let code = problem.kind();
-        let fails_node =
-            !OWN.contains(&code) && (!problem.is_warning() || self.warnings_fail_nodes);
+        let (code, severity) = (problem.kind(), severity(problem.kind()));
+        let fails_node = !matches!(severity, Severity::CheckError | Severity::CheckWarning)
+            && (!problem.is_warning() || self.warnings_fail_nodes);
         let covers = |(silenced, files): &(Code, Pattern)| {
             *silenced == code && files.matches(problem.file().unwrap_or_default())
         };
@@ -102,7 +108,7 @@ impl Policy {
         }
         let is_error = self.is_strict
             || !problem.is_warning()
-            || ERRORS_IN_CHECK.contains(&code) && !is_doubtful;
+            || matches!(severity, Severity::DataLoss | Severity::CheckError) && !is_doubtful;
         Some(problem.as_warning(!is_error))
     }
 }
@@ -119,7 +125,7 @@ fn silence(name: &Value, files: &Value) -> Result<Vec<(Code, Pattern)>> {
         wrong(format!("there is no code {}", quoted(&name)))
             .with_hint(hint.unwrap_or_else(|| "each finding shows its code in brackets".into()))
     })?;
-    if ![&ERRORS_IN_CHECK[..], &OWN, &WARNINGS].concat().contains(&code) {
+    if severity(code) == Severity::Failure {
         return Err(wrong(format!("`{name}` can fail a node, so it cannot be silenced")));
     }
     let glob = |file: &Value| match file.as_str() {
