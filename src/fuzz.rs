@@ -48,10 +48,10 @@ fn both_yaml_readers_agree(text: &str) -> bool {
     let (file, mut bytes_as_lines) = (FileId::new("f.yml"), LineMap::default());
     (0..=text.len()).for_each(|offset| bytes_as_lines.push(offset, file.line(offset as u32)));
     let flavor = yaml::Flavor::Salt;
-    let Some((common, _)) = yaml::load_common(flavor, text, &bytes_as_lines, &LIMITS) else {
+    let Some((common, _)) = yaml::load_fast(flavor, text, &bytes_as_lines, &LIMITS) else {
         return false;
     };
-    let any = yaml::load_any(flavor, text, &bytes_as_lines, &LIMITS);
+    let any = yaml::load_with_libyaml(flavor, text, &bytes_as_lines, &LIMITS);
     let (any, _) = any.unwrap_or_else(|error| panic!("libyaml refuses {text:?}: {error}"));
     assert!(common.is_identical(&any), "{text:?} is {any:?}, not {common:?}");
     assert_eq!(origins(&common), origins(&any), "{text:?}");

@@ -95,9 +95,9 @@ pub(crate) fn run(
     outcome
 }
 
-type Collected = mpsc::Receiver<io::Result<Zeroizing<Vec<u8>>>>;
+type OutputReceiver = mpsc::Receiver<io::Result<Zeroizing<Vec<u8>>>>;
 
-fn collect(pipe: Option<impl Read + Send + 'static>, most_bytes: u64) -> Collected {
+fn collect(pipe: Option<impl Read + Send + 'static>, most_bytes: u64) -> OutputReceiver {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut bytes = Zeroizing::new(Vec::new());

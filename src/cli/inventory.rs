@@ -30,7 +30,7 @@ pub(super) struct Args {
 }
 
 /// A node if `--where` accepts it, and its warnings.
-type Chosen<T> = Result<(Option<T>, Vec<Error>)>;
+type AcceptedNode<T> = Result<(Option<T>, Vec<Error>)>;
 
 pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
     let format = options.format(&[Format::Yaml, Format::Json, Format::Table, Format::Csv])?;
@@ -44,7 +44,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     let conditions = args.conditions.compile(&inventory)?;
     let keys = Vec::from_iter(args.key.iter().map(|path| SoughtKey::new(path)));
     let ids = fleet::select(&inventory, args.glob.as_deref(), console)?;
-    let chosen = |id: &str| -> Chosen<Node> {
+    let chosen = |id: &str| -> AcceptedNode<Node> {
         // A node that is left out has no secret opened and no plugin run.
         if !conditions.is_empty() {
             let sealed = inventory.sealed_node(id, &request)?;
@@ -83,10 +83,10 @@ impl Printer<'_> {
     fn columns(
         &self,
         ids: Vec<String>,
-        chosen: impl Fn(&str) -> Chosen<Node> + Sync,
+        chosen: impl Fn(&str) -> AcceptedNode<Node> + Sync,
         console: &mut Console,
     ) -> Outcome<usize> {
-        let row = |id: &str| -> Chosen<Row> {
+        let row = |id: &str| -> AcceptedNode<Row> {
             let (node, warnings) = chosen(id)?;
             let cells = |node: Node| {
                 let values = self.keys.iter().map(|key| key.find(id, node.pillar()).cloned());
@@ -110,7 +110,7 @@ impl Printer<'_> {
     fn stream(
         &self,
         ids: Vec<String>,
-        chosen: impl Fn(&str) -> Chosen<Node> + Sync,
+        chosen: impl Fn(&str) -> AcceptedNode<Node> + Sync,
         console: &mut Console,
     ) -> Outcome<usize> {
         let is_json = self.format == Format::Json;

@@ -7,7 +7,7 @@ use clap::{ArgMatches, Error};
 const READERS: [&str; 8] =
     ["show", "inventory", "top", "list", "explain", "check", "graph", "schema"];
 
-fn takes(command: &str, option: &str) -> bool {
+fn accepts_option(command: &str, option: &str) -> bool {
     READERS.contains(&command) || (command, option) == ("adapter", "pillarenv")
 }
 
@@ -18,7 +18,9 @@ pub(super) fn check(matches: ArgMatches) -> Result<ArgMatches, Error> {
     let given =
         Vec::from_iter(["rev", "pillarenv"].into_iter().filter(|it| matches.contains_id(it)));
     let message = match given[..] {
-        [option] if !takes(command, option) => format!("`{command}` does not take --{option}\n"),
+        [option] if !accepts_option(command, option) => {
+            format!("`{command}` does not take --{option}\n")
+        }
         [_, _] => "--rev and --pillarenv each select a version; give one of them\n".into(),
         _ => return Ok(matches),
     };

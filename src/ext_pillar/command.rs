@@ -110,7 +110,7 @@ impl Plugin for Program {
             return Err(failure(format!("the output of {name} is null, not a map"))
                 .help("that is what a failed look-up prints; for no data, print `{}`"));
         }
-        refuse_stand_ins(restore(&data, call.pillar), call.pillar)
+        refuse_stand_ins(restore_echoed(&data, call.pillar), call.pillar)
     }
 }
 
@@ -124,7 +124,7 @@ fn is_empty_yaml(text: &[u8]) -> bool {
 
 /// A program may print the pillar that it was given. What comes back unchanged and in its place is
 /// the real value again, with the secrets, bytes and keys that JSON could not carry.
-fn restore(printed: &Value, given: &Value) -> Value {
+fn restore_echoed(printed: &Value, given: &Value) -> Value {
     match (&printed.kind, &given.kind) {
         (Kind::Map(printed), Kind::Map(given)) => {
             let by_spelling: HashMap<String, _> =
@@ -134,7 +134,7 @@ fn restore(printed: &Value, given: &Value) -> Value {
             let entries = printed.entries().map(|(key, value)| {
                 let known = given.get_key(key).map(|given| (key, given));
                 match known.or_else(|| by_spelling.get(key.0.as_str()?).copied()) {
-                    Some((key, given)) => (key.clone(), restore(value, given)),
+                    Some((key, given)) => (key.clone(), restore_echoed(value, given)),
                     None => (key.clone(), value.clone()),
                 }
             });

@@ -44,7 +44,7 @@ trait Plugin: Send + Sync {
     }
 }
 
-struct Link {
+struct ChainedPlugin {
     name: String,
     /// The line of its entry in the settings.
     origin: Origin,
@@ -58,7 +58,7 @@ struct Link {
 pub(crate) struct Chain {
     tree: Arc<Tree>,
     secrets: Arc<Secrets>,
-    links: Vec<Link>,
+    links: Vec<ChainedPlugin>,
 }
 
 /// What one plugin did to a pillar. Its secrets are redacted.
@@ -87,7 +87,7 @@ impl Chain {
         };
         let mut links = Vec::new();
         for entry in entry::read(tree.settings.section("ext_pillar"))? {
-            links.push(Link {
+            links.push(ChainedPlugin {
                 plugin: factory.make(&entry).map_err(|error| error.at(entry.origin))?,
                 source: FileId::new(&format!("ext_pillar:{}", entry.name)),
                 origin: entry.origin,
@@ -160,7 +160,7 @@ impl Chain {
 
     /// Returns the plugins to run. A class is not a minion, so nothing may be fetched or issued in
     /// its name.
-    fn links_for(&self, subject: Subject<'_>) -> impl Iterator<Item = &Link> {
+    fn links_for(&self, subject: Subject<'_>) -> impl Iterator<Item = &ChainedPlugin> {
         let is_node = matches!(subject, Subject::Node(_));
         self.links.iter().filter(move |link| is_node || link.plugin.rewrites())
     }
@@ -188,7 +188,7 @@ impl Chain {
         Ok(contributions)
     }
 
-    fn appends_lists(&self, link: &Link) -> bool {
+    fn appends_lists(&self, link: &ChainedPlugin) -> bool {
         self.tree.settings.pillar_merge_lists && !link.plugin.rewrites()
     }
 
@@ -196,7 +196,7 @@ impl Chain {
     /// may not run, or is optional and failed.
     fn step(
         &self,
-        link: &Link,
+        link: &ChainedPlugin,
         call: &PluginCall<'_>,
         warnings: &mut Vec<Error>,
     ) -> Result<Option<(Value, Value)>> {
@@ -212,7 +212,7 @@ impl Chain {
         let outcome = link.plugin.run(call, &mut own_warnings).and_then(|data| {
             let limits = self.tree.limits();
             limits.check_size(data.summary())?;
-            let data = admit(&data, call.pillar, self.tree.dialect.keys.own)?
+            let data = checked_result(&data, call.pillar, self.tree.dialect.keys.own)?
                 .with_default_origin(link.source.into());
             let mut pillar = call.pillar.clone();
             pillar.overlay(&data, self.appends_lists(link));
@@ -248,7 +248,7 @@ impl PluginCall<'_> {
 
 /// Checks that a plugin's result is a map, and takes out `__saltclass__`, which it may hand back
 /// but not change.
-fn admit(data: &Value, pillar: &Value, own_key: &str) -> Result<Value> {
+fn checked_result(data: &Value, pillar: &Value, own_key: &str) -> Result<Value> {
     let map = match data.as_map() {
         Some(map) => map,
         None if *data == Value::default() => return Ok(Map::default().into()),

@@ -18,26 +18,26 @@ const MOST_VERSIONS: usize = 16;
 pub struct LiveTree {
     builder: Builder,
     /// The open trees by path. There is only one, unless the path has `__env__`.
-    deployed: Recent<PathBuf, Arc<Deployed>>,
+    deployed: RecentlyUsed<PathBuf, Arc<DeployedTree>>,
 }
 
 /// A tree on disk, and the other versions that its settings name. All are dropped when those
 /// settings change.
-struct Deployed {
+struct DeployedTree {
     inventory: Inventory,
     refs: Memo<(), Arc<Refs>>,
     /// The open versions, by their folder or their commit's id.
-    versions: Recent<PathBuf, Inventory>,
+    versions: RecentlyUsed<PathBuf, Inventory>,
     /// Views of the tree itself, each limited to one environment of its `pillar_roots`.
-    sls_environments: Recent<String, Inventory>,
+    sls_environments: RecentlyUsed<String, Inventory>,
 }
 
 /// A small cache that keeps the values which were used last.
-struct Recent<K, V>(Mutex<IndexMap<K, V>>);
+struct RecentlyUsed<K, V>(Mutex<IndexMap<K, V>>);
 
-impl<K: Hash + Eq, V: Clone> Recent<K, V> {
+impl<K: Hash + Eq, V: Clone> RecentlyUsed<K, V> {
     fn new() -> Self {
-        Recent(Mutex::default())
+        RecentlyUsed(Mutex::default())
     }
 
     fn get(
@@ -59,7 +59,7 @@ impl<K: Hash + Eq, V: Clone> Recent<K, V> {
 impl LiveTree {
     /// Makes the tree without reading any file.
     pub fn new(builder: Builder) -> LiveTree {
-        LiveTree { builder, deployed: Recent::new() }
+        LiveTree { builder, deployed: RecentlyUsed::new() }
     }
 
     /// Fails if the tree cannot be opened. With `__env__` in the path, only a request can tell.
@@ -133,7 +133,7 @@ impl LiveTree {
         Ok((itself.clone(), warning))
     }
 
-    fn deployed(&self, path: &Path, attempt: &Attempt) -> Result<Arc<Deployed>> {
+    fn deployed(&self, path: &Path, attempt: &Attempt) -> Result<Arc<DeployedTree>> {
         let open = || {
             let mut builder = self.builder.clone();
             builder.location.path = path.to_owned();
@@ -145,11 +145,11 @@ impl LiveTree {
             });
             let inventory =
                 inventory.or_else(|error| attempt.fails_to_open(path).and(Err(error)))?;
-            Ok(Arc::new(Deployed {
+            Ok(Arc::new(DeployedTree {
                 inventory,
                 refs: Memo::default(),
-                versions: Recent::new(),
-                sls_environments: Recent::new(),
+                versions: RecentlyUsed::new(),
+                sls_environments: RecentlyUsed::new(),
             }))
         };
         let deployed =
@@ -159,7 +159,7 @@ impl LiveTree {
     }
 }
 
-impl Deployed {
+impl DeployedTree {
     fn sls_environment(&self, name: &str, attempt: &Attempt) -> Result<Inventory> {
         let open = || Builder::clone(&self.inventory.builder).setting("pillarenv", name).open();
         let inventory =

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use foldhash::{HashMap, HashSet};
 use regex::bytes::Regex;
 
-use super::draft::{Marked, Mistake};
+use super::draft::{MarkedSecret, Mistake};
 use crate::secret::gpg::blocks::regex;
 
 /// This byte stands for a marked secret in a line.
@@ -51,7 +51,7 @@ struct Line {
 }
 
 /// A line that only one of the two drafts has.
-struct Changed<'a> {
+struct ChangedLine<'a> {
     line: &'a Line,
     /// The nearest line above that both drafts have, by its number in the first draft.
     after: Option<usize>,
@@ -60,8 +60,8 @@ struct Changed<'a> {
 /// Compares the draft as shown with the edited one, each with its secrets. `is_whole` says that the
 /// first line decrypts the file's text.
 pub(super) fn check(
-    shown: (&[u8], &[Marked]),
-    edited: (&[u8], &[Marked]),
+    shown: (&[u8], &[MarkedSecret]),
+    edited: (&[u8], &[MarkedSecret]),
     is_whole: bool,
 ) -> Result<(), Mistake> {
     let (old, new) = (lines(shown.0, shown.1), lines(edited.0, edited.1));
@@ -79,22 +79,25 @@ pub(super) fn check(
 
     let old_keys: HashSet<_> = old.iter().map(|line| &line.keys).collect();
     for secret in gone.iter().filter(|it| !it.line.secrets.is_empty()) {
-        let is_under_key = |it: &Changed<'_>| it.line.keys.starts_with(&secret.line.keys);
-        refuse(stand_in(&gone, &typed, is_under_key, |_| true), REPLACED)?;
+        let is_under_key = |it: &ChangedLine<'_>| it.line.keys.starts_with(&secret.line.keys);
+        refuse(replacement_line(&gone, &typed, is_under_key, |_| true), REPLACED)?;
         // A secret's key may have been renamed. A neighbour that only has a new value does not
         // replace it.
         let is_new_key = |line: &Line| line.keys.is_empty() || !old_keys.contains(&line.keys);
-        refuse(stand_in(&gone, &typed, |it| it.after == secret.after, is_new_key), REPLACED)?;
+        refuse(
+            replacement_line(&gone, &typed, |it| it.after == secret.after, is_new_key),
+            REPLACED,
+        )?;
     }
     Ok(())
 }
 
 /// Finds the line that may have replaced a secret: where there are fewer secrets than before, the
 /// first suspect line with a new word.
-fn stand_in<'a>(
-    gone: &[Changed<'a>],
-    typed: &[Changed<'a>],
-    is_there: impl Fn(&Changed<'_>) -> bool,
+fn replacement_line<'a>(
+    gone: &[ChangedLine<'a>],
+    typed: &[ChangedLine<'a>],
+    is_there: impl Fn(&ChangedLine<'_>) -> bool,
     is_suspect: impl Fn(&Line) -> bool,
 ) -> Option<&'a Line> {
     let [old, new] = [gone, typed]
@@ -111,7 +114,7 @@ fn stand_in<'a>(
 }
 
 /// The lines of `old` that `new` lacks, and those of `new` that `old` lacks.
-fn changes<'a>(old: &'a [Line], new: &'a [Line]) -> (Vec<Changed<'a>>, Vec<Changed<'a>>) {
+fn changes<'a>(old: &'a [Line], new: &'a [Line]) -> (Vec<ChangedLine<'a>>, Vec<ChangedLine<'a>>) {
     let identity = |line: &'a Line| (&line.keys, &line.text, &line.secrets);
     let mut unmatched: HashMap<_, Vec<usize>> = HashMap::default();
     for (number, line) in old.iter().enumerate().rev() {
@@ -124,18 +127,18 @@ fn changes<'a>(old: &'a [Line], new: &'a [Line]) -> (Vec<Changed<'a>>, Vec<Chang
                 kept.insert(number);
                 after = Some(number);
             }
-            None => typed.push(Changed { line, after }),
+            None => typed.push(ChangedLine { line, after }),
         }
     }
     let gone = old.iter().enumerate().filter(|(number, _)| !kept.contains(number));
-    let gone =
-        gone.map(|(number, line)| Changed { line, after: kept.range(..number).last().copied() });
+    let gone = gone
+        .map(|(number, line)| ChangedLine { line, after: kept.range(..number).last().copied() });
     (gone.collect(), typed)
 }
 
 /// Splits a draft into its lines that are not blank. A secret counts as part of one line, however
 /// many it spans.
-fn lines(draft: &[u8], marked: &[Marked]) -> Vec<Line> {
+fn lines(draft: &[u8], marked: &[MarkedSecret]) -> Vec<Line> {
     let (mut lines, mut marked) = (Vec::new(), marked.iter().peekable());
     let mut above = Vec::new();
     let mut at = if draft.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };

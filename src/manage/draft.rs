@@ -13,30 +13,30 @@ use zeroize::Zeroizing;
 
 use crate::secret::gpg::blocks::regex;
 
-pub(super) type Plain = Zeroizing<Vec<u8>>;
+pub(super) type PlainBytes = Zeroizing<Vec<u8>>;
 
 /// The word in the marks: `secret`, unless the file or a plaintext has that in a mark already.
 #[derive(PartialEq)]
 pub(super) struct Marks(String);
 
 /// A marked plaintext in an edited draft.
-pub(super) struct Marked {
+pub(super) struct MarkedSecret {
     /// Its bytes in the draft, including its marks.
     pub range: Range<usize>,
     /// The index of the message that it was in the file, or `None` for a new secret.
     pub index: Option<usize>,
     is_base64: bool,
-    content: Plain,
+    content: PlainBytes,
 }
 
 /// A mistake in the marks: its offset, and what is wrong.
 pub(super) type Mistake = (usize, &'static str);
 
-fn with_lf(text: &[u8]) -> Plain {
+fn with_lf(text: &[u8]) -> PlainBytes {
     Zeroizing::new(regex(r"\r\n").replace_all(text, &b"\n"[..]).into_owned())
 }
 
-fn with_crlf(text: &[u8]) -> Plain {
+fn with_crlf(text: &[u8]) -> PlainBytes {
     Zeroizing::new(regex(r"\r?\n").replace_all(text, &b"\r\n"[..]).into_owned())
 }
 
@@ -92,7 +92,11 @@ impl Marks {
     }
 
     /// Gives each numbered mark another index, or none.
-    pub(super) fn renumber(&self, draft: &[u8], change: impl Fn(usize) -> Option<usize>) -> Plain {
+    pub(super) fn renumber(
+        &self,
+        draft: &[u8],
+        change: impl Fn(usize) -> Option<usize>,
+    ) -> PlainBytes {
         let mark = regex(&format!("<<{} ([1-9][0-9]{{0,8}})((?: base64)?>>)", self.0));
         let changed = mark.replace_all(draft, |mark: &Captures<'_>| {
             let index = index_in(&mark[1]).and_then(&change);
@@ -123,7 +127,7 @@ impl Marks {
 
     /// Finds the marked secrets. Anything that is nearly a mark is a mistake, as it would leave
     /// plaintext in the file.
-    pub(super) fn read(&self, draft: &[u8]) -> Result<Vec<Marked>, Mistake> {
+    pub(super) fn read(&self, draft: &[u8]) -> Result<Vec<MarkedSecret>, Mistake> {
         let mark = regex(&format!("<<(/)?{}(?:(?: ([1-9][0-9]{{0,8}}))?( base64)?(>>))?", self.0));
         let (mut marks, mut found) = (mark.captures_iter(draft), Vec::new());
         while let Some(open) = marks.next() {
@@ -143,15 +147,15 @@ impl Marks {
                 with_lf(typed)
             };
             let index = open.get(2).and_then(|number| index_in(number.as_bytes()));
-            found.push(Marked { range: start.start..end.end, index, is_base64, content });
+            found.push(MarkedSecret { range: start.start..end.end, index, is_base64, content });
         }
         Ok(found)
     }
 }
 
-impl Marked {
+impl MarkedSecret {
     /// Returns the plaintext, with the line ends that it had `before`.
-    pub(super) fn plaintext(&self, before: Option<&[u8]>) -> Plain {
+    pub(super) fn plaintext(&self, before: Option<&[u8]>) -> PlainBytes {
         let had_crlf = before.is_some_and(|before| memmem::find(before, b"\r\n").is_some());
         if had_crlf && !self.is_base64 { with_crlf(&self.content) } else { self.content.clone() }
     }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::draft::{Marked, Marks, Mistake, Plain};
+use super::draft::{MarkedSecret, Marks, Mistake, PlainBytes};
 use super::files::{self, TextFile};
-use super::readers::Readers;
+use super::readers::RecipientChooser;
 use super::{clear, merge, messages};
 use crate::Inventory;
 use crate::error::{Code, Error, FileId, Result};
@@ -20,13 +20,13 @@ const CUT_SHORT: &str = "the text stops before the end of the file, as when a di
 pub(crate) struct Edit<'a> {
     pub(super) inventory: &'a Inventory,
     pub(super) file: TextFile,
-    pub(super) opened: Opened,
-    pub(super) readers: Readers,
+    pub(super) opened: DecryptedMessages,
+    pub(super) readers: RecipientChooser,
     pub warnings: Vec<Error>,
 }
 
 /// What saving did to the file's secrets.
-pub(crate) struct Saved {
+pub(crate) struct SaveSummary {
     /// How many were encrypted anew.
     pub encrypted: usize,
     /// The line that each removed one had.
@@ -34,14 +34,18 @@ pub(crate) struct Saved {
 }
 
 /// The messages that open in one version of a file.
-pub(super) struct Opened {
-    pub messages: Vec<(Block, Plain)>,
+pub(super) struct DecryptedMessages {
+    pub messages: Vec<(Block, PlainBytes)>,
     pub marks: Marks,
 }
 
-impl Opened {
+impl DecryptedMessages {
     /// Opens the messages in a text, and also gives the reason for each that does not open.
-    pub(super) fn read(inventory: &Inventory, text: &[u8], id: FileId) -> (Opened, Vec<Error>) {
+    pub(super) fn read(
+        inventory: &Inventory,
+        text: &[u8],
+        id: FileId,
+    ) -> (DecryptedMessages, Vec<Error>) {
         let (mut messages, mut problems) = (Vec::new(), Vec::new());
         for block in blocks::scan(text) {
             match messages::open(inventory, &block, id) {
@@ -51,13 +55,13 @@ impl Opened {
         }
         let plaintexts = messages.iter().map(|(_, plaintext)| plaintext.as_slice());
         let marks = Marks::absent_from(plaintexts.chain([text]));
-        (Opened { messages, marks }, problems)
+        (DecryptedMessages { messages, marks }, problems)
     }
 
     /// Makes the draft of `text`, which the messages were read from, by putting their plaintexts
     /// in.
-    pub(super) fn draft(&self, text: &[u8]) -> Plain {
-        let (mut draft, mut done, is_crlf) = (Plain::default(), 0, is_crlf(text));
+    pub(super) fn draft(&self, text: &[u8]) -> PlainBytes {
+        let (mut draft, mut done, is_crlf) = (PlainBytes::default(), 0, is_crlf(text));
         for (index, (block, plaintext)) in self.messages.iter().enumerate() {
             draft.extend_from_slice(&text[done..block.range.start]);
             self.marks.write(&mut draft, index, plaintext, is_crlf);
@@ -76,13 +80,14 @@ impl<'a> Edit<'a> {
             Error::new(Code::Unreadable, format!("{} is not a text file", name.display()))
                 .help("for an entry of the pass store, use `pass edit`")
         })?;
-        let (opened, mut problems) = Opened::read(inventory, &file.bytes, file.id);
+        let (opened, mut problems) = DecryptedMessages::read(inventory, &file.bytes, file.id);
         if opened.messages.is_empty() && !problems.is_empty() {
             return Err(problems.remove(0));
         }
         let stays = |problem: Error| problem.context("this stays encrypted").as_warning(true);
         let mut warnings = problems.into_iter().map(stays).collect();
-        let readers = Readers::settle(inventory, &file, &opened.messages, given, &mut warnings)?;
+        let readers =
+            RecipientChooser::settle(inventory, &file, &opened.messages, given, &mut warnings)?;
         Ok(Edit { inventory, file, opened, readers, warnings })
     }
 
@@ -91,7 +96,7 @@ impl<'a> Edit<'a> {
         self.opened.marks.example()
     }
 
-    pub(crate) fn draft(&self) -> Plain {
+    pub(crate) fn draft(&self) -> PlainBytes {
         self.opened.draft(&self.file.bytes)
     }
 
@@ -101,7 +106,7 @@ impl<'a> Edit<'a> {
 
     /// Encrypts the draft's secrets and writes the file. It returns `None` if the file needed no
     /// change.
-    pub(crate) fn save(&mut self, draft: &[u8]) -> Result<Option<Saved>> {
+    pub(crate) fn save(&mut self, draft: &[u8]) -> Result<Option<SaveSummary>> {
         let mistake = |(offset, cause): (usize, &str)| {
             let line = 1 + memchr::memchr_iter(b'\n', &draft[..offset]).count();
             Error::new(Code::Syntax, format!("line {line} of the edited text: {cause}"))
@@ -141,11 +146,11 @@ impl<'a> Edit<'a> {
         self.file.bytes = content;
         self.warnings.extend(warnings);
         self.warnings.extend(self.missing_stage().filter(|_| encrypted > 0));
-        Ok(Some(Saved { encrypted, removed }))
+        Ok(Some(SaveSummary { encrypted, removed }))
     }
 
     /// The line of each message that `content` has neither as it is, nor changed, nor typed again.
-    fn removed(&self, marked: &[Marked], content: &[u8]) -> Vec<u32> {
+    fn removed(&self, marked: &[MarkedSecret], content: &[u8]) -> Vec<u32> {
         let indices = BTreeSet::from_iter(marked.iter().filter_map(|secret| secret.index));
         let new = marked.iter().filter(|secret| secret.index.is_none());
         let typed = Vec::from_iter(new.map(|secret| secret.plaintext(None)));
@@ -159,7 +164,11 @@ impl<'a> Edit<'a> {
     }
 
     /// Refuses a plaintext that has lost its marks.
-    fn check_still_marked(&self, draft: &[u8], marked: &[Marked]) -> Result<(), (usize, &str)> {
+    fn check_still_marked(
+        &self,
+        draft: &[u8],
+        marked: &[MarkedSecret],
+    ) -> Result<(), (usize, &str)> {
         let kept: BTreeSet<usize> = marked.iter().filter_map(|secret| secret.index).collect();
         for (_, (_, plaintext)) in
             self.opened.messages.iter().enumerate().filter(|it| !kept.contains(&it.0))
@@ -186,7 +195,7 @@ impl<'a> Edit<'a> {
     }
 
     /// Refuses new text outside the marks that seems meant to be secret.
-    fn check_clear_text(&self, draft: &[u8], marked: &[Marked]) -> Result<(), Mistake> {
+    fn check_clear_text(&self, draft: &[u8], marked: &[MarkedSecret]) -> Result<(), Mistake> {
         let shown = self.draft();
         let was_marked = self.opened.marks.read(&shown).map_err(|(_, cause)| (0, cause))?;
         let (_, is_whole) =
@@ -197,7 +206,7 @@ impl<'a> Edit<'a> {
     /// The armor for a secret that follows `before` on its line, and whether it is encrypted anew.
     fn message(
         &self,
-        secret: &Marked,
+        secret: &MarkedSecret,
         before: &[u8],
         warnings: &mut Vec<Error>,
     ) -> Result<(Vec<u8>, bool)> {

@@ -10,7 +10,7 @@ use tempfile::TempPath;
 
 use crate::Inventory;
 use crate::error::{Code, Error, FileId, Result};
-use crate::secret::gpg::search::{self, Found, TEMPORARY_PREFIX};
+use crate::secret::gpg::search::{self, FoundFiles, TEMPORARY_PREFIX};
 use crate::tree::{Basis, Root, Tree, read_bytes};
 
 pub(super) struct TextFile {
@@ -27,7 +27,7 @@ pub(super) fn find(
     inventory: &Inventory,
     starts: &[PathBuf],
     excluded: &[String],
-) -> Result<Found> {
+) -> Result<FoundFiles> {
     let mut found = search::files(&inventory.secrets, starts, excluded);
     match found.problems.pop() {
         Some(problem) => Err(problem.help("if it holds no secrets, pass it over with --exclude")),

@@ -25,7 +25,7 @@ use crate::{Inventory, Request};
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| regex(r"NACL\[([A-Za-z0-9+/=\s]{40,})\]|(?:^|[^\w+/-])(gAAAAA[\w-]{90,}=*)"));
 
-pub(crate) struct Listed {
+pub(crate) struct ListedSecret {
     pub file: Arc<str>,
     /// The line of its key if it has a path, and otherwise that of the ciphertext.
     pub line: u32,
@@ -41,12 +41,12 @@ pub(crate) struct Listed {
 }
 
 #[derive(Clone)]
-struct Sighting {
+struct FoundSecret {
     sealed: Sealed,
     path: Option<String>,
 }
 
-impl Sighting {
+impl FoundSecret {
     /// Returns the bytes that all spellings of one secret share, or `None` for damaged armor.
     fn identity(&self) -> Option<Vec<u8>> {
         match self.sealed.scheme {
@@ -57,10 +57,10 @@ impl Sighting {
 }
 
 /// A file that has ciphertext or a secret stage.
-struct Candidate {
+struct CandidateFile {
     name: PathBuf,
     id: FileId,
-    written: Vec<Sighting>,
+    written: Vec<FoundSecret>,
     /// Where its secret stages look, or `None` if the file is only ever included.
     secrets_in: Option<SecretsIn>,
     uses_pass: bool,
@@ -71,7 +71,7 @@ pub(crate) fn list(
     inventory: &Inventory,
     request: &Request,
     excluded: &[String],
-) -> Result<(Vec<Listed>, Vec<Error>)> {
+) -> Result<(Vec<ListedSecret>, Vec<Error>)> {
     let (all, warnings) = sightings(inventory, request, excluded)?;
     let mut listed = Vec::from_iter(map_in_order(all, |sighting| examine(inventory, sighting)));
     listed.sort_by_cached_key(|it| (it.file.clone(), it.line, it.path.clone(), it.entry.clone()));
@@ -92,27 +92,27 @@ fn sightings(
     inventory: &Inventory,
     request: &Request,
     excluded: &[String],
-) -> Result<(Vec<Sighting>, Vec<Error>)> {
+) -> Result<(Vec<FoundSecret>, Vec<Error>)> {
     let names = files::find(inventory, &[], excluded)?.names;
     let listed_files: HashSet<String> = names.iter().map(|it| it.display().to_string()).collect();
-    let candidates = map_in_order(names, |name| Candidate::read(inventory, name).transpose());
+    let candidates = map_in_order(names, |name| CandidateFile::read(inventory, name).transpose());
     let candidates = candidates.flatten().collect::<Result<Vec<_>>>()?;
     let mut warnings = Vec::new();
-    let mut rendered: HashMap<Vec<u8>, Vec<Sighting>> = HashMap::default();
+    let mut rendered: HashMap<Vec<u8>, Vec<FoundSecret>> = HashMap::default();
     for sighting in in_rendered_data(inventory, request, &candidates, &mut warnings)? {
         if let Some(identity) = sighting.identity() {
             rendered.entry(identity).or_default().push(sighting);
         }
     }
     // One message may be used in any number of files, so each file's uses are found by bisection.
-    let mut by_file: HashMap<(&[u8], FileId), Vec<&Sighting>> = HashMap::default();
+    let mut by_file: HashMap<(&[u8], FileId), Vec<&FoundSecret>> = HashMap::default();
     for (identity, uses) in &rendered {
         uses.iter()
             .for_each(|it| by_file.entry((identity, it.sealed.origin.file)).or_default().push(it));
     }
     by_file.values_mut().for_each(|uses| uses.sort_by_key(|it| it.sealed.origin.line));
     let mut all = Vec::from_iter(candidates.into_iter().flat_map(|file| file.written));
-    let identities = Vec::from_iter(all.iter().map(Sighting::identity));
+    let identities = Vec::from_iter(all.iter().map(FoundSecret::identity));
     for (written, identity) in all.iter_mut().zip(&identities) {
         let Some((identity, uses)) = identity.as_ref().and_then(|it| rendered.get_key_value(it))
         else {
@@ -135,10 +135,10 @@ fn sightings(
     Ok((all, warnings))
 }
 
-impl Candidate {
-    fn read(inventory: &Inventory, name: PathBuf) -> Result<Option<Candidate>> {
+impl CandidateFile {
+    fn read(inventory: &Inventory, name: PathBuf) -> Result<Option<CandidateFile>> {
         let Some(file) = TextFile::read_found(inventory.tree(), &name)? else { return Ok(None) };
-        let sighting = |scheme, text: &str, line| Sighting {
+        let sighting = |scheme, text: &str, line| FoundSecret {
             sealed: Sealed::new(scheme, text, file.id.line(line)),
             path: None,
         };
@@ -165,7 +165,13 @@ impl Candidate {
         let (stages, _) = inventory.resolver.cache.renderers.secret_stages(file.first_line());
         let uses_pass = secrets_in.is_some() && stages.contains(&Scheme::Pass);
         let is_candidate = uses_pass || !written.is_empty();
-        Ok(is_candidate.then_some(Candidate { name, id: file.id, written, secrets_in, uses_pass }))
+        Ok(is_candidate.then_some(CandidateFile {
+            name,
+            id: file.id,
+            written,
+            secrets_in,
+            uses_pass,
+        }))
     }
 }
 
@@ -179,9 +185,9 @@ fn is_node_or_class(dialect: &Dialect, name: &Path) -> bool {
 fn in_rendered_data(
     inventory: &Inventory,
     request: &Request,
-    candidates: &[Candidate],
+    candidates: &[CandidateFile],
     warnings: &mut Vec<Error>,
-) -> Result<Vec<Sighting>> {
+) -> Result<Vec<FoundSecret>> {
     let of_node = |id: String| {
         let resolved = inventory.resolver.resolve(
             Subject::Node(&id),
@@ -204,7 +210,7 @@ fn in_rendered_data(
         (files, found, resolved.err())
     };
     let mut distinct = IndexMap::new();
-    let mut keep = |found: Vec<Sighting>| {
+    let mut keep = |found: Vec<FoundSecret>| {
         for it in found {
             distinct
                 .entry((it.sealed.origin, it.sealed.text.clone(), it.path.clone()))
@@ -252,11 +258,11 @@ fn in_rendered_data(
     Ok(distinct.into_values().collect())
 }
 
-fn gather(value: &Value, path: &mut Vec<String>, found: &mut Vec<Sighting>) {
+fn gather(value: &Value, path: &mut Vec<String>, found: &mut Vec<FoundSecret>) {
     if value.as_deferred().is_some() {
         return value.stack().for_each(|(_, value)| gather(value, path, found));
     }
-    let mut add = |sealed| found.push(Sighting { sealed, path: Some(path.join(":")) });
+    let mut add = |sealed| found.push(FoundSecret { sealed, path: Some(path.join(":")) });
     match (value.as_secret(), value.as_str()) {
         (Some(Secret::Sealed(sealed)), _) => add(sealed.clone()),
         (Some(Secret::Joined(joined)), _) => {
@@ -280,7 +286,7 @@ fn gather(value: &Value, path: &mut Vec<String>, found: &mut Vec<Sighting>) {
     }
 }
 
-fn examine(inventory: &Inventory, Sighting { sealed, path }: Sighting) -> Listed {
+fn examine(inventory: &Inventory, FoundSecret { sealed, path }: FoundSecret) -> ListedSecret {
     let (secrets, basis) = (&inventory.secrets, &mut Basis::default());
     let packets = match sealed.scheme {
         Scheme::Gpg => armor::decode(&sealed.text),
@@ -288,7 +294,7 @@ fn examine(inventory: &Inventory, Sighting { sealed, path }: Sighting) -> Listed
         Scheme::AwsKms | Scheme::Nacl => None,
     };
     let Origin { file, line } = sealed.origin;
-    Listed {
+    ListedSecret {
         file: file.name(),
         line,
         path,

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::draft::{Marks, Plain};
+use super::draft::{Marks, PlainBytes};
 
 const CONFLICT: [&str; 3] = [
     "<<<<<<< your draft",
@@ -20,7 +20,7 @@ const DISK_BLOCK: usize = 512;
 
 #[derive(Default)]
 pub(super) struct Merged {
-    pub text: Plain,
+    pub text: PlainBytes,
     pub conflicts: usize,
 }
 
@@ -28,7 +28,7 @@ pub(super) struct Merged {
 struct Text<'a> {
     marks: &'a Marks,
     numbered: &'a [u8],
-    unnumbered: Plain,
+    unnumbered: PlainBytes,
 }
 
 struct Lines<'a> {

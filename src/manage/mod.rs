@@ -16,8 +16,8 @@ mod rename;
 mod render;
 mod resume;
 
-pub(crate) use edit::{Edit, Saved};
-pub(crate) use list::{Listed, list, pillar_paths};
+pub(crate) use edit::{Edit, SaveSummary};
+pub(crate) use list::{ListedSecret, list, pillar_paths};
 pub(crate) use messages::{block_scalar, known_keys, no_recipients};
 pub(crate) use rekey::{Rekey, Scope};
 pub(crate) use rename::{Changes, NameEdit, Rename};

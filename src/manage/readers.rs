@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::draft::Plain;
+use super::draft::PlainBytes;
 use super::files::TextFile;
 use super::messages;
 use crate::Inventory;
@@ -13,36 +13,37 @@ use crate::secret::gpg::blocks::Block;
 use crate::secret::gpg::{Mismatch, Recipients, Rules};
 
 /// The key ids in a message.
-type Ids = BTreeSet<String>;
+type KeyIds = BTreeSet<String>;
 
-pub(super) struct Readers {
+pub(super) struct RecipientChooser {
     /// The recipients of a new secret, and of a changed one whose ids are not in `kept`.
     pub usual: Recipients,
-    kept: BTreeMap<Ids, Recipients>,
+    kept: BTreeMap<KeyIds, Recipients>,
 }
 
-fn ids_of(block: &Block) -> Ids {
-    Ids::from_iter(block.recipients())
+fn ids_of(block: &Block) -> KeyIds {
+    KeyIds::from_iter(block.recipients())
 }
 
-impl Readers {
+impl RecipientChooser {
     pub(super) fn settle(
         inventory: &Inventory,
         file: &TextFile,
-        opened: &[(Block, Plain)],
+        opened: &[(Block, PlainBytes)],
         given: &[PathBuf],
         warnings: &mut Vec<Error>,
-    ) -> Result<Readers> {
-        let only = |usual| Readers { usual, kept: BTreeMap::new() };
+    ) -> Result<RecipientChooser> {
+        let only = |usual| RecipientChooser { usual, kept: BTreeMap::new() };
         if let Some(recipients) = Recipients::read(given)? {
             return Ok(only(recipients));
         }
         let rules = Rules::new(inventory.tree())?;
         let Some(rule) = rules.for_file(&file.name) else {
-            return Readers::as_before(inventory, opened, None).ok_or_else(messages::no_recipients);
+            return RecipientChooser::as_before(inventory, opened, None)
+                .ok_or_else(messages::no_recipients);
         };
         let wanted = rule.recipients()?;
-        let differs = |(block, _): &(Block, Plain)| {
+        let differs = |(block, _): &(Block, PlainBytes)| {
             Some((block.line, Mismatch::between(wanted.infos(), &block.recipients())?))
         };
         let Some((line, mismatch)) = opened.iter().find_map(differs) else {
@@ -55,7 +56,8 @@ impl Readers {
         let name = shlex::try_quote(&file.id.name()).unwrap_or_default().into_owned();
         let rekey = format!("`saltclass secret rekey {name}`");
         // Under rules, a key that the file has and its rule lacks has been taken away.
-        let kept = (!rules.are_set()).then(|| Readers::as_before(inventory, opened, Some(wanted)));
+        let kept = (!rules.are_set())
+            .then(|| RecipientChooser::as_before(inventory, opened, Some(wanted)));
         let Some(readers) = kept.flatten() else {
             return Err(problem.with_hint(format!(
                 "an edit does not change who can read a file: run {rekey} first, or give --recipient"
@@ -70,10 +72,10 @@ impl Readers {
     /// keys, a new one gets `configured`, if that is among the sets.
     fn as_before(
         inventory: &Inventory,
-        opened: &[(Block, Plain)],
+        opened: &[(Block, PlainBytes)],
         configured: Option<&Recipients>,
-    ) -> Option<Readers> {
-        let find = |ids: Ids| {
+    ) -> Option<RecipientChooser> {
+        let find = |ids: KeyIds| {
             let list = Vec::from_iter(ids.iter().cloned());
             let found =
                 inventory.secrets.with_gpg_keys(|keys| Recipients::find(&list, keys, configured));
@@ -84,7 +86,7 @@ impl Readers {
         let is_usual = |keys: &&Recipients| {
             kept.len() == 1 || configured.is_some_and(|it| it.ids() == keys.ids())
         };
-        Some(Readers { usual: kept.values().find(is_usual)?.clone(), kept })
+        Some(RecipientChooser { usual: kept.values().find(is_usual)?.clone(), kept })
     }
 
     /// Returns the recipients for the secret that was in `old`, or for a new one.

@@ -38,7 +38,7 @@ pub(crate) struct Rekey {
     /// The ids of the keys that messages are encrypted to anew.
     pub recipients: IndexSet<String>,
     /// By key id, the messages that a key opens now and will not open.
-    pub dropped: BTreeMap<String, Vec<Exposed>>,
+    pub dropped: BTreeMap<String, Vec<ExposedMessage>>,
     /// By key id, how many messages a key will open that it does not open now.
     pub added: BTreeMap<String, usize>,
     /// An error for each file or message that could not be opened, or has no keys to go to.
@@ -54,7 +54,7 @@ pub(crate) struct Rekey {
 
 /// A message that loses a recipient.
 #[derive(Clone)]
-pub(crate) struct Exposed {
+pub(crate) struct ExposedMessage {
     pub before: Origin,
     /// Its place after the rekey. Messages change in length with their recipients, and so move.
     pub after: Origin,
@@ -233,7 +233,7 @@ impl Rewriter<'_> {
 
     /// Rekeys one message, or returns `None` if it needs no change.
     fn message(&mut self, block: &Block, text: &[u8], is_whole: bool) -> Result<Option<Vec<u8>>> {
-        let is_done = self.recipients.are(&block.recipients());
+        let is_done = self.recipients.are_exactly(&block.recipients());
         // The user may hold only the old secret key, and then cannot look into a finished message.
         if is_done && !self.has_new_key {
             return Ok(None);
@@ -256,7 +256,7 @@ impl Rewriter<'_> {
         let Some(change) = Mismatch::between(self.recipients.infos(), &block.recipients()) else {
             return;
         };
-        let exposed = Exposed {
+        let exposed = ExposedMessage {
             before: self.file.line(block.line),
             after: self.file.line(block.line.saturating_add_signed(self.lines_added)),
             packets: block.packets().unwrap_or_default(),

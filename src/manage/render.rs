@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::error::{Code, Error, FileId, Result};
-use crate::render::{Input, Inputs, Loaded, Reads, Rendered, SecretsIn};
+use crate::render::{Input, Inputs, LoadedFile, Reads, Rendered, SecretsIn};
 use crate::resolve::{NodeInputs, SlsInputs};
 use crate::tree::Basis;
 use crate::value::Value;
@@ -26,8 +26,8 @@ pub(super) fn sealed(
         None => renderers.load(path, secrets_in, basis),
     };
     let template = match loaded? {
-        Loaded::Finished(rendered) => return Ok(rendered),
-        Loaded::Template(template) => template,
+        LoadedFile::Finished(rendered) => return Ok(rendered),
+        LoadedFile::Template(template) => template,
     };
     let inputs =
         NodeInputs::new(inventory.tree().clone(), id.unwrap_or_default(), &request.context);

@@ -12,8 +12,8 @@
 
 use std::path::Path;
 
-use super::draft::Plain;
-use super::edit::{Edit, Opened};
+use super::draft::PlainBytes;
+use super::edit::{DecryptedMessages, Edit};
 use super::files::TextFile;
 use super::{merge, messages};
 use crate::error::{Code, Error, Result};
@@ -21,7 +21,7 @@ use crate::secret::gpg::blocks;
 
 /// The text to go on from.
 pub(crate) struct Resumed {
-    pub text: Plain,
+    pub text: PlainBytes,
     /// What to tell the user about it.
     pub notes: Vec<String>,
 }
@@ -40,7 +40,7 @@ impl Edit<'_> {
         } else {
             [self.heading("draft").as_bytes(), draft].concat()
         };
-        let plaintext = &Plain::new(parts);
+        let plaintext = &PlainBytes::new(parts);
         let with_own =
             self.inventory.secrets.with_gpg_keys(|own| self.readers.usual.and_owner_of(own));
         with_own
@@ -98,7 +98,8 @@ impl Edit<'_> {
     /// Merges a draft with the file's changes since `base`, or returns `None` if the file now needs
     /// other marks than the draft has.
     fn merge(&self, base: &[u8], draft: &[u8]) -> Option<merge::Merged> {
-        let (then, now) = (Opened::read(self.inventory, base, self.file.id).0, &self.opened);
+        let (then, now) =
+            (DecryptedMessages::read(self.inventory, base, self.file.id).0, &self.opened);
         if then.marks != now.marks {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Job, Progress, Renderers};
+use super::{Job, Renderers, StageOutput};
 use crate::error::{Code, Error, LineMap, Result};
 use crate::value::Value;
 
@@ -59,12 +59,12 @@ impl Renderers {
         &self,
         name: &str,
         renderer: &dyn Renderer,
-        progress: Progress,
+        progress: StageOutput,
         job: &Job,
-    ) -> Result<Progress> {
+    ) -> Result<StageOutput> {
         let (content, first_line) = match progress {
-            Progress::Text(text, _) => (Content::Text(text), job.file.line(1)),
-            Progress::Data(data) => (Content::Data(data), job.file.into()),
+            StageOutput::Text(text, _) => (Content::Text(text), job.file.line(1)),
+            StageOutput::Data(data) => (Content::Data(data), job.file.into()),
         };
         let limits = self.tree.limits();
         let failed =
@@ -75,11 +75,11 @@ impl Renderers {
                     limits.check_file_bytes("the rendered file", text.len() as u64)?;
                     let mut lines = LineMap::default();
                     lines.push_verbatim(0, &text, first_line);
-                    Ok(Progress::Text(text, lines))
+                    Ok(StageOutput::Text(text, lines))
                 }
                 Content::Data(data) => {
                     limits.check_size(data.summary())?;
-                    Ok(Progress::Data(data.with_default_origin(job.file.into())))
+                    Ok(StageOutput::Data(data.with_default_origin(job.file.into())))
                 }
             });
         progress.map_err(|error| error.at(job.file))

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::trust::not_written;
-use super::{Job, Progress, Renderers};
+use super::{Job, Renderers, StageOutput};
 use crate::error::{Code, Error, FileId, LineMap, Origin, Result};
 use crate::secret::gpg::armor;
 use crate::tree::{Basis, Source};
@@ -14,7 +14,7 @@ use crate::value::{Scheme, Sealed, Value};
 
 /// Maps the lines of a decrypted text back to those of the file as saved.
 #[derive(Clone)]
-pub(super) struct Veil {
+pub(super) struct DecryptedLines {
     file: FileId,
     saved_lines: Arc<[Origin]>,
 }
@@ -26,10 +26,10 @@ impl Renderers {
         lines: LineMap,
         job: &mut Job,
         basis: &mut Basis,
-    ) -> Result<Progress> {
+    ) -> Result<StageOutput> {
         let blocks = armor::find(&text).map_err(|error| error.at(job.file))?;
         if blocks.is_empty() {
-            return Ok(Progress::Text(text, lines));
+            return Ok(StageOutput::Text(text, lines));
         }
         let saved = |offset| {
             let origin = lines.at(offset);
@@ -62,12 +62,12 @@ impl Renderers {
                 stand_in.text = stand_in.text.replace(ciphertext, &plaintext.text);
             }
         }
-        job.veil = Some(Veil { file: job.file, saved_lines: saved_lines.into() });
+        job.veil = Some(DecryptedLines { file: job.file, saved_lines: saved_lines.into() });
         if let Some(written) = &mut job.written {
             written.add(opened.into_iter().map(|(_, plaintext)| plaintext).collect());
         }
         let lines = LineMap::of(&decrypted, job.file);
-        Ok(Progress::Text(decrypted, lines))
+        Ok(StageOutput::Text(decrypted, lines))
     }
 
     fn open_text(&self, ciphertext: &str, origin: Origin, basis: &mut Basis) -> Result<Source> {
@@ -82,7 +82,7 @@ impl Renderers {
     }
 }
 
-impl Veil {
+impl DecryptedLines {
     fn saved(&self, origin: Origin) -> Origin {
         if origin.file != self.file {
             return origin;

@@ -127,7 +127,7 @@ impl Reads {
     }
 
     /// Whether a minion can sway the result by anything but its id, which Salt authenticates.
-    pub(crate) fn go_beyond_node_id(&self) -> bool {
+    pub(crate) fn depend_on_minion(&self) -> bool {
         self.called_salt || self.failed || self.inputs().any(|input| *input != Input::NodeId)
     }
 

@@ -25,7 +25,7 @@ use crate::value::{Kind, Scheme, Value};
 use crate::{json, yaml};
 pub use call::{Answer, Call, Object};
 pub use custom::{BoxError, Content, Renderer};
-use encrypted::Veil;
+use encrypted::DecryptedLines;
 pub(crate) use grains::GrainTexts;
 use grains::{StandIn, Syntax};
 pub use inputs::Salt;
@@ -35,7 +35,7 @@ pub(crate) use seal::{Sealer, seal_messages};
 pub(crate) use stack::CustomStages;
 use stack::{Stack, Stage};
 use stray_lines::StrayLine;
-use trust::Written;
+use trust::TemplateSources;
 
 pub(crate) struct Renderers {
     tree: Arc<Tree>,
@@ -56,7 +56,7 @@ pub(crate) enum SecretsIn {
     Everything,
 }
 
-pub(crate) enum Loaded {
+pub(crate) enum LoadedFile {
     Finished(Rendered),
     Template(Arc<Template>),
 }
@@ -95,9 +95,9 @@ struct Job {
     warnings: Vec<Error>,
     /// The sources in which a secret must be written to be opened. While it is `None`, all that the
     /// text holds may be opened.
-    written: Option<Written>,
+    written: Option<TemplateSources>,
     /// The way back to the saved lines, once the text has been decrypted.
-    veil: Option<Veil>,
+    veil: Option<DecryptedLines>,
     /// The secret stages of the whole stack.
     schemes: Vec<Scheme>,
     stray_lines: Vec<StrayLine>,
@@ -114,7 +114,7 @@ impl Job {
 
     /// Returns the data that `text` was loaded as, or fails if a grain's text has changed its
     /// structure.
-    fn hold_grains(
+    fn check_grain_structure(
         &mut self,
         text: &str,
         loaded: Result<Value>,
@@ -135,7 +135,7 @@ impl Job {
     }
 }
 
-enum Progress {
+enum StageOutput {
     Text(String, LineMap),
     Data(Value),
 }
@@ -151,7 +151,7 @@ impl Renderers {
                 error.context("the setting `renderer`").at(FileId::new(SETTINGS_FILE))
             })?;
         let sls_stack = match tree.settings.section("sls_renderer") {
-            Some(line) => stack::parse(stack::modern(&line.to_step()), &custom)
+            Some(line) => stack::parse(stack::without_old_names(&line.to_step()), &custom)
                 .map_err(|error| error.context("the default renderer for SLS files")),
             None => stack::parse("jinja|yaml", &custom),
         };
@@ -171,12 +171,12 @@ impl Renderers {
         path: &Path,
         secrets_in: SecretsIn,
         basis: &mut Basis,
-    ) -> Result<Loaded> {
+    ) -> Result<LoadedFile> {
         self.start(path, secrets_in, None, basis)
     }
 
     /// Works like [`load`](Self::load), by Salt's rules for SLS files.
-    pub(crate) fn load_sls(&self, file: Arc<SlsFile>, basis: &mut Basis) -> Result<Loaded> {
+    pub(crate) fn load_sls(&self, file: Arc<SlsFile>, basis: &mut Basis) -> Result<LoadedFile> {
         self.start(&file.path, SecretsIn::Everything, Some(file.clone()), basis)
     }
 
@@ -186,15 +186,17 @@ impl Renderers {
         secrets_in: SecretsIn,
         sls: Option<Arc<SlsFile>>,
         basis: &mut Basis,
-    ) -> Result<Loaded> {
+    ) -> Result<LoadedFile> {
         let Source { file, mut text } = self.tree.read(path, basis)?;
         let mut warnings = Vec::new();
         let is_plain = secrets_in == SecretsIn::Pillars && !self.tree.dialect.has_jinja;
         let line = stack::first_line(&text);
         let mut stack = match line.filter(|it| !is_plain || stack::adds_to_yaml(it, &self.custom)) {
             // Salt leaves the line in an SLS file, where `{%-` can pull the next one into it.
-            Some(line) if sls.is_some() => stack::parse(stack::modern(line), &self.custom)
-                .map_err(|error| error.at(file.line(1)))?,
+            Some(line) if sls.is_some() => {
+                stack::parse(stack::without_old_names(line), &self.custom)
+                    .map_err(|error| error.at(file.line(1)))?
+            }
             Some(line) => {
                 let stack =
                     stack::parse(line, &self.custom).map_err(|error| error.at(file.line(1)))?;
@@ -232,18 +234,18 @@ impl Renderers {
             veil: None,
         };
         let lines = LineMap::of(&text, file);
-        let mut progress = Progress::Text(text, lines);
+        let mut progress = StageOutput::Text(text, lines);
         while let Some((name, stage)) = job.stages.next() {
             progress = match (stage, progress) {
-                (Stage::Jinja, Progress::Text(text, _)) if jinja::has_syntax(&text) => {
+                (Stage::Jinja, StageOutput::Text(text, _)) if jinja::has_syntax(&text) => {
                     let compiled = self.jinja.compile(Source { file, text }, path, job.sls.clone());
                     let compiled = compiled.map_err(|error| job.about_text(error))?;
-                    return Ok(Loaded::Template(Template { compiled, job }.into()));
+                    return Ok(LoadedFile::Template(Template { compiled, job }.into()));
                 }
                 (stage, progress) => self.step(&name, &stage, progress, &mut job, basis)?,
             };
         }
-        finish(progress, job).map(Loaded::Finished)
+        finish(progress, job).map(LoadedFile::Finished)
     }
 
     /// Runs a template and the stages after it. `reads` and `basis` are filled in also on failure.
@@ -263,8 +265,8 @@ impl Renderers {
             job.stray_lines.extend(stray_lines::find(&included.text, included.file, &job.schemes));
         }
         job.written = (!self.tree.settings.trust_grains)
-            .then(|| Written::new(output.sources, reads.go_beyond_node_id()));
-        let mut progress = Progress::Text(output.text, output.lines);
+            .then(|| TemplateSources::new(output.sources, reads.depend_on_minion()));
+        let mut progress = StageOutput::Text(output.text, output.lines);
         while let Some((name, stage)) = job.stages.next() {
             progress = self.step(&name, &stage, progress, &mut job, basis)?;
         }
@@ -290,21 +292,21 @@ impl Renderers {
         &self,
         name: &str,
         stage: &Stage,
-        progress: Progress,
+        progress: StageOutput,
         job: &mut Job,
         basis: &mut Basis,
-    ) -> Result<Progress> {
+    ) -> Result<StageOutput> {
         let limits = self.tree.limits();
-        let was_text = matches!(progress, Progress::Text(..));
+        let was_text = matches!(progress, StageOutput::Text(..));
         let next = match (stage, progress) {
-            (Stage::Jinja, Progress::Text(mut text, lines)) => {
+            (Stage::Jinja, StageOutput::Text(mut text, lines)) => {
                 // Without any Jinja syntax, all that Jinja would do is drop the last newline.
                 if job.sls.is_none() {
                     text.truncate(text.strip_suffix('\n').unwrap_or(&text).len());
                 }
-                Ok(Progress::Text(text, lines))
+                Ok(StageOutput::Text(text, lines))
             }
-            (Stage::Yaml, Progress::Text(text, lines)) => {
+            (Stage::Yaml, StageOutput::Text(text, lines)) => {
                 let flavor = match job.secrets_in {
                     SecretsIn::Pillars => self.tree.dialect.yaml,
                     SecretsIn::Everything => yaml::Flavor::Salt,
@@ -316,9 +318,10 @@ impl Renderers {
                         job.warnings.extend(warnings);
                         data
                     });
-                job.hold_grains(&text, loaded, &lines, &self.tree.settings).map(Progress::Data)
+                job.check_grain_structure(&text, loaded, &lines, &self.tree.settings)
+                    .map(StageOutput::Data)
             }
-            (Stage::Json, Progress::Text(text, lines)) => {
+            (Stage::Json, StageOutput::Text(text, lines)) => {
                 let end = if job.sls.is_some() && text.starts_with("#!") {
                     text.find('\n')
                 } else {
@@ -326,18 +329,19 @@ impl Renderers {
                 };
                 let json = end.map(|end| " ".repeat(end) + &text[end..]);
                 let loaded = json::load(json.as_ref().unwrap_or(&text), &lines, &limits);
-                job.hold_grains(&text, loaded, &lines, &self.tree.settings).map(Progress::Data)
+                job.check_grain_structure(&text, loaded, &lines, &self.tree.settings)
+                    .map(StageOutput::Data)
             }
-            (Stage::Jinja | Stage::Yaml | Stage::Json, Progress::Data(_)) => {
+            (Stage::Jinja | Stage::Yaml | Stage::Json, StageOutput::Data(_)) => {
                 return Err(stack::needs_text(name).at(job.file.line(1)));
             }
-            (Stage::Secret(scheme), Progress::Data(data)) => {
-                self.seal_step(data, *scheme, job, basis).map(Progress::Data)
+            (Stage::Secret(scheme), StageOutput::Data(data)) => {
+                self.seal_step(data, *scheme, job, basis).map(StageOutput::Data)
             }
-            (Stage::Secret(Scheme::Gpg), Progress::Text(text, lines)) => {
+            (Stage::Secret(Scheme::Gpg), StageOutput::Text(text, lines)) => {
                 return self.decrypt_step(text, lines, job, basis);
             }
-            (Stage::Secret(_), Progress::Text(..)) => {
+            (Stage::Secret(_), StageOutput::Text(..)) => {
                 return Err(stack::needs_data(name).at(job.file.line(1)));
             }
             (Stage::Custom(renderer), progress) => {
@@ -347,8 +351,8 @@ impl Renderers {
             }
         };
         match (next, &job.veil) {
-            (Ok(Progress::Data(data)), Some(veil)) if was_text => {
-                Ok(Progress::Data(veil.with_saved_lines(&data)))
+            (Ok(StageOutput::Data(data)), Some(veil)) if was_text => {
+                Ok(StageOutput::Data(veil.with_saved_lines(&data)))
             }
             (Err(error), Some(veil)) if was_text => Err(veil.about_text(&error)),
             (Err(error), Some(_)) => Err(encrypted::withhold(&error, error.origin(), None)),
@@ -387,9 +391,9 @@ impl Renderers {
     }
 }
 
-fn finish(progress: Progress, job: Job) -> Result<Rendered> {
+fn finish(progress: StageOutput, job: Job) -> Result<Rendered> {
     let written = job.written.as_ref();
-    let Progress::Data(data) = progress else {
+    let StageOutput::Data(data) = progress else {
         return Err(stack::ends_with_text().at(job.file.line(1)));
     };
     let mut loose_messages: Option<Vec<String>> = None;

@@ -1,6 +1,6 @@
 //! The secret stages on data. They only mark secrets; nothing is opened here.
 
-use super::trust::{Written, not_written};
+use super::trust::{TemplateSources, not_written};
 use crate::error::{Error, Result};
 use crate::secret::gpg::armor;
 use crate::secret::{Secrets, kms, nacl};
@@ -10,7 +10,7 @@ use crate::value::{Kind, Scheme, Sealed, Secret, Value};
 pub(crate) struct Sealer<'a> {
     pub secrets: &'a Secrets,
     /// The sources in which a secret must be written, or `None` if every secret may be opened.
-    pub written: Option<&'a Written>,
+    pub written: Option<&'a TemplateSources>,
     /// Whether the data comes from an encrypted file.
     pub is_concealed: bool,
     pub warnings: &'a mut Vec<Error>,

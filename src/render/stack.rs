@@ -62,7 +62,7 @@ pub(super) fn parse(line: &str, custom: &CustomStages) -> Result<Stack> {
 }
 
 /// Translates Salt's old names for a pair of stages, such as `yaml_jinja`.
-pub(super) fn modern(line: &str) -> &str {
+pub(super) fn without_old_names(line: &str) -> &str {
     match line.trim() {
         "yaml_jinja" => "jinja|yaml",
         "json_jinja" => "jinja|json",

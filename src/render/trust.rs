@@ -13,7 +13,7 @@ use crate::tree::Source;
 
 /// The sources of a rendered template.
 #[derive(Clone)]
-pub(crate) struct Written {
+pub(crate) struct TemplateSources {
     sources: Vec<Arc<Source>>,
     /// Whether the template read more than the node's id.
     can_be_swayed: bool,
@@ -43,7 +43,8 @@ const BLOCK: usize = 16;
 
 impl Squeezed {
     fn new(sources: &[Arc<Source>]) -> Squeezed {
-        let text = Vec::from_iter(sources.iter().map(|source| squeeze(&source.text))).join("\n");
+        let text = Vec::from_iter(sources.iter().map(|source| without_whitespace(&source.text)))
+            .join("\n");
         let mut blocks = HashMap::<_, Vec<usize>>::default();
         for (index, block) in text.as_bytes().as_chunks().0.iter().enumerate() {
             blocks.entry(*block).or_default().push(index * BLOCK);
@@ -66,9 +67,14 @@ impl Squeezed {
     }
 }
 
-impl Written {
+impl TemplateSources {
     pub(super) fn new(sources: Vec<Arc<Source>>, can_be_swayed: bool) -> Self {
-        Written { sources, can_be_swayed, squeezed: OnceLock::new(), words: OnceLock::new() }
+        TemplateSources {
+            sources,
+            can_be_swayed,
+            squeezed: OnceLock::new(),
+            words: OnceLock::new(),
+        }
     }
 
     /// Adds the plaintexts of messages in the file, whose content counts as written there too.
@@ -79,7 +85,9 @@ impl Written {
     }
 
     pub(super) fn contains(&self, ciphertext: &str) -> bool {
-        self.squeezed.get_or_init(|| Squeezed::new(&self.sources)).contains(&squeeze(ciphertext))
+        self.squeezed
+            .get_or_init(|| Squeezed::new(&self.sources))
+            .contains(&without_whitespace(ciphertext))
     }
 
     /// Fails unless a pass entry's name is written whole. Unlike with ciphertext, a part of one
@@ -118,7 +126,7 @@ pub(super) fn not_written() -> Error {
 }
 
 /// Removes what YAML and Jinja may change in armor: white space, and the escapes for it.
-fn squeeze(text: &str) -> String {
+fn without_whitespace(text: &str) -> String {
     let text = text.replace("\\n", "").replace("\\r", "");
     text.chars().filter(|c| !c.is_whitespace() && *c != '\\').collect()
 }

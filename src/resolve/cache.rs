@@ -12,7 +12,7 @@ use smol_str::SmolStr;
 
 use super::Document;
 use crate::error::{NameIndex, Result};
-use crate::render::{Input, Inputs, Loaded, Reads, Rendered, Renderers, SecretsIn, Template};
+use crate::render::{Input, Inputs, LoadedFile, Reads, Rendered, Renderers, SecretsIn, Template};
 use crate::tree::{Basis, Environment, Memo, SlsFile, Tree};
 use crate::value::Value;
 
@@ -206,10 +206,10 @@ impl Cache {
             Place::Sls(file) => self.renderers.load_sls(file.clone(), basis)?,
         };
         Ok(match loaded {
-            Loaded::Finished(rendered) => {
+            LoadedFile::Finished(rendered) => {
                 File::Fixed(self.parse(rendered, &place, Reads::default())?)
             }
-            Loaded::Template(template) => File::Templated(Arc::new(Templated {
+            LoadedFile::Template(template) => File::Templated(Arc::new(Templated {
                 place,
                 template,
                 variants: RwLock::default(),

@@ -10,7 +10,7 @@ use crate::value::{Kind, Map, Mode, Value};
 use crate::yaml::MERGE_KEY;
 
 /// Whether a map or list as it was read has a marker directly in it.
-pub(super) fn are_in(value: &Value) -> bool {
+pub(super) fn has_markers(value: &Value) -> bool {
     value.has_references() && value.children().iter().any(|child| child.as_deferred().is_some())
 }
 

@@ -20,14 +20,14 @@ pub(super) struct Overwritten<'a> {
 }
 
 /// A value of the stack, whose type is known.
-struct Known<'a> {
+struct TypedLayer<'a> {
     value: Cow<'a, Value>,
     /// The value in the stack, which may be the reference that led here.
     written: &'a Value,
     is_copy: bool,
 }
 
-impl Known<'_> {
+impl TypedLayer<'_> {
     /// The value, ready to merge. The marks in a copy were meant for the original's place.
     fn into_operand(self, prepare: impl Fn(&Value) -> Value) -> Value {
         let value = prepare(&self.value).at(self.written.origin);
@@ -73,8 +73,9 @@ impl<'a, R: Recorder> Expander<'a, R> {
     }
 
     fn fold(&mut self, entries: &'a [(Mode, Value)]) -> Result<&'a Value> {
-        let is_container = |known: &Known| matches!(known.value.kind, Kind::Map(_) | Kind::List(_));
-        let (mut merged, mut constant) = (None::<Known<'a>>, None::<&Value>);
+        let is_container =
+            |known: &TypedLayer| matches!(known.value.kind, Kind::Map(_) | Kind::List(_));
+        let (mut merged, mut constant) = (None::<TypedLayer<'a>>, None::<&Value>);
         let mut missing = Vec::new();
         for (index, (mode, written)) in entries.iter().enumerate() {
             if let Some(constant) = constant {
@@ -117,7 +118,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         mode: Mode,
         written: &'a Value,
         missing: Option<&mut Vec<Error>>,
-    ) -> Result<Known<'a>> {
+    ) -> Result<TypedLayer<'a>> {
         let value = match (&written.kind, missing) {
             (Kind::Unexpanded(text), Some(missing)) => {
                 let outer = self.overwritten.replace(Overwritten { text, missing: None });
@@ -133,7 +134,11 @@ impl<'a, R: Recorder> Expander<'a, R> {
         if mode == Mode::Beneath && value.as_map().is_none() {
             return Err(not_a_map(written, &value));
         }
-        Ok(Known { value, written, is_copy: mode == Mode::Copy || written.is_whole_reference() })
+        Ok(TypedLayer {
+            value,
+            written,
+            is_copy: mode == Mode::Copy || written.is_whole_reference(),
+        })
     }
 
     /// A map or list with its contents unexpanded, or a finished scalar.
@@ -156,7 +161,11 @@ impl<'a, R: Recorder> Expander<'a, R> {
         })
     }
 
-    fn combine(&mut self, earlier: Known<'a>, later: Known<'a>) -> Result<Known<'a>> {
+    fn combine(
+        &mut self,
+        earlier: TypedLayer<'a>,
+        later: TypedLayer<'a>,
+    ) -> Result<TypedLayer<'a>> {
         let (merging, written) = (self.dialect.merging, later.written);
         let are_maps = earlier.value.as_map().is_some() && later.value.as_map().is_some();
         let prepare = |value: &Value| if are_maps { merging.prepare(value) } else { value.clone() };
@@ -165,11 +174,11 @@ impl<'a, R: Recorder> Expander<'a, R> {
         if value.as_list().is_some() {
             self.limits.check_size(value.summary()).map_err(|error| error.at(written.origin))?;
         }
-        Ok(Known { value: Cow::Owned(value), written, is_copy: false })
+        Ok(TypedLayer { value: Cow::Owned(value), written, is_copy: false })
     }
 
     /// Items are compared by their final values.
-    fn without(&mut self, earlier: Known<'a>, removed: &'a Value) -> Result<Known<'a>> {
+    fn without(&mut self, earlier: TypedLayer<'a>, removed: &'a Value) -> Result<TypedLayer<'a>> {
         let written = earlier.written;
         let mut value = earlier.into_operand(Value::clone);
         if value.as_list().is_some() {
@@ -177,7 +186,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
             value = self.value(items)?;
         }
         remove(&mut value, &self.value(removed)?);
-        Ok(Known { value: Cow::Owned(value), written, is_copy: false })
+        Ok(TypedLayer { value: Cow::Owned(value), written, is_copy: false })
     }
 }
 

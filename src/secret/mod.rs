@@ -13,10 +13,10 @@ use crate::error::Result;
 use crate::tree::{Basis, Memo, Tree};
 use crate::value::{Scheme, Sealed, Value};
 use gpg::Keyring;
-use once::{IfBusy, Opened};
+use once::{IfBusy, PlaintextCache};
 
 /// Keys, and the plaintexts that they opened. When the keys change, both are dropped.
-type Keys<K> = Arc<(K, Opened)>;
+type Keys<K> = Arc<(K, PlaintextCache)>;
 
 /// The keys of one tree, read when first needed.
 pub(crate) struct Secrets {
@@ -74,7 +74,7 @@ impl Secrets {
                 }
                 _ => (gpg::keydir(settings), "gpg_keydir"),
             };
-            Keyring::read(&folder, setting, basis).map(unused)
+            Keyring::read(&folder, setting, basis).map(with_empty_cache)
         })
     }
 
@@ -108,11 +108,13 @@ impl Secrets {
                 }),
             Scheme::Nacl => self
                 .nacl
-                .get_for(basis, &(), |basis| self.nacl_config.key(basis).map(unused))
+                .get_for(basis, &(), |basis| self.nacl_config.key(basis).map(with_empty_cache))
                 .map(|keys| keys.1.get(text, if_busy, basis, |_| keys.0.open(text))),
             Scheme::AwsKms => self
                 .kms
-                .get_for(basis, &(), |_| kms::DataKey::fetch(&self.kms_config).map(unused))
+                .get_for(basis, &(), |_| {
+                    kms::DataKey::fetch(&self.kms_config).map(with_empty_cache)
+                })
                 .map(|keys| keys.1.get(text, if_busy, basis, |_| keys.0.open(text))),
         };
         let opened = opened.unwrap_or_else(|error| Some(Err(error)))?;
@@ -123,6 +125,6 @@ impl Secrets {
     }
 }
 
-fn unused<K>(keys: K) -> Keys<K> {
-    Arc::new((keys, Opened::default()))
+fn with_empty_cache<K>(keys: K) -> Keys<K> {
+    Arc::new((keys, PlaintextCache::default()))
 }

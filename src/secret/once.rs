@@ -13,7 +13,7 @@ const MOST_PLAINTEXTS: usize = 50_000;
 
 /// The plaintexts by their ciphertext. The cache is dropped with the keys that opened them.
 #[derive(Default)]
-pub(super) struct Opened(Memo<Arc<str>, Value, MOST_PLAINTEXTS>);
+pub(super) struct PlaintextCache(Memo<Arc<str>, Value, MOST_PLAINTEXTS>);
 
 /// What to do about a secret that another thread is opening.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,7 +22,7 @@ pub(super) enum IfBusy {
     Skip,
 }
 
-impl Opened {
+impl PlaintextCache {
     /// Returns the cached plaintext, or calls `open`, which notes in the basis what else it read.
     /// The result is `None` only if the secret was skipped.
     pub(super) fn get(

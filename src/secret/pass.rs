@@ -82,7 +82,7 @@ impl Store {
     }
 
     /// An error for each entry that the pillar needs and the store cannot give. This takes no key.
-    pub(crate) fn lacks(&self, pillar: &Value) -> Vec<Error> {
+    pub(crate) fn missing_entries(&self, pillar: &Value) -> Vec<Error> {
         let (mut errors, mut seen, mut pending) =
             (Vec::new(), HashSet::default(), vec![(pillar, pillar)]);
         let paths = pillar.paths();

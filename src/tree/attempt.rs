@@ -39,10 +39,10 @@ pub(crate) struct Attempt {
     trees: Mutex<Vec<(Arc<Tree>, Indexes)>>,
     /// The first sign that the tree changed. It is kept here because the answer may swallow the
     /// error.
-    setback: OnceLock<Setback>,
+    setback: OnceLock<AttemptFailure>,
 }
 
-struct Setback {
+struct AttemptFailure {
     error: Error,
     /// How long to wait before the next attempt. `None` if waiting will not help.
     pause: Option<Duration>,
@@ -58,7 +58,7 @@ pub(crate) fn on_one_version<T>(mut answer: impl FnMut(&Arc<Attempt>) -> Result<
         if attempt.setback.get().is_none() && attempt.confirm().is_ok() {
             return outcome;
         }
-        let Setback { error, pause } = attempt.setback.get().expect("a failure notes one");
+        let AttemptFailure { error, pause } = attempt.setback.get().expect("a failure notes one");
         attempts += 1;
         match *pause {
             Some(pause) if attempts < FEWEST_ATTEMPTS || started.elapsed() < PATIENCE => {
@@ -81,7 +81,7 @@ impl Attempt {
     }
 
     fn fail(&self, error: Error, pause: Option<Duration>) -> Result<()> {
-        Err(self.setback.get_or_init(|| Setback { error, pause }).error.clone())
+        Err(self.setback.get_or_init(|| AttemptFailure { error, pause }).error.clone())
     }
 
     fn changed(&self, path: &Path, pause: Duration) -> Result<()> {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use super::Basis;
 use super::git::{Commit, Stored};
-use super::unsaved::{Changed, Unsaved};
+use super::unsaved::{ChangedFile, Unsaved};
 use crate::error::{Code, Error, Result};
 use crate::value::Limits;
 
@@ -86,7 +86,7 @@ impl Files {
         Files { unsaved, ..Files::DISK }
     }
 
-    fn changed(&self, path: &Path) -> io::Result<Option<Changed<'_>>> {
+    fn changed(&self, path: &Path) -> io::Result<Option<ChangedFile<'_>>> {
         self.unsaved.as_ref().map_or(Ok(None), |unsaved| unsaved.find(path))
     }
 
@@ -145,7 +145,7 @@ impl Files {
     /// The content of a regular file within the size limit. The error does not name the file.
     pub(crate) fn read(&self, path: &Path, limits: &Limits, basis: &mut Basis) -> Result<Vec<u8>> {
         let unreadable = |error| self.unreadable(path, &error);
-        if let Some(Changed { content, .. }) = self.changed(path).map_err(unreadable)? {
+        if let Some(ChangedFile { content, .. }) = self.changed(path).map_err(unreadable)? {
             let content = content.ok_or_else(not_a_file)?;
             limits.check_file_bytes("the file", content.len() as u64)?;
             return Ok(content.to_vec());

@@ -12,7 +12,7 @@ use super::{FileKind, Files, Identity, Stat};
 pub(crate) struct Unsaved(pub BTreeMap<PathBuf, Option<Vec<u8>>>);
 
 /// A changed file, or a folder that only new files make.
-pub(super) struct Changed<'a> {
+pub(super) struct ChangedFile<'a> {
     pub path: PathBuf,
     /// `None` for a folder.
     pub content: Option<&'a [u8]>,
@@ -29,7 +29,7 @@ impl Unsaved {
     }
 
     /// Looks a path up among the changes. It returns `None` if they do not touch it.
-    pub(super) fn find(&self, path: &Path) -> io::Result<Option<Changed<'_>>> {
+    pub(super) fn find(&self, path: &Path) -> io::Result<Option<ChangedFile<'_>>> {
         let path = Files::DISK.without_links(path);
         let (key, kind, content) = match self.0.get_key_value(&path) {
             Some((_, None)) => return Err(io::ErrorKind::NotFound.into()),
@@ -43,7 +43,7 @@ impl Unsaved {
         // ends within a stored path.
         let start = key.as_os_str().as_encoded_bytes().as_ptr().addr();
         let identity = Identity::Stored(start + path.as_os_str().len() - 1);
-        Ok(Some(Changed { path, content, stat: Stat { kind, identity } }))
+        Ok(Some(ChangedFile { path, content, stat: Stat { kind, identity } }))
     }
 
     /// Applies the changes to the disk's listing of a folder.

@@ -20,14 +20,14 @@ pub(crate) fn load_as(
     lines: &LineMap,
     limits: &Limits,
 ) -> Result<Loaded> {
-    let any = |text: &str| load_any(flavor, text, lines, limits);
-    (load_common(flavor, text, lines, limits).map_or_else(|| any(text), Ok))
+    let any = |text: &str| load_with_libyaml(flavor, text, lines, limits);
+    (load_fast(flavor, text, lines, limits).map_or_else(|| any(text), Ok))
         .or_else(|error| surrogates::joined(text).map_or(Err(error), |text| any(&text)))
 }
 
 /// Tries the fast reader. It returns `None` unless the text is valid and in the style which that
 /// knows.
-pub(crate) fn load_common(
+pub(crate) fn load_fast(
     flavor: Flavor,
     text: &str,
     lines: &LineMap,
@@ -39,7 +39,7 @@ pub(crate) fn load_common(
 }
 
 /// Reads the text with libyaml, which decides what is valid.
-pub(crate) fn load_any(
+pub(crate) fn load_with_libyaml(
     flavor: Flavor,
     text: &str,
     lines: &LineMap,

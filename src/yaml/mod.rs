@@ -19,6 +19,6 @@ pub(crate) use emit::{write_entry, write_quoted};
 pub(crate) use flavor::{Flavor, MERGE_KEY};
 pub(crate) use load::{load, load_as};
 #[cfg(any(test, fuzzing))]
-pub(crate) use load::{load_any, load_common};
+pub(crate) use load::{load_fast, load_with_libyaml};
 pub(crate) use scalar::implicit;
 pub(crate) use tokens::{Token, TokenKind, tokens};

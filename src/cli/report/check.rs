@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::ci::{self, Paths};
+use super::ci::{self, RepositoryPaths};
 use super::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, printable, some_ids, unknown_grains,
 };
@@ -48,7 +48,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         }),
         Err(error) => Report { findings: vec![error.into()], ..Report::default() },
     };
-    let paths = || Paths::new(&options.path());
+    let paths = || RepositoryPaths::new(&options.path());
     let printed = console.print(match format {
         Text => text(&report),
         Github => annotations(&report, &paths()),
@@ -154,7 +154,7 @@ fn summary(report: &Report) -> String {
 }
 
 /// Prints the findings as GitHub's workflow commands.
-fn annotations(report: &Report, paths: &Paths) -> String {
+fn annotations(report: &Report, paths: &RepositoryPaths) -> String {
     let escape = |text: &str| printable(text).replace('%', "%25");
     let property = |text: &str| escape(text).replace(':', "%3A").replace(',', "%2C");
     let annotation = |finding: &Finding| {

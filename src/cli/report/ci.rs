@@ -14,19 +14,19 @@ use crate::tree::SETTINGS_FILE;
 use crate::value::Value;
 
 /// Turns the tree's names of files into a CI's, which start at the repository.
-pub(super) struct Paths {
+pub(super) struct RepositoryPaths {
     tree: PathBuf,
     repository: PathBuf,
 }
 
-impl Paths {
-    pub(super) fn new(tree: &Path) -> Paths {
+impl RepositoryPaths {
+    pub(super) fn new(tree: &Path) -> RepositoryPaths {
         let tree = tree.canonicalize().unwrap_or_default();
         let repository = tree.ancestors().find(|folder| folder.join(".git").exists());
         let here = || std::env::current_dir().ok().filter(|here| tree.starts_with(here));
         let repository =
             repository.map(PathBuf::from).or_else(here).unwrap_or_else(|| tree.clone());
-        Paths { tree, repository }
+        RepositoryPaths { tree, repository }
     }
 
     pub(super) fn of(&self, file: &str) -> String {
@@ -36,7 +36,7 @@ impl Paths {
 }
 
 /// A finding, with what both formats require of it.
-struct Entry<'a> {
+struct CiFinding<'a> {
     finding: &'a Finding,
     text: String,
     path: String,
@@ -46,7 +46,7 @@ struct Entry<'a> {
     fingerprint: String,
 }
 
-fn entries<'a>(report: &'a Report, paths: &Paths) -> Vec<Entry<'a>> {
+fn entries<'a>(report: &'a Report, paths: &RepositoryPaths) -> Vec<CiFinding<'a>> {
     let mut seen = HashMap::<String, usize>::default();
     let entry = |finding: &'a Finding| {
         let problem = &finding.problem;
@@ -55,7 +55,7 @@ fn entries<'a>(report: &'a Report, paths: &Paths) -> Vec<Entry<'a>> {
         let repeat = seen.entry(identity.clone()).and_modify(|it| *it += 1).or_default();
         let fingerprint = format!("{:x}", Sha256::digest(format!("{identity}\0{repeat}")));
         let text = [vec![message(finding)], notes(finding, report)].concat().join("\n");
-        Entry {
+        CiFinding {
             finding,
             text,
             path,
@@ -66,8 +66,8 @@ fn entries<'a>(report: &'a Report, paths: &Paths) -> Vec<Entry<'a>> {
     report.findings.iter().map(entry).collect()
 }
 
-pub(super) fn gitlab(report: &Report, paths: &Paths) -> Value {
-    let issue = |Entry { finding, text, path, line, fingerprint }: Entry<'_>| {
+pub(super) fn gitlab(report: &Report, paths: &RepositoryPaths) -> Value {
+    let issue = |CiFinding { finding, text, path, line, fingerprint }: CiFinding<'_>| {
         let severity = if finding.problem.is_warning() { "minor" } else { "major" };
         let location = object([("path", path.into()), ("lines", object([("begin", line)]))]);
         object([
@@ -83,9 +83,9 @@ pub(super) fn gitlab(report: &Report, paths: &Paths) -> Value {
     entries(report, paths).into_iter().map(issue).collect()
 }
 
-pub(super) fn sarif(report: &Report, paths: &Paths) -> Value {
+pub(super) fn sarif(report: &Report, paths: &RepositoryPaths) -> Value {
     let codes = BTreeSet::from_iter(report.findings.iter().map(|it| it.problem.code()));
-    let result = |Entry { finding, text, path, line, fingerprint }: Entry<'_>| {
+    let result = |CiFinding { finding, text, path, line, fingerprint }: CiFinding<'_>| {
         let code = finding.problem.code();
         let scheme = if path.starts_with('/') { "file://" } else { "" };
         let place = object([

@@ -7,7 +7,7 @@ use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, quoted};
 use crate::report::NodeSet;
-use crate::report::diff::{Change, Diff, Difference, Lists, Side, diff};
+use crate::report::diff::{Change, Diff, Difference, ListGrouping, Side, diff};
 use crate::tree::{Repository, is_tree};
 use crate::value::Value;
 
@@ -29,7 +29,7 @@ pub(in crate::cli) struct Args {
 }
 
 /// A side of the diff that is not opened yet.
-enum Named {
+enum SideName {
     Folder(std::path::PathBuf),
     /// A revision as it was typed, and its commit's id.
     Revision(String, String),
@@ -48,9 +48,9 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         return Err(Error::new(Code::NoTree, message).help("name the tree with --path").into());
     }
     let lists = if matches!(format, Format::Text | Format::Markdown) {
-        Lists::ByItems
+        ListGrouping::ByItems
     } else {
-        Lists::Whole
+        ListGrouping::Whole
     };
     let diff = with_progress(|progress| {
         diff(old.as_ref(), new.as_ref(), &options.request(), &args.ignore, lists, progress)
@@ -76,7 +76,7 @@ struct Sides<'a> {
 }
 
 impl Sides<'_> {
-    fn named(&self, args: &Args) -> Outcome<(Named, Named)> {
+    fn named(&self, args: &Args) -> Outcome<(SideName, SideName)> {
         let range = args
             .old
             .split_once("..")
@@ -88,24 +88,27 @@ impl Sides<'_> {
                 (repository.revision(old), repository.revision(new))
         {
             let old_id = if since_fork { repository.merge_base(&old_id, &new_id)? } else { old_id };
-            return Ok((Named::Revision(old.into(), old_id), Named::Revision(new.into(), new_id)));
+            return Ok((
+                SideName::Revision(old.into(), old_id),
+                SideName::Revision(new.into(), new_id),
+            ));
         }
         let new = args.new.as_deref().map_or_else(
-            || Ok(Named::Folder(self.options.path_in_repository())),
+            || Ok(SideName::Folder(self.options.path_in_repository())),
             |new| self.side(new),
         );
         Ok((self.side(&args.old)?, new?))
     }
 
-    fn side(&self, name: &str) -> Outcome<Named> {
+    fn side(&self, name: &str) -> Outcome<SideName> {
         let revision =
             self.repository.as_ref().ok().and_then(|repository| repository.revision(name));
         let complaint = match (revision, &self.repository) {
             (Some(_), _) if is_tree(name.as_ref()) => {
                 format!("is both a revision and a folder; write `./{name}` or `{name}^0`")
             }
-            (Some(id), _) => return Ok(Named::Revision(name.into(), id)),
-            (None, _) if Path::new(name).is_dir() => return Ok(Named::Folder(name.into())),
+            (Some(id), _) => return Ok(SideName::Revision(name.into(), id)),
+            (None, _) if Path::new(name).is_dir() => return Ok(SideName::Folder(name.into())),
             (None, Ok(_)) => {
                 "is neither a git revision nor a folder; in a shallow clone, fetch it first".into()
             }
@@ -117,13 +120,13 @@ impl Sides<'_> {
     }
 
     /// Opens a side, or returns `None` if the revision has no tree.
-    fn open(&self, side: Named, console: &Console) -> Outcome<Option<Side>> {
+    fn open(&self, side: SideName, console: &Console) -> Outcome<Option<Side>> {
         let (name, id) = match side {
-            Named::Folder(path) => {
+            SideName::Folder(path) => {
                 let inventory = self.options.builder(&path)?.open()?;
                 return Ok(Some(Side { name: path.display().to_string(), inventory }));
             }
-            Named::Revision(name, id) => (name, id),
+            SideName::Revision(name, id) => (name, id),
         };
         let repository = self.repository.clone()?;
         let mut builder = self.options.builder(&self.options.path_in_repository())?;

@@ -7,7 +7,7 @@ use super::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, counted, inline, printable, shorten, some_ids,
 };
 use crate::error::Error;
-use crate::report::diff::{Change, Diff, Difference, Items};
+use crate::report::diff::{Change, Diff, Difference, ItemChanges};
 use crate::report::{NodeSet, UnknownGrains};
 use crate::value::Value;
 
@@ -18,16 +18,20 @@ const LONGEST_ARROW: usize = 72;
 
 /// How much of each thing is shown.
 #[derive(Clone, Copy)]
-struct Most {
+struct DisplayLimits {
     variants: usize,
     nodes: usize,
     lines: usize,
     characters: usize,
 }
 
-const USUAL: Most = Most { variants: 5, nodes: 6, lines: 24, characters: 240 };
-const ALL: Most =
-    Most { variants: usize::MAX, nodes: usize::MAX, lines: usize::MAX, characters: usize::MAX };
+const USUAL: DisplayLimits = DisplayLimits { variants: 5, nodes: 6, lines: 24, characters: 240 };
+const ALL: DisplayLimits = DisplayLimits {
+    variants: usize::MAX,
+    nodes: usize::MAX,
+    lines: usize::MAX,
+    characters: usize::MAX,
+};
 
 #[derive(Default)]
 struct Block {
@@ -48,7 +52,7 @@ enum Line {
     Note(String),
 }
 
-fn blocks(diff: &Diff, most: Most) -> Vec<Block> {
+fn blocks(diff: &Diff, most: DisplayLimits) -> Vec<Block> {
     let about = |nodes: &NodeSet, words: String| Block {
         words,
         ids: some_ids(nodes, &diff.ids, most.nodes),
@@ -142,11 +146,11 @@ fn error_lines(error: &Error) -> Vec<Line> {
     [error.to_string()].into_iter().chain(hint).map(Line::Note).collect()
 }
 
-fn lines(difference: &Difference, most: Most) -> Vec<Line> {
+fn lines(difference: &Difference, most: DisplayLimits) -> Vec<Line> {
     let short = |value: &Value| shorten(inline(value), most.characters);
     let mut lines = match (&difference.items, &difference.old, &difference.new) {
         _ if difference.is_secret => vec![Line::Note("a secret has changed".into())],
-        (Some(Items { added, removed }), ..) if added.len() + removed.len() > 0 => removed
+        (Some(ItemChanges { added, removed }), ..) if added.len() + removed.len() > 0 => removed
             .iter()
             .map(short)
             .map(Line::Removed)
@@ -157,7 +161,8 @@ fn lines(difference: &Difference, most: Most) -> Vec<Line> {
             vec![Line::Arrow(inline(old), inline(new))]
         }
         (None, old, new) => {
-            let [old, new] = [old, new].map(|side| side.as_ref().map(spread).unwrap_or_default());
+            let [old, new] =
+                [old, new].map(|side| side.as_ref().map(value_lines).unwrap_or_default());
             // Of a long text, only the part that differs.
             let same_start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
             let (old, new) = (&old[same_start..], &new[same_start..]);
@@ -186,7 +191,7 @@ fn lines(difference: &Difference, most: Most) -> Vec<Line> {
 }
 
 /// A value on one line if it is short, else as YAML.
-fn spread(value: &Value) -> Vec<String> {
+fn value_lines(value: &Value) -> Vec<String> {
     match inline(value) {
         line if line.len() <= LONGEST_ARROW && !line.contains("\\n") => vec![line],
         _ => value.to_yaml().lines().map(str::to_owned).collect(),

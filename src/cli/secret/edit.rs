@@ -7,7 +7,7 @@ use super::editor::Editor;
 use super::{Console, Options, Outcome, counted, open_for};
 use crate::cli::Failure;
 use crate::error::{Code, Error};
-use crate::manage::{Edit, Saved};
+use crate::manage::{Edit, SaveSummary};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -55,7 +55,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
             // The draft is kept before anything is printed, because after a hang-up printing may
             // end the process.
             let kept = (after != before && !after.is_empty())
-                .then(|| edit.rescue(&after).map(|it| keep(&it, &args.file)));
+                .then(|| edit.rescue(&after).map(|it| keep_draft(&it, &args.file)));
             console.report(&error);
             console.note(&format!("{} is unchanged.", name.display()));
             kept.transpose()?.inspect(|advice| console.note(advice));
@@ -64,7 +64,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     }
 }
 
-fn summary(Saved { encrypted, removed }: &Saved, name: &Path) -> String {
+fn summary(SaveSummary { encrypted, removed }: &SaveSummary, name: &Path) -> String {
     let saved =
         format!("Saved {}; {} encrypted anew.", name.display(), counted(*encrypted, "secret"));
     let lines = Vec::from_iter(removed.iter().map(u32::to_string)).join(", ");
@@ -82,7 +82,7 @@ fn is_our_draft(path: &Path) -> bool {
 }
 
 /// Stores an encrypted draft, and says how to go on from it.
-fn keep(message: &str, file: &Path) -> String {
+fn keep_draft(message: &str, file: &Path) -> String {
     let store = || -> std::io::Result<PathBuf> {
         let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).suffix(".asc").tempfile()?;
         draft.write_all(message.as_bytes())?;

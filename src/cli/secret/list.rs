@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{Console, Exclusions, Options, Outcome};
 use crate::cli::options::Format;
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
-use crate::manage::{Listed, known_keys, list};
+use crate::manage::{ListedSecret, known_keys, list};
 use crate::secret::gpg::{KeyInfo, KnownKeys, Rules};
 use crate::value::{Map, Value};
 
@@ -68,7 +68,7 @@ fn ids_for(typed: &str, root: &Path, known: &mut KnownKeys) -> Result<Vec<String
     Ok(ids)
 }
 
-fn record(secret: &Listed, known: &KnownKeys) -> Map {
+fn record(secret: &ListedSecret, known: &KnownKeys) -> Map {
     let user_id = |id: &String| known.find(id).map(|key| Value::from(&*key.user_id));
     let text = |text: Option<&str>| text.map(Value::from).unwrap_or_default();
     Map::from_iter([
@@ -87,8 +87,8 @@ fn record(secret: &Listed, known: &KnownKeys) -> Map {
     ])
 }
 
-fn table(secrets: &[Listed], known: &KnownKeys) -> String {
-    let row = |secret: &Listed| {
+fn table(secrets: &[ListedSecret], known: &KnownKeys) -> String {
+    let row = |secret: &ListedSecret| {
         let kind = secret.entry.iter().fold(secret.kind.to_owned(), |kind, name| kind + " " + name);
         let cells = [
             format!("{}:{}", secret.file, secret.line),

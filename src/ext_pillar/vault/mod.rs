@@ -14,7 +14,7 @@ use crate::http::StatusCode;
 use crate::tree::{Tree, deserialize};
 use crate::value::{Map, Value};
 use path::Template;
-use session::{Answer, Connection, Session};
+use session::{Connection, Session, VaultResponse};
 
 /// The options that the setting `vault` gives to all entries.
 const CONNECTION_OPTIONS: [&str; 9] = [
@@ -147,7 +147,7 @@ impl Plugin for Vault {
 
 /// Reads one version of a secret. Vault drops old versions, and answers for one of them as if the
 /// whole secret were missing.
-fn get_version(connection: &Connection<'_>, route: &str, version: u64) -> Result<Answer> {
+fn get_version(connection: &Connection<'_>, route: &str, version: u64) -> Result<VaultResponse> {
     let answer = connection.get(&format!("{route}?version={version}"))?;
     if !answer.is_missing_secret() {
         return Ok(answer);
@@ -189,7 +189,7 @@ fn engine_of(connection: &Connection<'_>, path: &str) -> Result<Engine> {
     }
 }
 
-fn refusal(answer: &Answer, path: &str) -> Error {
+fn refusal(answer: &VaultResponse, path: &str) -> Error {
     let advice = match answer.status {
         StatusCode::FORBIDDEN => {
             Some("the token must be valid, and its policy must allow `read` on that path")

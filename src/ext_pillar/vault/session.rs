@@ -21,7 +21,7 @@ use crate::value::{Value, View};
 /// to it.
 const MOST_LOGINS: usize = 3;
 
-type Hidden = Zeroizing<String>;
+type SecretText = Zeroizing<String>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -95,10 +95,10 @@ pub(in crate::ext_pillar) struct Session {
 
 /// The outcome of an AppRole's login, kept until the credentials change.
 struct Login {
-    credentials: Hidden,
+    credentials: SecretText,
     /// A token lasts until Vault no longer takes it. A refusal lasts for the request, since Vault
     /// locks a role out after a few, and a fleet would bring one for each node.
-    token: Result<Hidden>,
+    token: Result<SecretText>,
     basis: Basis,
 }
 
@@ -170,7 +170,7 @@ impl Session {
         };
         let credentials = match &auth.role_id {
             None => (either(&auth.token, &auth.token_file)?)
-                .or_else(|| variable("VAULT_TOKEN").map(Hidden::new))
+                .or_else(|| variable("VAULT_TOKEN").map(SecretText::new))
                 .ok_or_else(|| {
                     failure("there is no token")
                         .help("set `vault: {auth: …}` in saltclass.yml, or VAULT_TOKEN")
@@ -227,17 +227,17 @@ pub(super) struct Connection<'a> {
     url: String,
     client: Client,
     /// The token, or the body of an AppRole's login.
-    credentials: Hidden,
+    credentials: SecretText,
 }
 
-pub(super) struct Answer {
+pub(super) struct VaultResponse {
     pub status: StatusCode,
     pub body: Value,
 }
 
-impl Answer {
+impl VaultResponse {
     /// Whether one of Vault's errors or warnings has this phrase. They are never quoted.
-    pub(super) fn says(&self, phrase: &str) -> bool {
+    pub(super) fn mentions(&self, phrase: &str) -> bool {
         let notes = ["errors", "warnings"].into_iter().filter_map(|key| self.body.child(key));
         notes.flat_map(Value::children).filter_map(Value::as_str).any(|note| note.contains(phrase))
     }
@@ -246,7 +246,7 @@ impl Answer {
     /// never existed has an empty list of errors, and a deleted one comes with its metadata.
     pub(super) fn is_missing_secret(&self) -> bool {
         let has_no_errors = self.body.child("errors").is_none_or(|it| it.as_list() == Some(&[]));
-        self.status == StatusCode::NOT_FOUND && has_no_errors && !self.says("versioned K/V")
+        self.status == StatusCode::NOT_FOUND && has_no_errors && !self.mentions("versioned K/V")
     }
 
     /// What to do about a refusal that Vault explains in words that we know.
@@ -260,13 +260,13 @@ impl Answer {
             ("namespace not found", "Vault has no such namespace; see `vault namespace list`"),
             ("versioned K/V", "name a secret below the engine's mount"),
         ];
-        KNOWN.into_iter().find(|(phrase, _)| self.says(phrase)).map(|(_, advice)| advice)
+        KNOWN.into_iter().find(|(phrase, _)| self.mentions(phrase)).map(|(_, advice)| advice)
     }
 }
 
 impl Connection<'_> {
     /// Sends a GET request. `route` is what follows `/v1/`.
-    pub(super) fn get(&self, route: &str) -> Result<Answer> {
+    pub(super) fn get(&self, route: &str) -> Result<VaultResponse> {
         if self.session.auth.method == AuthMethod::Token {
             return self.send(route, Some(&self.credentials), "");
         }
@@ -277,7 +277,7 @@ impl Connection<'_> {
             // An expired token and a missing right look alike, and a login may use up a secret id.
             if answer.status != StatusCode::FORBIDDEN
                 || logins == MOST_LOGINS
-                || !self.has_ended(&token)?
+                || !self.has_expired(&token)?
             {
                 return Ok(answer);
             }
@@ -288,11 +288,11 @@ impl Connection<'_> {
 
     /// Whether the token has expired. The test is to list the mounts, which any live token may,
     /// whereas `lookup-self` needs the default policy.
-    fn has_ended(&self, token: &str) -> Result<bool> {
+    fn has_expired(&self, token: &str) -> Result<bool> {
         Ok(self.send("sys/internal/ui/mounts", Some(token), "")?.status == StatusCode::FORBIDDEN)
     }
 
-    fn approle_token(&self) -> Result<Hidden> {
+    fn approle_token(&self) -> Result<SecretText> {
         // The lock is held while logging in, so that a fleet logs in once.
         let mut login = self.session.login();
         let is_current =
@@ -302,7 +302,7 @@ impl Connection<'_> {
         }
         let token = self.send(&self.session.login_route, None, &self.credentials).and_then(|answer| {
             let token = answer.body.get("auth:client_token").and_then(Value::as_str);
-            token.map(|token| Hidden::new(token.to_owned())).ok_or_else(|| {
+            token.map(|token| SecretText::new(token.to_owned())).ok_or_else(|| {
                 failure(format!("Vault answered {} to the AppRole login", answer.status))
                     .help(match answer.status {
                         StatusCode::BAD_REQUEST => "check `role_id`, and that `secret_id` has not expired or been used up",
@@ -320,7 +320,7 @@ impl Connection<'_> {
     }
 
     /// Sends a request, as a POST if it has a body.
-    fn send(&self, route: &str, token: Option<&str>, body: &str) -> Result<Answer> {
+    fn send(&self, route: &str, token: Option<&str>, body: &str) -> Result<VaultResponse> {
         let mut request = Request::new(body);
         *request.method_mut() = if body.is_empty() { Method::GET } else { Method::POST };
         *request.uri_mut() = parse_url(&format!("{}/v1/{route}", self.url))?;
@@ -347,7 +347,7 @@ impl Connection<'_> {
         let is_vaults =
             |body: &Value| ["errors", "request_id"].iter().any(|key| body.child(key).is_some());
         match body {
-            Ok(body) if is_vaults(&body) => Ok(Answer { status, body }),
+            Ok(body) if is_vaults(&body) => Ok(VaultResponse { status, body }),
             Err(error) if error.kind() == Code::Limit => Err(error),
             _ => Err(failure(format!("{server} answered {status}, and not as Vault does"))),
         }

@@ -7,7 +7,7 @@ use rsa::pkcs1::DecodeRsaPrivateKey;
 use time::OffsetDateTime;
 use zeroize::Zeroizing;
 
-use super::certificate::{Certificate, Source, pem_blocks};
+use super::certificate::{Certificate, PemSource, pem_blocks};
 use crate::error::{Error, Result};
 use crate::ext_pillar::{PluginCall, failure};
 use crate::secret::gpg::armor;
@@ -20,8 +20,8 @@ pub(super) struct Authority {
 
 impl Authority {
     pub(super) fn read(
-        certificate: &Source,
-        key: &Source,
+        certificate: &PemSource,
+        key: &PemSource,
         call: &PluginCall<'_>,
         basis: &mut Basis,
     ) -> Result<Self> {
@@ -52,7 +52,7 @@ impl Authority {
 }
 
 pub(super) fn read_certificate(
-    source: &Source,
+    source: &PemSource,
     call: &PluginCall<'_>,
     basis: &mut Basis,
 ) -> Result<Certificate> {
@@ -73,7 +73,7 @@ pub(super) fn read_certificate(
 }
 
 fn read_key(
-    source: &Source,
+    source: &PemSource,
     call: &PluginCall<'_>,
     basis: &mut Basis,
 ) -> Result<Zeroizing<KeyPair>> {

@@ -19,25 +19,27 @@ use crate::value::{Limits, Value};
 const BEGIN: &str = "-----BEGIN ";
 
 /// A setting that names a file, or holds its text.
-pub(super) enum Source {
+pub(super) enum PemSource {
     File(PathBuf),
     Text(Zeroizing<String>),
 }
 
-impl Source {
+impl PemSource {
     pub(super) fn new(text: &str, root: &Path) -> Self {
         // Text with several lines is not a path, and must not be quoted as one, as it may be a
         // mangled key.
         if text.contains("-----") || text.trim().contains('\n') {
-            return Source::Text(text.to_owned().into());
+            return PemSource::Text(text.to_owned().into());
         }
-        Source::File(resolve_path(root, text.trim().as_ref()))
+        PemSource::File(resolve_path(root, text.trim().as_ref()))
     }
 
     pub(super) fn read(&self, limits: &Limits, basis: &mut Basis) -> Result<Zeroizing<Vec<u8>>> {
         let bytes = match self {
-            Source::File(path) => read_bytes(path, limits, basis).map_err(|it| it.context(self))?,
-            Source::Text(text) => text.as_bytes().to_vec(),
+            PemSource::File(path) => {
+                read_bytes(path, limits, basis).map_err(|it| it.context(self))?
+            }
+            PemSource::Text(text) => text.as_bytes().to_vec(),
         };
         Ok(bytes.into())
     }
@@ -55,11 +57,11 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for PemSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Source::File(path) => path.display().fmt(f),
-            Source::Text(_) => f.write_str("the text in the setting"),
+            PemSource::File(path) => path.display().fmt(f),
+            PemSource::Text(_) => f.write_str("the text in the setting"),
         }
     }
 }
@@ -67,11 +69,11 @@ impl fmt::Display for Source {
 /// The certificates that an item of a class's `append_certs` names. The path may come from a grain,
 /// and the error reaches the minion, so it does not tell whether there is such a file.
 pub(super) fn read_for_class(item: &Value, tree: &Tree) -> Result<Vec<Certificate>> {
-    let source = item.as_str().map(|text| Source::new(text, &tree.root));
+    let source = item.as_str().map(|text| PemSource::new(text, &tree.root));
     let found = source.as_ref().map(|it| it.certificates(&tree.limits(), &mut Basis::default()));
     found.and_then(Result::ok).ok_or_else(|| {
         let what = match (source, item.as_str()) {
-            (Some(Source::File(_)), Some(path)) if !item.is_secret() => quoted(path),
+            (Some(PemSource::File(_)), Some(path)) if !item.is_secret() => quoted(path),
             _ => "an item".into(),
         };
         failure(format!("{what} in `append_certs` gives no certificate")).at(item.origin).help(

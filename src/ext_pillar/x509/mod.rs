@@ -22,9 +22,9 @@ use crate::error::{Code, Error, Result};
 use crate::tree::{Memo, one_or_many, resolve_path};
 use crate::value::{Map, REDACTED, Value};
 use authority::Authority;
-use certificate::{Certificate, Source};
+use certificate::{Certificate, PemSource};
 use issue::Issued;
-use names::Permitted;
+use names::PermittedNames;
 use request::Request;
 use store::Store;
 
@@ -48,22 +48,22 @@ struct Options {
 
 pub(super) struct X509 {
     /// The authority's certificate and key.
-    signer: Option<(Source, Source)>,
+    signer: Option<(PemSource, PemSource)>,
     authority: Memo<(), Arc<Authority>>,
-    append_certs: Vec<Source>,
+    append_certs: Vec<PemSource>,
     store: Store,
     lifetime: Duration,
     renew_within: Duration,
-    permitted: Permitted,
+    permitted: PermittedNames,
 }
 
 /// A request that has passed all checks, with the certificates to append.
-type Order<'a> = (Request<'a>, Vec<Certificate>);
+type ApprovedRequest<'a> = (Request<'a>, Vec<Certificate>);
 
 impl X509 {
     pub(super) fn new(entry: &Entry, root: &Path) -> Result<Self> {
         let options: Options = entry.parse(&[])?;
-        let source = |text: &String| Source::new(text, root);
+        let source = |text: &String| PemSource::new(text, root);
         let signer = match (&options.signing_cert, &options.signing_private_key) {
             (Some(certificate), Some(key)) => Some((source(certificate), source(key))),
             (None, None) => None,
@@ -92,17 +92,17 @@ impl X509 {
             store: Store::new(resolve_path(root, &options.store)),
             lifetime,
             renew_within,
-            permitted: Permitted::new(&options.permitted_names),
+            permitted: PermittedNames::new(&options.permitted_names),
         })
     }
 
-    fn order<'a>(
+    fn approve<'a>(
         &self,
         name: &'a Value,
         asked: &'a Value,
         issuer: Option<&Certificate>,
         call: &PluginCall<'_>,
-    ) -> Result<Order<'a>> {
+    ) -> Result<ApprovedRequest<'a>> {
         let (tree, request) =
             (&call.chain.tree, Request::read(name, asked, call.id, &self.permitted)?);
         let mut chain = Vec::new();
@@ -133,7 +133,7 @@ impl X509 {
 
     /// Warns if the authority expires so soon that its certificates are due for renewal, which
     /// cannot help.
-    fn ends_soon(&self, authority: &Certificate) -> Option<Error> {
+    fn expires_soon(&self, authority: &Certificate) -> Option<Error> {
         let (expiry, now) = (authority.expiry(), OffsetDateTime::now_utc());
         (expiry - now <= self.renew_within).then(|| {
             let verb = if expiry < now { "expired" } else { "expires" };
@@ -144,7 +144,7 @@ impl X509 {
         })
     }
 
-    fn will_do(
+    fn is_reusable(
         &self,
         stored: &Issued,
         request: &Request<'_>,
@@ -175,7 +175,7 @@ impl X509 {
         let issuer = authority.as_ref().map(|authority| &authority.certificate);
         let slot = self.store.slot(call.id, request.name);
         let current =
-            || Ok::<_, Error>(slot.read()?.filter(|it| self.will_do(it, request, issuer)));
+            || Ok::<_, Error>(slot.read()?.filter(|it| self.is_reusable(it, request, issuer)));
         if let Some(stored) = current()? {
             warnings.extend(request.overlong_name().map(|error| error.as_warning(true)));
             return Ok(stored);
@@ -198,7 +198,7 @@ impl X509 {
             return Ok(None);
         };
         let issuer = self.issuer(call)?;
-        Ok(Some(stored).filter(|stored| self.will_do(stored, request, issuer.as_ref())))
+        Ok(Some(stored).filter(|stored| self.is_reusable(stored, request, issuer.as_ref())))
     }
 }
 
@@ -221,7 +221,7 @@ impl Plugin for X509 {
             if call.redact && request.summary().has_secrets {
                 answers.insert(name.clone(), answer(Value::from(REDACTED).to_secret(), REDACTED));
             } else {
-                orders.push(self.order(&name.0, request, issuer.as_ref(), call)?);
+                orders.push(self.approve(&name.0, request, issuer.as_ref(), call)?);
             }
         }
         for (request, chain) in orders {
@@ -234,7 +234,7 @@ impl Plugin for X509 {
                 continue;
             };
             let above = authorities(issuer.as_ref(), &chain);
-            warnings.extend(above.into_iter().filter_map(|it| self.ends_soon(it)));
+            warnings.extend(above.into_iter().filter_map(|it| self.expires_soon(it)));
             let chain = [vec![certificate], chain].concat();
             warnings.extend(broken_link(&chain, &request));
             let text: String = chain.iter().map(Certificate::to_pem).collect();

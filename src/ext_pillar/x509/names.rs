@@ -44,7 +44,7 @@ impl Name {
 }
 
 /// The setting `permitted_names`.
-pub(super) struct Permitted(Vec<Rule>);
+pub(super) struct PermittedNames(Vec<Rule>);
 
 struct Rule {
     /// The pattern, in lower case.
@@ -54,7 +54,7 @@ struct Rule {
     is_for_addresses: Option<bool>,
 }
 
-impl Permitted {
+impl PermittedNames {
     pub(super) fn new(globs: &[String]) -> Self {
         let rule = |typed: &String| {
             let typed = typed.trim().to_ascii_lowercase();
@@ -68,7 +68,7 @@ impl Permitted {
             };
             Rule { glob: glob.trim().to_owned(), is_for_addresses }
         };
-        Permitted(globs.iter().map(rule).collect())
+        PermittedNames(globs.iter().map(rule).collect())
     }
 
     /// Whether a node may have this name. Its own id is always permitted. In a glob, `%s` and

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use x509_parser::prelude::GeneralName;
 
 use super::certificate::Certificate;
-use super::names::{Name, Permitted};
+use super::names::{Name, PermittedNames};
 use crate::error::{Error, Origin, Result, did_you_mean, quoted};
 use crate::ext_pillar::failure;
 use crate::value::{Map, REDACTED, Value, View};
@@ -31,7 +31,7 @@ impl<'a> Request<'a> {
         name: &'a Value,
         asked: &'a Value,
         id: &str,
-        permitted: &Permitted,
+        permitted: &PermittedNames,
     ) -> Result<Self> {
         let origin = asked.origin;
         let name = name.as_str().filter(|name| !name.is_empty()).ok_or_else(|| {

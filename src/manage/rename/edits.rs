@@ -142,7 +142,12 @@ impl FileEditor<'_> {
             |typed: &str, name: &str| moved.meaning(tree, typed, home).is_some_and(|it| it == name);
         let typed = &self.text[scalar.range.clone()];
         if scalar.is_computed {
-            return self.doubt(typed, &target, !means(&scalar.text, &target), origin);
+            return self.report_computed_name(
+                typed,
+                &target,
+                !means(&scalar.text, &target),
+                origin,
+            );
         }
         if is_glob(&target) {
             self.patterns.push((target.clone(), origin));
@@ -164,7 +169,13 @@ impl FileEditor<'_> {
 
     /// Reports a name that is filled in later, and so cannot be rewritten. The nodes show what it
     /// gives, if their grains are known.
-    fn doubt(&mut self, typed: &str, pattern: &str, is_uprooted: bool, origin: Origin) {
+    fn report_computed_name(
+        &mut self,
+        typed: &str,
+        pattern: &str,
+        is_uprooted: bool,
+        origin: Origin,
+    ) {
         let problem = |message: String| Error::new(Code::Rename, message).at(origin);
         let (typed, glob) = (quoted(typed), Glob::new(pattern));
         if is_uprooted {

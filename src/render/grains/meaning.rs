@@ -80,7 +80,7 @@ enum Role {
 
 /// What the author wrote in a value's place.
 #[derive(Clone, Copy)]
-enum Meant<'a> {
+enum AuthoredValue<'a> {
     Value(&'a Value),
     /// The value is part of a list or map that a grain gave.
     Inside(&'a Span),
@@ -100,7 +100,7 @@ pub(super) fn check(
         Syntax::Data => (Role::Data, None),
     };
     let mut checker = Checker { spans, queries, limits, texts: GrainTexts::default() };
-    checker.value(data, Meant::Value(meant), role, false)?;
+    checker.value(data, AuthoredValue::Value(meant), role, false)?;
     Ok(checker.texts)
 }
 
@@ -116,31 +116,31 @@ impl<'a> Checker<'a> {
     fn value(
         &mut self,
         value: &Value,
-        meant: Meant<'a>,
+        meant: AuthoredValue<'a>,
         role: Role,
         can_replace: bool,
     ) -> Result<()> {
         let is_stack = |value: &Value| value.as_deferred().is_some();
-        if is_stack(value) || matches!(meant, Meant::Value(meant) if is_stack(meant)) {
+        if is_stack(value) || matches!(meant, AuthoredValue::Value(meant) if is_stack(meant)) {
             return self.stack(value, meant, role);
         }
         let (span, written) = match meant {
-            Meant::Inside(span) => (Some(span), None),
-            Meant::Value(meant) => {
+            AuthoredValue::Inside(span) => (Some(span), None),
+            AuthoredValue::Value(meant) => {
                 (meant.as_str().and_then(|text| self.spans.first_in(text)), meant.as_str())
             }
         };
         let is_name = matches!(role, Role::Class | Role::State);
         let (keys, children) = match meant {
-            Meant::Value(meant) => {
+            AuthoredValue::Value(meant) => {
                 (Vec::from_iter(meant.as_map().into_iter().flat_map(Map::iter)), meant.children())
             }
-            Meant::Inside(_) => Default::default(),
+            AuthoredValue::Inside(_) => Default::default(),
         };
         let inner = |index: usize, is_key: bool| match span {
-            Some(span) => Some(Meant::Inside(span)),
-            None if is_key => keys.get(index).map(|(key, _)| Meant::Value(key)),
-            None => children.get(index).map(Meant::Value),
+            Some(span) => Some(AuthoredValue::Inside(span)),
+            None if is_key => keys.get(index).map(|(key, _)| AuthoredValue::Value(key)),
+            None => children.get(index).map(AuthoredValue::Value),
         };
         match (&value.kind, span) {
             (Kind::List(_), Some(span)) if is_name && !span.is_data => {
@@ -195,16 +195,18 @@ impl<'a> Checker<'a> {
     }
 
     /// Each `<<: ${a}` and `!remove` must be one that the author wrote.
-    fn stack(&mut self, value: &Value, meant: Meant<'a>, role: Role) -> Result<()> {
+    fn stack(&mut self, value: &Value, meant: AuthoredValue<'a>, role: Role) -> Result<()> {
         let modes = |value: &Value| Vec::from_iter(value.stack().map(|(mode, _)| mode));
         let span = match meant {
-            Meant::Value(meant) if modes(value) == modes(meant) => {
+            AuthoredValue::Value(meant) if modes(value) == modes(meant) => {
                 return value.stack().zip(meant.stack()).try_for_each(|(it, meant)| {
-                    self.value(it.1, Meant::Value(meant.1), role, false)
+                    self.value(it.1, AuthoredValue::Value(meant.1), role, false)
                 });
             }
-            Meant::Value(meant) => meant.as_str().and_then(|text| self.spans.first_in(text)),
-            Meant::Inside(span) => Some(span),
+            AuthoredValue::Value(meant) => {
+                meant.as_str().and_then(|text| self.spans.first_in(text))
+            }
+            AuthoredValue::Inside(span) => Some(span),
         };
         let grain = span.map_or("a grain", |span| &span.grain);
         let hint = "leave the key `<<` out of the grain, or write it in the file";
@@ -214,7 +216,7 @@ impl<'a> Checker<'a> {
     fn child(
         &mut self,
         value: &Value,
-        meant: Option<Meant<'a>>,
+        meant: Option<AuthoredValue<'a>>,
         role: Role,
         can_replace: bool,
     ) -> Result<()> {

@@ -81,7 +81,7 @@ impl Condition {
             let template = unit.with_stack(|| self.environment.get_template(&unit.name))?;
             crate::stack::with_stack(|| template.render(Jinja::from_object(Variables(variables))))
         });
-        let printed = printed.map_err(|error| hooks::explain(&error, &run))?;
+        let printed = printed.map_err(|error| hooks::innermost_error(&error, &run))?;
         run.failure.map_or(Ok(!printed.is_empty()), Err)
     }
 }
@@ -198,7 +198,7 @@ fn environment(tree: &Tree) -> Environment<'static> {
                     (_, Some(unknown)) => Ok(unknown),
                     (_, None) => apply((name, hook), state, value, &args),
                 };
-                hooks::conclude(result, state.name(), line)
+                hooks::attach_origins(result, state.name(), line)
             },
         );
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use minijinja::value::{Kwargs, Rest};
 use minijinja::{AutoEscape, Environment, ErrorKind, State, Value as Jinja};
 
-use super::library::{Unit, joined, not_found};
+use super::library::{Unit, join_path, not_found};
 use super::names::{Catalog, MUTATORS};
 use super::python::{self, Args, Dict, Module, Obj, Py, SeqKind, Undefined, error, view};
 use super::run::{self, Run};
@@ -27,18 +27,18 @@ pub(super) const HOOKS: &[(&str, Hook)] = &[
                 taint::follow(value, &Args::of("print", &[]), |value, _| python::to_output(value))?
             }
         };
-        run::grow(text.as_str().map_or(0, str::len)).map(|()| taint::printed(text))
+        run::count_output(text.as_str().map_or(0, str::len)).map(|()| taint::printed(text))
     }),
     ("imported", |_, _, _| sls::imported_variables()),
     ("captured", |_, output, _| taint::captured(output.clone())),
-    ("grow", |_, bytes, _| run::grow(bytes.as_usize().unwrap_or(0)).map(|()| "".into())),
+    ("grow", |_, bytes, _| run::count_output(bytes.as_usize().unwrap_or(0)).map(|()| "".into())),
     ("op", |_, left, args| {
-        taint::follow(left, &Args::of(word(&args[0]), &args[1..]), |left, args| {
+        taint::follow(left, &Args::of(string_argument(&args[0]), &args[1..]), |left, args| {
             python::operate(args.callee, left, &args.plain[0])
         })
     }),
-    ("sign", |_, value, args| python::sign(word(&args[0]), value)),
-    ("attr", |_, value, args| python::attribute(value, word(&args[0]))),
+    ("sign", |_, value, args| python::sign(string_argument(&args[0]), value)),
+    ("attr", |_, value, args| python::attribute(value, string_argument(&args[0]))),
     ("item", |_, value, args| python::item(value, &args[0])),
     ("slice", |_, value, args| {
         taint::follow_filter(value, &Args::of("slice", args), |value, _| {
@@ -49,25 +49,25 @@ pub(super) const HOOKS: &[(&str, Hook)] = &[
         call(state, callee, Args::new("the call", &args[0], &args[1..])?)
     }),
     ("filter", |_, value, args| {
-        filters::apply(value, &Args::new(word(&args[0]), &args[1], &args[2..])?)
+        filters::apply(value, &Args::new(string_argument(&args[0]), &args[1], &args[2..])?)
     }),
     ("test", |_, value, args| {
-        let args = Args::new(word(&args[0]), &args[1], &args[2..])?;
+        let args = Args::new(string_argument(&args[0]), &args[1], &args[2..])?;
         filters::test(args.callee)?(value, &args).map(Jinja::from)
     }),
-    ("list", |_, items, _| python::list(literal(items))),
-    ("tuple", |_, items, _| python::sequence(SeqKind::Tuple, literal(items))),
+    ("list", |_, items, _| python::list(items_of(items))),
+    ("tuple", |_, items, _| python::sequence(SeqKind::Tuple, items_of(items))),
     ("dict", |_, items, _| {
-        python::dict(literal(items).chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())))
+        python::dict(items_of(items).chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())))
     }),
     ("iterate", |_, value, _| python::iterate(value)),
     ("store", |_, value, args| match view(&args[0]) {
         Py::Other(Obj::Namespace(entries)) => {
             entries.insert(args[1].clone(), value.clone()).map(|()| ().into())
         }
-        _ => Err(python::wrong(&args[0], "a `namespace()` to set an attribute of")),
+        _ => Err(python::wrong_type(&args[0], "a `namespace()` to set an attribute of")),
     }),
-    ("undefined", |_, name, _| Ok(Undefined::variable(word(name)))),
+    ("undefined", |_, name, _| Ok(Undefined::variable(string_argument(name)))),
     ("keep", |_, value, _| {
         Ok(Run::with(|run| {
             run.kept = value.clone();
@@ -76,15 +76,19 @@ pub(super) const HOOKS: &[(&str, Hook)] = &[
     }),
     ("kept", |_, _, _| Ok(Run::with(|run| std::mem::take(&mut run.kept)))),
     ("block", |state, name, _| {
-        taint::captured(with_stack(|| state.render_block(word(name))).map_err(from_engine)?.into())
+        taint::captured(
+            with_stack(|| state.render_block(string_argument(name))).map_err(from_engine)?.into(),
+        )
     }),
     ("locate", |state, names, args| locate(state, names, args[0].is_true())),
-    ("module", |_, exports, args| module(exports, word(&args[0]))),
+    ("module", |_, exports, args| module(exports, string_argument(&args[0]))),
     ("remember", |_, module, args| {
-        Run::with(|run| run.modules.insert(word(&args[0]).to_owned(), module.clone()));
+        Run::with(|run| run.modules.insert(string_argument(&args[0]).to_owned(), module.clone()));
         Ok(().into())
     }),
-    ("loaded", |_, unit, _| Ok(Run::with(|run| run.modules.get(word(unit)).cloned()).into())),
+    ("loaded", |_, unit, _| {
+        Ok(Run::with(|run| run.modules.get(string_argument(unit)).cloned()).into())
+    }),
 ];
 
 pub(super) fn environment(limits: &Limits) -> Environment<'static> {
@@ -106,7 +110,7 @@ pub(super) fn environment(limits: &Limits) -> Environment<'static> {
             move |state: &mut State<'_, '_>, value: &Jinja, line: u32, args: Rest<Jinja>| {
                 let bytes = args.iter().filter_map(Jinja::as_str).map(str::len).sum();
                 let result = run::spend_on_bytes(bytes).and_then(|()| hook(state, value, &args));
-                conclude(result, state.name(), line)
+                attach_origins(result, state.name(), line)
             },
         );
     }
@@ -114,7 +118,7 @@ pub(super) fn environment(limits: &Limits) -> Environment<'static> {
 }
 
 /// Attaches the file and line to an operation's error and warnings.
-pub(super) fn conclude(
+pub(super) fn attach_origins(
     result: Result<Jinja>,
     unit: &str,
     line: u32,
@@ -148,11 +152,11 @@ pub(super) fn conclude(
 }
 
 /// Reads an argument that the rewriter wrote as a string.
-fn word(value: &Jinja) -> &str {
+fn string_argument(value: &Jinja) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn literal(items: &Jinja) -> Vec<Jinja> {
+fn items_of(items: &Jinja) -> Vec<Jinja> {
     items.try_iter().into_iter().flatten().collect()
 }
 
@@ -180,7 +184,7 @@ fn call(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Result<Jin
             taint::note_call(&args, &result).map(|()| result)
         }
         Py::Macro => call_macro(state, callee, args),
-        _ => Err(python::wrong(callee, "a macro or function to call")),
+        _ => Err(python::wrong_type(callee, "a macro or function to call")),
     }
 }
 
@@ -196,9 +200,9 @@ fn loop_method(state: &mut State<'_, '_>, receiver: &Jinja, args: &Args<'_>) -> 
 
 /// Calls a macro. If it uses `varargs` or `kwargs`, the rewriter has given it a parameter for each.
 fn call_macro(state: &mut State<'_, '_>, callee: &Jinja, args: Args<'_>) -> Result<Jinja> {
-    let parameters = literal(&callee.get_attr("arguments").unwrap_or_default());
+    let parameters = items_of(&callee.get_attr("arguments").unwrap_or_default());
     run::spend(8 + parameters.len() * (1 + args.named.len() / 8))?;
-    let has = |name: &str| parameters.iter().any(|parameter| word(parameter) == name);
+    let has = |name: &str| parameters.iter().any(|parameter| string_argument(parameter) == name);
     let (mut plain, mut named) = (args.plain.into_owned(), args.named);
     let declared =
         parameters.len() - usize::from(has("_sc_varargs")) - usize::from(has("_sc_kwargs"));
@@ -233,7 +237,7 @@ fn locate(state: &mut State<'_, '_>, names: &Jinja, is_optional: bool) -> Result
     for name in &names {
         let from_root = from_importer(name, state.name())?;
         if let Some(unit) = Run::with(|run| find(run, name, from_root))? {
-            run::grow(unit.source.text.len())?;
+            run::count_output(unit.source.text.len())?;
             unit.with_stack(|| state.env().get_template(&unit.name)).map_err(from_engine)?;
             return Ok(unit.name.as_str().into());
         }
@@ -261,7 +265,7 @@ fn from_importer(name: &str, importer: &str) -> Result<Option<String>> {
     let importer = Run::with(|run| run.origin(importer, 0, None).file.name());
     let folder = importer.rsplit_once('/').map_or("", |(folder, _)| folder);
     let outside = || error(format!("{} leads out of the tree", quoted(name)));
-    joined(folder, name).ok_or_else(outside).map(Some)
+    join_path(folder, name).ok_or_else(outside).map(Some)
 }
 
 fn find(run: &mut Run, name: &str, from_root: Option<String>) -> Result<Option<Arc<Unit>>> {
@@ -287,10 +291,12 @@ fn find(run: &mut Run, name: &str, from_root: Option<String>) -> Result<Option<A
 fn module(exports: &Jinja, unit: &str) -> Result<Jinja> {
     let unit = Run::with(|run| run.unit(unit).cloned()).expect("it was located first");
     let entries = Dict::default();
-    for name in literal(exports).into_iter().filter(|name| !unit.code.imported.contains(word(name)))
+    for name in items_of(exports)
+        .into_iter()
+        .filter(|name| !unit.code.imported.contains(string_argument(name)))
     {
         entries.insert(
-            rewrite::as_written(word(&name)).into(),
+            rewrite::as_written(string_argument(&name)).into(),
             exports.get_item(&name).unwrap_or_default(),
         )?;
     }
@@ -301,11 +307,11 @@ fn module(exports: &Jinja, unit: &str) -> Result<Jinja> {
 }
 
 fn from_engine(error: minijinja::Error) -> Error {
-    Run::with(|run| explain(&error, run))
+    Run::with(|run| innermost_error(&error, run))
 }
 
 /// Converts an error of minijinja's into its innermost cause, at that cause's own file and line.
-pub(super) fn explain(error: &minijinja::Error, run: &Run) -> Error {
+pub(super) fn innermost_error(error: &minijinja::Error, run: &Run) -> Error {
     let causes = std::iter::successors(Some(error), |error| {
         std::error::Error::source(*error)?.downcast_ref()
     });

@@ -122,7 +122,7 @@ impl Library {
 
 /// Joins `name` to `folder` and resolves `.` and `..`. It returns `None` if that leads above the
 /// folder's start.
-pub(super) fn joined(folder: &str, name: &str) -> Option<String> {
+pub(super) fn join_path(folder: &str, name: &str) -> Option<String> {
     let mut steps = Vec::new();
     for step in folder.split('/').chain(name.split('/')) {
         match step {

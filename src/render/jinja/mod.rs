@@ -47,7 +47,7 @@ pub(super) struct Compiled {
     unit: Arc<Unit>,
     /// Where the search for includes starts.
     folder: Arc<Path>,
-    sls: Option<Arc<sls_setup::Setup>>,
+    sls: Option<Arc<sls_setup::SlsSetup>>,
 }
 
 pub(super) struct Output {
@@ -83,8 +83,9 @@ impl Engine {
         sls: Option<Arc<SlsFile>>,
     ) -> Result<Compiled> {
         let tree = &self.library.tree;
-        let sls =
-            sls.map(|file| sls_setup::Setup::new(file, &mut source, &tree.settings)).transpose()?;
+        let sls = sls
+            .map(|file| sls_setup::SlsSetup::new(file, &mut source, &tree.settings))
+            .transpose()?;
         let (flavor, lost_line) =
             sls.as_ref().map(|(it, lost)| (it.flavor, *lost)).unwrap_or_default();
         let unit = Unit::new(source, 1 + u32::from(lost_line), flavor, &self.library)?;
@@ -116,7 +117,7 @@ impl Engine {
         basis.include(&run.basis);
         let file = unit.source.file;
         let (mut printed, spans) =
-            rendered.map_err(|error| hooks::explain(&error, &run).at(file))?;
+            rendered.map_err(|error| hooks::innermost_error(&error, &run).at(file))?;
         if let Some(failure) = run.failure {
             return Err(failure.at(file));
         }

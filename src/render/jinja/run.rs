@@ -16,7 +16,7 @@ use super::Compiled;
 use super::library::{Library, Unit};
 use super::marks::Taint;
 use super::rewrite::out_of_steps;
-use super::sls_setup::Scope;
+use super::sls_setup::SlsScope;
 use crate::error::{Error, Origin, Result};
 use crate::render::{Input, Inputs, Reads, Salt};
 use crate::tree::Basis;
@@ -63,7 +63,7 @@ pub(super) struct Run {
     pub kept: Jinja,
     pub taint: Taint,
     /// The state that only an SLS file has. It is `None` for a node or class.
-    pub sls: Option<Scope>,
+    pub sls: Option<SlsScope>,
     has_sought_salt: bool,
 }
 
@@ -89,7 +89,7 @@ impl Run {
             modules: HashMap::default(),
             patterns: HashMap::default(),
             kept: Jinja::UNDEFINED,
-            sls: template.sls.clone().map(Scope::new),
+            sls: template.sls.clone().map(SlsScope::new),
             has_sought_salt: false,
         }
     }
@@ -200,12 +200,12 @@ pub(super) fn spend_on_characters(text: &str) -> Result<()> {
 }
 
 /// Checks the limit on a text's size. Call it before the text grows to that size.
-pub(super) fn fits(bytes: usize) -> Result<()> {
+pub(super) fn check_text_size(bytes: usize) -> Result<()> {
     Run::with(|run| run.limits.check_file_bytes("a text in the template", bytes as u64))
 }
 
 /// Counts output before it is written.
-pub(super) fn grow(bytes: usize) -> Result<()> {
+pub(super) fn count_output(bytes: usize) -> Result<()> {
     Run::with(|run| {
         run.written += bytes as u64;
         run.limits.check_file_bytes("the rendered file", run.written / WRITES_PER_BYTE)

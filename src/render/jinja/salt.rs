@@ -161,7 +161,7 @@ fn follow(data: &Jinja, step: &Jinja) -> Result<Option<Jinja>> {
             Ok(index.and_then(|index| seq.at(index)))
         }
         (Py::Secret | Py::Undefined(_), _) | (Py::Seq(_) | Py::Str(_), Py::Int(_)) => {
-            Err(python::wrong(data, "a dict or list"))
+            Err(python::wrong_type(data, "a dict or list"))
         }
         _ => Ok(None),
     }

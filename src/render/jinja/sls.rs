@@ -67,7 +67,7 @@ pub(super) fn find(run: &mut Run, name: &str) -> Result<Option<Arc<Unit>>> {
     let scope = run.sls.as_mut().expect("this is an SLS file");
     let is_relative = matches!(name.split('/').next(), Some("." | ".."));
     let base = if is_relative { &*scope.last_loaded.1 } else { "" };
-    let Some(relative) = super::library::joined(base, name).filter(|_| !name.starts_with('/'))
+    let Some(relative) = super::library::join_path(base, name).filter(|_| !name.starts_with('/'))
     else {
         return Ok(None);
     };

@@ -27,7 +27,7 @@ const OTHER_OPTIONS: [(&str, Option<&str>); 9] = [
 ];
 
 /// What is the same for every render of one SLS file.
-pub(super) struct Setup {
+pub(super) struct SlsSetup {
     pub file: Arc<SlsFile>,
     pub flavor: Flavor,
     /// Whether using an undefined name is an error.
@@ -36,14 +36,14 @@ pub(super) struct Setup {
     pub ends_with_newline: bool,
 }
 
-impl Setup {
+impl SlsSetup {
     /// Works out the options. It also takes a `#jinja2:` line out of the text, and says whether
     /// there was one.
     pub(super) fn new(
         file: Arc<SlsFile>,
         source: &mut Source,
         settings: &Settings,
-    ) -> Result<(Setup, bool)> {
+    ) -> Result<(SlsSetup, bool)> {
         let is_on = |name| settings.section(name).is_some_and(is_true);
         let mut flavor = Flavor { is_sls: true, ..Flavor::default() };
         let section = if file.is_top() { "jinja_env" } else { "jinja_sls_env" };
@@ -56,7 +56,7 @@ impl Setup {
         let header = take_header(source, &settings.limits());
         header.iter().try_for_each(|options| apply(options, &mut flavor))?;
         let is_strict = !is_on("allow_undefined");
-        Ok((Setup { file, flavor, is_strict, ends_with_newline }, header.is_some()))
+        Ok((SlsSetup { file, flavor, is_strict, ends_with_newline }, header.is_some()))
     }
 }
 
@@ -96,8 +96,8 @@ fn apply(options: &Map, flavor: &mut Flavor) -> Result<()> {
 }
 
 /// The state that a render keeps only for an SLS file.
-pub(super) struct Scope {
-    pub setup: Arc<Setup>,
+pub(super) struct SlsScope {
+    pub setup: Arc<SlsSetup>,
     /// Salt keeps one `tplfile` and `tpldir` for imported files, and sets them anew for each file that
     /// it loads. So `./x` starts at the folder of the last file that was named from the root.
     pub last_loaded: (String, String),
@@ -105,11 +105,11 @@ pub(super) struct Scope {
     pub variables: HashMap<String, Jinja>,
 }
 
-impl Scope {
-    pub(super) fn new(setup: Arc<Setup>) -> Scope {
+impl SlsScope {
+    pub(super) fn new(setup: Arc<SlsSetup>) -> SlsScope {
         let file = own_file(&setup.file).to_owned();
         let last_loaded = (file.clone(), folder_of(&file).to_owned());
-        Scope { setup, last_loaded, variables: HashMap::default() }
+        SlsScope { setup, last_loaded, variables: HashMap::default() }
     }
 }
 

@@ -13,8 +13,8 @@ use smol_str::SmolStr;
 
 use super::marks::Taint;
 use super::python::marking::{
-    MINIONS_OPTIONS, address, adopt, everything_in, members, note_change, possible_source, text_of,
-    with,
+    MINIONS_OPTIONS, address, everything_in, mark_as_grain, members, note_change, possible_source,
+    text_of, with_taint,
 };
 use super::python::{self, Args, Obj, Py, view};
 use super::run::{self, Run, descend, spend, spend_on_bytes};
@@ -66,11 +66,11 @@ pub(super) fn source_of_parent_step(name: &str) -> Result<Option<SmolStr>> {
 
 /// Marks the result of a decoder, which can turn a plain word into any text.
 pub(super) fn decoded(encoded: &Jinja, result: Jinja) -> Result<Jinja> {
-    let source = match with(|taint| taint.grain_in(encoded)) {
+    let source = match with_taint(|taint| taint.grain_in(encoded)) {
         None => possible_source(encoded.as_str())?,
         known => known,
     };
-    source.map_or(Ok(()), |grain| adopt(&result, &|| grain.clone(), false, |_| false))?;
+    source.map_or(Ok(()), |grain| mark_as_grain(&result, &|| grain.clone(), false, |_| false))?;
     Ok(result)
 }
 
@@ -78,7 +78,7 @@ pub(super) fn decoded(encoded: &Jinja, result: Jinja) -> Result<Jinja> {
 /// count as a minion's whenever they could be.
 pub(super) fn note_call(args: &Args<'_>, result: &Jinja) -> Result<()> {
     let name = args.callee;
-    if with(|taint| taint.is_off()) {
+    if with_taint(|taint| taint.is_off()) {
         return Ok(());
     }
     if matches!(name, "defaults.merge" | "defaults.update" | "slsutil.update") {
@@ -87,8 +87,8 @@ pub(super) fn note_call(args: &Args<'_>, result: &Jinja) -> Result<()> {
     let handed = everything_in(operands(&Jinja::UNDEFINED, args))?;
     let texts: HashSet<_> = handed.iter().filter_map(text_of).collect();
     let is_handed = |text: &str| texts.contains(text);
-    if let Some(grain) = with(|taint| handed.iter().find_map(|value| taint.grain_in(value))) {
-        adopt(result, &|| grain.clone(), false, is_handed)?;
+    if let Some(grain) = with_taint(|taint| handed.iter().find_map(|value| taint.grain_in(value))) {
+        mark_as_grain(result, &|| grain.clone(), false, is_handed)?;
     }
     // Outside Salt, the functions read `grains` as a template does, and stubs are the author's.
     if Run::with(|run| !run.is_inside_salt()) {
@@ -101,15 +101,15 @@ pub(super) fn note_call(args: &Args<'_>, result: &Jinja) -> Result<()> {
         _ if name == "grains.filter_by" => Ok(()),
         "grains" => {
             let is_default = operands(&Jinja::UNDEFINED, args).any(|it| *it == *result);
-            adopt(result, &from_grain, !is_default, is_handed)
+            mark_as_grain(result, &from_grain, !is_default, is_handed)
         }
         // These give what other minions said of themselves.
-        "mine" | "saltutil" | "publish" => adopt(result, &from_call, false, is_handed),
+        "mine" | "saltutil" | "publish" => mark_as_grain(result, &from_call, false, is_handed),
         "config" if !text_of(result).is_some_and(|text| is_plain_word(&text)) => {
             let first_step = key.and_then(|key| key.split(':').next()).unwrap_or_default();
             let is_grain = MINIONS_OPTIONS.contains(&first_step)
                 || run::read(Input::Entry(Namespace::Grains, first_step.into()))?.is_some();
-            if is_grain { adopt(result, &from_grain, true, is_handed) } else { Ok(()) }
+            if is_grain { mark_as_grain(result, &from_grain, true, is_handed) } else { Ok(()) }
         }
         _ => Ok(()),
     }
@@ -118,15 +118,15 @@ pub(super) fn note_call(args: &Args<'_>, result: &Jinja) -> Result<()> {
 /// Marks what a function of Salt's wrote into its arguments, by the rule for its result. Each change
 /// is a list or dict, and the contents that it is about to get.
 pub(super) fn note_changes_by_call(args: &Args<'_>, changes: &[(&Jinja, Jinja)]) -> Result<()> {
-    if changes.is_empty() || with(|taint| taint.is_off()) {
+    if changes.is_empty() || with_taint(|taint| taint.is_off()) {
         return Ok(());
     }
     let handed = everything_in(operands(&Jinja::UNDEFINED, args))?;
     let texts: HashSet<_> = handed.iter().filter_map(text_of).collect();
-    if let Some(grain) = with(|taint| handed.iter().find_map(|value| taint.grain_in(value))) {
+    if let Some(grain) = with_taint(|taint| handed.iter().find_map(|value| taint.grain_in(value))) {
         let contents =
             python::list(changes.iter().map(|(_, contents)| contents.clone()).collect())?;
-        adopt(&contents, &|| grain.clone(), false, |text| texts.contains(text))?;
+        mark_as_grain(&contents, &|| grain.clone(), false, |text| texts.contains(text))?;
     }
     changes.iter().for_each(|(container, _)| note_change(container));
     Ok(())
@@ -160,17 +160,18 @@ pub(super) fn follow(
         taint.is_off()
             || taint.texts.is_empty() && operands(receiver, args).all(|it| address(it).is_none())
     };
-    if is_harmless || with(has_no_mark) {
+    if is_harmless || with_taint(has_no_mark) {
         return Ok(result);
     }
     let handed = everything_in(operands(receiver, args))?;
-    let Some(grain) = with(|taint| handed.iter().find_map(|value| taint.grain_in(value))) else {
+    let Some(grain) = with_taint(|taint| handed.iter().find_map(|value| taint.grain_in(value)))
+    else {
         return Ok(result);
     };
-    let is_printed_whole = with(|taint| taint.grain_of_container(receiver).is_some())
+    let is_printed_whole = with_taint(|taint| taint.grain_of_container(receiver).is_some())
         && !matches!(args.callee, "join" | "min" | "max");
     if let (Some(text), true) = (result.as_str(), is_printed_whole) {
-        with(|taint| taint.note_whole(text, &grain, true));
+        with_taint(|taint| taint.note_whole(text, &grain, true));
         return Ok(result);
     }
     let texts: HashSet<_> = handed.iter().filter_map(text_of).collect();
@@ -182,17 +183,20 @@ pub(super) fn follow(
     let may_collapse = result.as_str().is_some() && args.callee != "yaml";
     let attempts = if may_collapse { &[true, false][..] } else { &[false] };
     for &collapses in attempts {
-        let rehearsed = rehearse(receiver, args, collapses, &operation);
-        if rehearsed.is_ok_and(|stand_in| line_up(&result, &stand_in, 0).unwrap_or(false)) {
+        let rehearsed = run_on_stand_ins(receiver, args, collapses, &operation);
+        if rehearsed
+            .is_ok_and(|stand_in| align_with_stand_in(&result, &stand_in, 0).unwrap_or(false))
+        {
             return Ok(result);
         }
     }
     let is_loaded = args.callee.starts_with("load_");
-    adopt(&result, &|| grain.clone(), is_loaded, |text| texts.contains(text)).map(|()| result)
+    mark_as_grain(&result, &|| grain.clone(), is_loaded, |text| texts.contains(text))
+        .map(|()| result)
 }
 
 /// The operation's result for the stand-ins of its operands.
-fn rehearse(
+fn run_on_stand_ins(
     receiver: &Jinja,
     args: &Args<'_>,
     collapses: bool,
@@ -207,16 +211,16 @@ fn rehearse(
     };
     let is_joined = args.callee == "join";
     let receiver = if is_joined { copy(receiver, collapses, 0) } else { of(receiver) }?;
-    with(|taint| taint.is_rehearsing = true);
+    with_taint(|taint| taint.is_rehearsing = true);
     let result = operation(&receiver, &args);
-    with(|taint| taint.is_rehearsing = false);
+    with_taint(|taint| taint.is_rehearsing = false);
     result
 }
 
 /// Builds a value's stand-in. With `collapses`, a grain's list or dict becomes one placeholder
 /// instead of a copy.
 fn stand_in(value: &Jinja, collapses: bool, depth: usize) -> Result<Jinja> {
-    let placeholder = with(|taint| {
+    let placeholder = with_taint(|taint| {
         let grain = taint.grain_of_container(value).filter(|_| collapses)?;
         Some(taint.spans.add(Span { grain, text: "".into(), is_data: true }))
     });
@@ -225,7 +229,7 @@ fn stand_in(value: &Jinja, collapses: bool, depth: usize) -> Result<Jinja> {
 
 fn copy(value: &Jinja, collapses: bool, depth: usize) -> Result<Jinja> {
     if let Some(text) = text_of(value) {
-        let Some(stand_in) = with(|taint| taint.texts.get(&*text).cloned()) else {
+        let Some(stand_in) = with_taint(|taint| taint.texts.get(&*text).cloned()) else {
             return Ok(value.clone());
         };
         return spend_on_bytes(stand_in.len())
@@ -252,33 +256,32 @@ fn copy(value: &Jinja, collapses: bool, depth: usize) -> Result<Jinja> {
 }
 
 /// Records the stand-in of each string in `value`. It returns `false` if the two differ in shape.
-fn line_up(value: &Jinja, stand_in: &Jinja, depth: usize) -> Result<bool> {
+fn align_with_stand_in(value: &Jinja, stand_in: &Jinja, depth: usize) -> Result<bool> {
     if let Some(text) = text_of(value) {
         let (Some(stand_in), false) = (stand_in.as_str(), is_plain_word(&text)) else {
             return Ok(is_plain_word(&text));
         };
         spend_on_bytes(4 * (text.len() + stand_in.len()))?;
-        let Some(ranges) = with(|taint| taint.spans.align(stand_in, &text)) else {
+        let Some(ranges) = with_taint(|taint| taint.spans.align(stand_in, &text)) else {
             return Ok(false);
         };
         spend(4 * ranges.len())?;
-        with(|taint| {
+        with_taint(|taint| {
             let stand_in = taint.spans.stand_in(&text, ranges);
             taint.note(&text, stand_in);
         });
         return Ok(true);
     }
     let (own, others) = (members(value), members(stand_in));
-    if let Some(grain) = stand_in
-        .as_str()
-        .and_then(|text| with(|taint| taint.spans.first_in(text).map(|span| span.grain.clone())))
-    {
-        return adopt(value, &|| grain.clone(), true, |_| false).map(|()| true);
+    if let Some(grain) = stand_in.as_str().and_then(|text| {
+        with_taint(|taint| taint.spans.first_in(text).map(|span| span.grain.clone()))
+    }) {
+        return mark_as_grain(value, &|| grain.clone(), true, |_| false).map(|()| true);
     }
     descend(depth, |depth| {
         let mut pairs = own.iter().zip(&others);
         pairs.try_fold(own.len() == others.len(), |fits, (own, other)| {
-            Ok(fits && line_up(own, other, depth)?)
+            Ok(fits && align_with_stand_in(own, other, depth)?)
         })
     })
 }
@@ -289,16 +292,17 @@ pub(super) fn printed(text: Jinja) -> Jinja {
         true => None,
         false => taint.texts.get(text.as_str()?).cloned(),
     };
-    with(stand_in).map_or(text, Jinja::from)
+    with_taint(stand_in).map_or(text, Jinja::from)
 }
 
 /// Restores the real text of output that a macro or `{% set %}` captured, and records its stand-in.
 pub(super) fn captured(output: Jinja) -> Result<Jinja> {
-    let Some(stand_in) = output.as_str().filter(|_| with(|taint| !taint.spans.is_empty())) else {
+    let Some(stand_in) = output.as_str().filter(|_| with_taint(|taint| !taint.spans.is_empty()))
+    else {
         return Ok(output);
     };
     spend_on_bytes(2 * stand_in.len())?;
-    let text = with(|taint| {
+    let text = with_taint(|taint| {
         let text = Some(taint.spans.fill(stand_in)).filter(|it| !it.is_plain())?.text;
         taint.note(&text, stand_in.to_owned());
         Some(text)
@@ -310,7 +314,7 @@ pub(super) fn captured(output: Jinja) -> Result<Jinja> {
 /// for a file's own text.
 pub(super) fn check_loaded(text: &str, loaded: Result<Value>) -> Result<Value> {
     let limits = run::limits();
-    with(|taint| match taint.texts.get(text).filter(|_| !taint.is_off()) {
+    with_taint(|taint| match taint.texts.get(text).filter(|_| !taint.is_off()) {
         Some(stand_in) => {
             let lines = &LineMap::default();
             grains::check(stand_in, &taint.spans, text, loaded, Syntax::Data, lines, &limits)

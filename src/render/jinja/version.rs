@@ -66,7 +66,7 @@ impl Version {
                         "put it in quotes where it is set, or add `|string` to take it as it is",
                     ));
             }
-            _ => return Err(python::wrong(value, "a version")),
+            _ => return Err(python::wrong_type(value, "a version")),
         };
         Version::parse(&text.trim().to_lowercase()).ok_or_else(|| {
             error(format!("{} is no version", quoted(&text)))

@@ -19,15 +19,15 @@ use crate::tree::{Basis, Tree, class_name};
 use crate::value::Value;
 
 /// A line where a grain chooses a class, and the classes that it could choose.
-type Choice = (Origin, Vec<NodeIndex>);
+type GrainChoice = (Origin, Vec<NodeIndex>);
 
 /// The inputs of no node in particular. It notes whether a template asked for any.
-struct Nobody {
+struct AnonymousInputs {
     inputs: NodeInputs,
     was_asked: AtomicBool,
 }
 
-impl Inputs for Nobody {
+impl Inputs for AnonymousInputs {
     fn read(&self, input: &Input) -> Result<Option<Value>> {
         self.was_asked.store(true, Relaxed);
         self.inputs.read(input)
@@ -96,7 +96,7 @@ impl Survey<'_> {
     fn warn_of_unused(
         &mut self,
         unused: &[(SmolStr, FileId)],
-        choices: &[Choice],
+        choices: &[GrainChoice],
         of_rules: Vec<NodeIndex>,
     ) {
         let texts: Vec<_> = self.broken_files.iter().map(|file| self.sources.text(*file)).collect();
@@ -135,7 +135,7 @@ impl Survey<'_> {
     ) {
         let resolver = &checker.inventory.resolver;
         let inputs = NodeInputs::new(resolver.tree.clone(), name, checker.context);
-        let nobody = Arc::new(Nobody { inputs, was_asked: AtomicBool::new(false) });
+        let nobody = Arc::new(AnonymousInputs { inputs, was_asked: AtomicBool::new(false) });
         if let Err(error) = load(&(nobody.clone() as _)) {
             self.classes.vertex(Role::Class, name);
             let is_in_text = matches!(
@@ -185,7 +185,7 @@ impl Survey<'_> {
         }
     }
 
-    fn choices(&self) -> Vec<Choice> {
+    fn choices(&self) -> Vec<GrainChoice> {
         let mut choices = Vec::new();
         for file in &self.files_reading_grains {
             let path = PathBuf::from(&*file.name());
@@ -197,7 +197,7 @@ impl Survey<'_> {
         choices
     }
 
-    pub(super) fn warn_of_chosen_secrets(&mut self, choices: &[Choice]) {
+    pub(super) fn warn_of_chosen_secrets(&mut self, choices: &[GrainChoice]) {
         let leading_to_secrets = self.classes.above_any(self.with_secrets.iter().copied());
         for (origin, classes) in choices {
             let graph = &self.classes.graph;

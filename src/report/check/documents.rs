@@ -15,7 +15,7 @@ use crate::secret::gpg::armor;
 use crate::value::{Limits, Map, QueryGrammar, Unexpanded, Value};
 
 #[derive(Default)]
-pub(super) struct Examined {
+pub(super) struct DocumentFacts {
     pub problems: Vec<Error>,
     pub has_secrets: bool,
     pub reads_grains: bool,
@@ -24,12 +24,12 @@ pub(super) struct Examined {
 }
 
 /// The weak pointer keeps the document's address from being used again.
-type Remembered = (Weak<Document>, Arc<Examined>);
+type CachedFacts = (Weak<Document>, Arc<DocumentFacts>);
 
 pub(super) struct Documents<'a> {
     inventory: &'a Inventory,
     opens_secrets: bool,
-    examined: RwLock<HashMap<usize, Remembered>>,
+    examined: RwLock<HashMap<usize, CachedFacts>>,
 }
 
 impl<'a> Documents<'a> {
@@ -37,7 +37,7 @@ impl<'a> Documents<'a> {
         Documents { inventory, opens_secrets, examined: RwLock::default() }
     }
 
-    pub(super) fn examine(&self, document: &Arc<Document>) -> Arc<Examined> {
+    pub(super) fn examine(&self, document: &Arc<Document>) -> Arc<DocumentFacts> {
         let address = Arc::as_ptr(document).addr();
         if let Some((_, known)) =
             self.examined.read().unwrap_or_else(PoisonError::into_inner).get(&address)
@@ -53,12 +53,13 @@ impl<'a> Documents<'a> {
         examined
     }
 
-    fn examine_now(&self, document: &Document) -> Examined {
+    fn examine_now(&self, document: &Document) -> DocumentFacts {
         let reads_grains = document.reads.inputs().any(|input| {
             matches!(input, Input::Entry(Namespace::Grains, _) | Input::Whole(Namespace::Grains))
         });
         let unknown_grains = unknown_grains::read_by(document).collect();
-        let mut examined = Examined { reads_grains, unknown_grains, ..Examined::default() };
+        let mut examined =
+            DocumentFacts { reads_grains, unknown_grains, ..DocumentFacts::default() };
         examined.problems = misplaced::class_lists(self.inventory, document);
         examined.problems.extend(misplaced::printed_keys(self.inventory, document));
         let Some(pillars) = &document.pillars else { return examined };

@@ -12,14 +12,14 @@ use crate::value::{Kind, Part, Reference, Step, Value};
 /// A hash that is the same for references that are written alike, wherever they stand.
 pub(super) type Spelling = u64;
 
-pub(super) fn spelling(reference: &Reference) -> Spelling {
+pub(super) fn reference_hash(reference: &Reference) -> Spelling {
     let mut hasher = foldhash::quality::FixedState::default().build_hasher();
     for step in &reference.steps {
         match step {
             Step::Name(name) => name.hash(&mut hasher),
             Step::Built(parts) => parts.iter().for_each(|part| match part {
                 Part::Text(text) => text.hash(&mut hasher),
-                Part::Reference(inner) => spelling(inner).hash(&mut hasher),
+                Part::Reference(inner) => reference_hash(inner).hash(&mut hasher),
                 Part::Query(_) => {}
             }),
         }
@@ -28,10 +28,10 @@ pub(super) fn spelling(reference: &Reference) -> Spelling {
 }
 
 /// The references in a pillar that is not yet expanded, by their line and as messages quote them.
-pub(super) struct Written(HashMap<Origin, Vec<(String, Spelling)>>);
+pub(super) struct ReferencesByLine(HashMap<Origin, Vec<(String, Spelling)>>);
 
-impl Written {
-    pub(super) fn new(merged: &Value) -> Written {
+impl ReferencesByLine {
+    pub(super) fn new(merged: &Value) -> ReferencesByLine {
         let mut lines: HashMap<Origin, Vec<_>> = HashMap::default();
         merged.visit_leaves(&mut |leaf| {
             let Kind::Unexpanded(text) = &leaf.kind else { return };
@@ -41,7 +41,7 @@ impl Written {
             while let Some(part) = pending.pop() {
                 let Part::Reference(reference) = part else { continue };
                 let shown = quoted(text.show(reference));
-                lines.entry(leaf.origin).or_default().push((shown, spelling(reference)));
+                lines.entry(leaf.origin).or_default().push((shown, reference_hash(reference)));
                 for step in &reference.steps {
                     if let Step::Built(parts) = step {
                         pending.extend(parts.iter());
@@ -49,11 +49,11 @@ impl Written {
                 }
             }
         });
-        Written(lines)
+        ReferencesByLine(lines)
     }
 
     /// Returns the hash of the reference that a warning is about.
-    pub(super) fn spelling_in(&self, warning: &Error) -> Option<Spelling> {
+    pub(super) fn hash_in(&self, warning: &Error) -> Option<Spelling> {
         // Each warning searches its line, and a generated line may hold any number of them.
         const MOST_SEARCHED: usize = 500;
         let mut on_line = self.0.get(&warning.origin())?.iter().take(MOST_SEARCHED);

@@ -6,9 +6,10 @@ use foldhash::HashSet;
 use smol_str::SmolStr;
 
 use super::Checker;
-use super::documents::Examined;
+use super::documents::DocumentFacts;
 use super::references::{
-    Overridden, Spelling, Written, is_reference, map_overridden, query_overridden, spelling,
+    Overridden, ReferencesByLine, Spelling, is_reference, map_overridden, query_overridden,
+    reference_hash,
 };
 use super::tidy::Notes;
 use crate::error::{Code, Error, FileId, Origin};
@@ -21,7 +22,7 @@ pub(super) struct Visit {
     /// The classes that could not be loaded, and why. Each but the first may be due to an earlier one.
     pub broken: Vec<(SmolStr, Error)>,
     /// Empty if the node's own file could not be loaded.
-    pub classes: Vec<Seen>,
+    pub classes: Vec<LayerSummary>,
     /// Indices into `classes`.
     pub includes: Vec<(usize, usize)>,
     /// The missing classes whose file read a grain that is not known.
@@ -37,14 +38,14 @@ pub(super) struct Visit {
 }
 
 /// A layer, without its data. The first is the node.
-pub(super) struct Seen {
+pub(super) struct LayerSummary {
     pub name: SmolStr,
     pub file: FileId,
-    pub examined: Arc<Examined>,
+    pub examined: Arc<DocumentFacts>,
 }
 
 #[derive(Default)]
-struct Watcher {
+struct CheckRecorder {
     visit: Visit,
     path: Vec<Key>,
     overridden: Vec<Overridden>,
@@ -53,7 +54,7 @@ struct Watcher {
     has_broken_reference: bool,
 }
 
-impl Recorder for Watcher {
+impl Recorder for CheckRecorder {
     fn forgives_class(&mut self, name: &str, error: &Error) -> bool {
         self.visit.broken.push((name.into(), error.clone()));
         true
@@ -114,7 +115,7 @@ impl Recorder for Watcher {
     }
 
     fn arrive(&mut self, reference: &Reference, is_found: bool) {
-        self.visit.resolved.extend(is_found.then(|| spelling(reference)));
+        self.visit.resolved.extend(is_found.then(|| reference_hash(reference)));
     }
 }
 
@@ -122,7 +123,7 @@ impl Checker<'_> {
     pub(super) fn visit(&self, subject: Subject<'_>) -> Visit {
         let (Subject::Node(id) | Subject::Class(id)) = subject;
         let resolver = &self.inventory.resolver;
-        let (mut watcher, mut warnings) = (Watcher::default(), Vec::new());
+        let (mut watcher, mut warnings) = (CheckRecorder::default(), Vec::new());
         watcher.notes = self.tidies.then(Notes::default);
         let resolved = resolver.resolve(subject, self.context, &mut watcher, &mut warnings);
         let mut visit = watcher.visit;
@@ -133,7 +134,9 @@ impl Checker<'_> {
                 self.states.check(&resolved.own, &mut visit.problems);
                 // Without a node, an entry's name may be built from an id that no minion has.
                 if self.seeks_entries && matches!(subject, Subject::Node(_)) {
-                    visit.problems.extend(self.inventory.secrets.store.lacks(&resolved.pillar));
+                    visit
+                        .problems
+                        .extend(self.inventory.secrets.store.missing_entries(&resolved.pillar));
                 }
                 // An export of a class alone may rest on what its nodes have.
                 if matches!(subject, Subject::Node(_)) {
@@ -167,13 +170,13 @@ impl Checker<'_> {
                 // The classes may be sound, and must not then seem unused.
                 let inputs = NodeInputs::new(resolver.tree.clone(), id, self.context).into();
                 resolver
-                    .layers(subject, &inputs, &mut Watcher::default(), &mut Vec::new())
+                    .layers(subject, &inputs, &mut CheckRecorder::default(), &mut Vec::new())
                     .unwrap_or_default()
             }
         };
         for layer in &layers.loaded {
             let examined = self.documents.examine(&layer.document);
-            visit.classes.push(Seen {
+            visit.classes.push(LayerSummary {
                 name: layer.name.clone(),
                 file: layer.document.file,
                 examined,
@@ -196,7 +199,9 @@ impl Visit {
         let mut written = None;
         self.problems.retain(|problem| {
             let spelling = (problem.kind() == Code::ForeignReference)
-                .then(|| written.get_or_insert_with(|| Written::new(merged)).spelling_in(problem))
+                .then(|| {
+                    written.get_or_insert_with(|| ReferencesByLine::new(merged)).hash_in(problem)
+                })
                 .flatten();
             self.foreign.extend(spelling.map(|spelling| (spelling, problem.clone())));
             spelling.is_none()

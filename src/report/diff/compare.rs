@@ -15,7 +15,7 @@ pub(crate) struct Difference {
     pub old: Option<Value>,
     pub new: Option<Value>,
     /// The items that came and went, if both sides are lists.
-    pub items: Option<Items>,
+    pub items: Option<ItemChanges>,
     /// Whether the two sides differ in their secrets alone.
     pub is_secret: bool,
     /// The lines of the items that moved, if a list has changed its order and nothing else.
@@ -24,7 +24,7 @@ pub(crate) struct Difference {
 
 /// The items that a list has gained and lost. Both are empty if only the order has changed.
 #[derive(PartialEq)]
-pub(crate) struct Items {
+pub(crate) struct ItemChanges {
     pub added: Vec<Value>,
     pub removed: Vec<Value>,
 }
@@ -103,8 +103,8 @@ impl Difference {
     fn new(path: &[&Key], old: Option<&Value>, new: Option<&Value>) -> Difference {
         let steps: Vec<_> = path.iter().map(|key| key.0.to_step()).collect();
         let lists = old.and_then(Value::as_list).zip(new.and_then(Value::as_list));
-        let items =
-            lists.map(|(old, new)| Items { added: surplus(new, old), removed: surplus(old, new) });
+        let items = lists
+            .map(|(old, new)| ItemChanges { added: surplus(new, old), removed: surplus(old, new) });
         let is_reordered = items.as_ref().is_some_and(|it| it.added.len() + it.removed.len() == 0);
         let moved = lists.filter(|_| is_reordered).map_or(Vec::new(), |(old, new)| moves(old, new));
         let (old, new) = (old.map(hidden), new.map(hidden));
@@ -118,7 +118,7 @@ impl Difference {
                 self.moved.iter().map(|&origin| Source { origin, is_old: false }).collect(),
                 vec![],
             ),
-            Some(Items { added, removed }) => {
+            Some(ItemChanges { added, removed }) => {
                 (added.iter().map(at(false)).collect(), removed.iter().map(at(true)).collect())
             }
             None => {

@@ -16,7 +16,7 @@ use crate::error::{Code, Error, LineMap, Result, quoted};
 use crate::tree::{Basis, SETTINGS_FILE};
 use crate::value::{Limits, Map, Summary, Value};
 use crate::{Inventory, Node, Request, yaml};
-pub(crate) use compare::{Difference, Items, Source};
+pub(crate) use compare::{Difference, ItemChanges, Source};
 use compare::{differences, fingerprint};
 
 /// More would not help anyone to find the edit.
@@ -24,7 +24,7 @@ const MOST_SOURCES: usize = 3;
 
 /// When two nodes' changes to a list are one change.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Lists {
+pub(crate) enum ListGrouping {
     /// The lists are the same, before and after.
     Whole,
     /// The same items came and went, whatever else is in the lists.
@@ -66,15 +66,15 @@ pub(crate) struct Change {
 }
 
 /// A difference as the key of its group.
-struct Alike {
+struct ChangeKey {
     difference: Difference,
-    lists: Lists,
+    lists: ListGrouping,
     /// Computed by the worker, as grouping runs on one thread.
     hash: u64,
 }
 
-enum Fate {
-    Compared(Vec<Alike>),
+enum NodeOutcome {
+    Compared(Vec<ChangeKey>),
     Added(Option<Error>),
     Removed,
     Fixed,
@@ -88,7 +88,7 @@ pub(crate) fn diff(
     new: Option<&Side>,
     request: &Request,
     ignored: &[String],
-    lists: Lists,
+    lists: ListGrouping,
     progress: OnProgress<'_>,
 ) -> Result<Diff> {
     let ids_of = |side: Option<&Side>| side.map_or(Ok(Vec::new()), Side::node_ids);
@@ -108,15 +108,16 @@ pub(crate) fn diff(
         let store = side.map(|it| &it.inventory.secrets.store);
         store.filter(|it| it.is_at_hand()).and_then(|it| it.identity())
     });
-    let fate = |id: &str, grains: &mut Vec<String>| -> Result<Fate> {
+    let fate = |id: &str, grains: &mut Vec<String>| -> Result<NodeOutcome> {
         let Some(after) = resolve(new, &new_ids, id, old_store.or(new_store).is_some(), grains)?
         else {
-            return Ok(Fate::Removed);
+            return Ok(NodeOutcome::Removed);
         };
         // A store that serves both sides is today's, and need not have what only the old tree names.
         let seeks_old = old_store.is_some() && (old_store != new_store || after.is_err());
-        let fate = Fate::of(resolve(old, &old_ids, id, seeks_old, grains)?, after, ignored, lists);
-        if let (Fate::Compared(found), Some(new)) = (&fate, new) {
+        let fate =
+            NodeOutcome::of(resolve(old, &old_ids, id, seeks_old, grains)?, after, ignored, lists);
+        if let (NodeOutcome::Compared(found), Some(new)) = (&fate, new) {
             check_size(found, &new.inventory.tree().limits())
                 .map_err(|error| error.with_chain(&[id]))?;
         }
@@ -130,22 +131,22 @@ pub(crate) fn diff(
 
     let settings = old.zip(new).map(|(old, new)| changed_settings(old, new)).unwrap_or_default();
     let mut diff = Diff { settings, ..Diff::default() };
-    let mut groups: IndexMap<Alike, (Vec<Source>, NodeSet)> = IndexMap::new();
+    let mut groups: IndexMap<ChangeKey, (Vec<Source>, NodeSet)> = IndexMap::new();
     let (mut failed, mut still_failing) = (IndexMap::new(), IndexMap::new());
     for (index, (fate, grains)) in for_each_node(&ids, progress, fate_and_grains) {
         let count = |causes: &mut IndexMap<_, (Error, NodeSet)>, error: Error| {
             causes.entry(error.identity()).or_insert((error, NodeSet::default())).1.push(index)
         };
         match fate? {
-            Fate::Removed => diff.removed.push(index),
-            Fate::Fixed => diff.fixed.push(index),
-            Fate::Failed(error) => count(&mut failed, error),
-            Fate::StillFailing(error) => count(&mut still_failing, error),
-            Fate::Added(error) => {
+            NodeOutcome::Removed => diff.removed.push(index),
+            NodeOutcome::Fixed => diff.fixed.push(index),
+            NodeOutcome::Failed(error) => count(&mut failed, error),
+            NodeOutcome::StillFailing(error) => count(&mut still_failing, error),
+            NodeOutcome::Added(error) => {
                 diff.added.push(index);
                 error.into_iter().for_each(|error| count(&mut failed, error));
             }
-            Fate::Compared(found) => {
+            NodeOutcome::Compared(found) => {
                 diff.unknown_grains.add(index, &grains);
                 for alike in found {
                     let more = alike.difference.sources();
@@ -161,7 +162,7 @@ pub(crate) fn diff(
             }
         }
     }
-    let change = |(alike, (sources, nodes)): (Alike, _)| Change {
+    let change = |(alike, (sources, nodes)): (ChangeKey, _)| Change {
         difference: alike.difference,
         sources,
         nodes,
@@ -182,7 +183,7 @@ pub(crate) fn diff(
 }
 
 /// Refuses the changes of one node if they are too large to show.
-fn check_size(changes: &[Alike], limits: &Limits) -> Result<()> {
+fn check_size(changes: &[ChangeKey], limits: &Limits) -> Result<()> {
     let mut size = Summary::default();
     for change in changes {
         for value in change.shown() {
@@ -250,7 +251,8 @@ impl Side {
         match &node {
             Err(error) if error.kind() == Code::Revision => Err(self.within(error.clone())),
             Ok(found) if seeks_entries => {
-                let lacking = inventory.secrets.store.lacks(found.pillar()).into_iter().next();
+                let lacking =
+                    inventory.secrets.store.missing_entries(found.pillar()).into_iter().next();
                 Ok(lacking.map_or(node, |error| Err(error.in_tree(&inventory.tree().root))))
             }
             _ => Ok(node),
@@ -258,17 +260,24 @@ impl Side {
     }
 }
 
-impl Fate {
+impl NodeOutcome {
     /// Of a node that the new tree has.
-    fn of(old: Option<Result<Node>>, new: Result<Node>, ignored: &[String], lists: Lists) -> Fate {
+    fn of(
+        old: Option<Result<Node>>,
+        new: Result<Node>,
+        ignored: &[String],
+        lists: ListGrouping,
+    ) -> NodeOutcome {
         match (old, new) {
-            (None, new) => Fate::Added(new.err()),
-            (Some(Err(_)), Ok(_)) => Fate::Fixed,
-            (Some(Ok(_)), Err(error)) => Fate::Failed(error),
-            (Some(Err(_)), Err(error)) => Fate::StillFailing(error),
+            (None, new) => NodeOutcome::Added(new.err()),
+            (Some(Err(_)), Ok(_)) => NodeOutcome::Fixed,
+            (Some(Ok(_)), Err(error)) => NodeOutcome::Failed(error),
+            (Some(Err(_)), Err(error)) => NodeOutcome::StillFailing(error),
             (Some(Ok(old)), Ok(new)) => {
                 let found = differences(old.pillar(), new.pillar(), ignored);
-                Fate::Compared(found.into_iter().map(|it| Alike::new(it, lists)).collect())
+                NodeOutcome::Compared(
+                    found.into_iter().map(|it| ChangeKey::new(it, lists)).collect(),
+                )
             }
         }
     }
@@ -282,9 +291,9 @@ impl Diff {
     }
 }
 
-impl Alike {
-    fn new(difference: Difference, lists: Lists) -> Alike {
-        let mut alike = Alike { difference, lists, hash: 0 };
+impl ChangeKey {
+    fn new(difference: Difference, lists: ListGrouping) -> ChangeKey {
+        let mut alike = ChangeKey { difference, lists, hash: 0 };
         alike.hash = alike
             .shown()
             .into_iter()
@@ -300,19 +309,19 @@ impl Alike {
         }
     }
 
-    fn items(&self) -> Option<&Items> {
-        self.difference.items.as_ref().filter(|_| self.lists == Lists::ByItems)
+    fn items(&self) -> Option<&ItemChanges> {
+        self.difference.items.as_ref().filter(|_| self.lists == ListGrouping::ByItems)
     }
 }
 
-impl Hash for Alike {
+impl Hash for ChangeKey {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.difference.path, self.hash).hash(state);
     }
 }
 
-impl PartialEq for Alike {
-    fn eq(&self, other: &Alike) -> bool {
+impl PartialEq for ChangeKey {
+    fn eq(&self, other: &ChangeKey) -> bool {
         let (a, b) = (&self.difference, &other.difference);
         a.path == b.path
             && a.items == b.items
@@ -320,4 +329,4 @@ impl PartialEq for Alike {
     }
 }
 
-impl Eq for Alike {}
+impl Eq for ChangeKey {}

@@ -21,7 +21,7 @@ pub(super) struct Column {
     pub warning: OnceLock<Error>,
     /// The members by their value. Without it, nodes that each compare with another value would
     /// take quadratic time.
-    by_value: OnceLock<HashMap<Compared, Vec<usize>>>,
+    by_value: OnceLock<HashMap<ComparedValue, Vec<usize>>>,
 }
 
 impl Column {
@@ -51,19 +51,19 @@ impl Column {
         let by_value = self.by_value.get_or_init(|| {
             let mut by_value = HashMap::<_, Vec<usize>>::default();
             for place in self.present.ones() {
-                by_value.entry(Compared(self.values[place].clone())).or_default().push(place);
+                by_value.entry(ComparedValue(self.values[place].clone())).or_default().push(place);
             }
             by_value
         });
         let mut equal = FixedBitSet::with_capacity(self.values.len());
-        let places = by_value.get(&Compared(value.clone())).into_iter().flatten();
+        let places = by_value.get(&ComparedValue(value.clone())).into_iter().flatten();
         places.for_each(|place| equal.insert(*place));
         equal
     }
 }
 
 /// A value with Python's equality: `5 == 5.0` and `true == 1`, but `5 != "5"`.
-pub(super) struct Compared(pub Value);
+pub(super) struct ComparedValue(pub Value);
 
 fn are_equal(a: &Value, b: &Value) -> bool {
     match (&a.kind, &b.kind) {
@@ -78,21 +78,23 @@ fn are_equal(a: &Value, b: &Value) -> bool {
     }
 }
 
-impl PartialEq for Compared {
-    fn eq(&self, other: &Compared) -> bool {
+impl PartialEq for ComparedValue {
+    fn eq(&self, other: &ComparedValue) -> bool {
         are_equal(&self.0, &other.0)
     }
 }
 
-impl Eq for Compared {}
+impl Eq for ComparedValue {}
 
-impl Hash for Compared {
+impl Hash for ComparedValue {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match &self.0.kind {
-            Kind::List(items) => items.iter().for_each(|item| Compared(item.clone()).hash(state)),
+            Kind::List(items) => {
+                items.iter().for_each(|item| ComparedValue(item.clone()).hash(state))
+            }
             // The hashes are summed, because the order of keys must not count.
             Kind::Map(map) => {
-                let entries = map.entries().map(|(key, value)| (key, Compared(value.clone())));
+                let entries = map.entries().map(|(key, value)| (key, ComparedValue(value.clone())));
                 let hashes = entries.map(|entry| FixedState::default().hash_one(entry));
                 hashes.fold(0, u64::wrapping_add).hash(state);
             }

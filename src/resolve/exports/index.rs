@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
-use super::column::{Column, Compared};
+use super::column::{Column, ComparedValue};
 use super::member::Member;
 use super::{Answer, QueryRules, select};
 use crate::error::{NameIndex, Result};
@@ -19,9 +19,9 @@ use crate::value::{Query, Value};
 const MOST_REMEMBERED_VALUES: usize = 1 << 20;
 
 #[derive(Default)]
-pub(in crate::resolve) struct Fleet(Mutex<Option<Checked>>);
+pub(in crate::resolve) struct Fleet(Mutex<Option<CheckedIndex>>);
 
-struct Checked {
+struct CheckedIndex {
     index: Arc<Index>,
     /// A basis that expires with the round in which the index was checked.
     round: Basis,
@@ -38,7 +38,8 @@ impl Fleet {
         let checked = match &mut *latest {
             Some(checked) if checked.round.holds() => checked,
             latest => {
-                let checked = Checked::new(latest.as_ref().map(|it| &it.index), resolver, asker)?;
+                let checked =
+                    CheckedIndex::new(latest.as_ref().map(|it| &it.index), resolver, asker)?;
                 latest.insert(checked)
             }
         };
@@ -50,8 +51,12 @@ impl Fleet {
     }
 }
 
-impl Checked {
-    fn new(old: Option<&Arc<Index>>, resolver: &Resolver, asker: &NodeInputs) -> Result<Checked> {
+impl CheckedIndex {
+    fn new(
+        old: Option<&Arc<Index>>,
+        resolver: &Resolver,
+        asker: &NodeInputs,
+    ) -> Result<CheckedIndex> {
         let (mut round, mut listed) = (Basis::default(), Basis::default());
         round.end_with_round();
         let ids = (resolver.tree.fleet(&mut listed))
@@ -69,7 +74,7 @@ impl Checked {
             members.iter().for_each(|member| basis.rest_on(&member.basis));
             Arc::new(Index::new(members, basis.finish()))
         });
-        Ok(Checked { index, round, ids: listed.finish() })
+        Ok(CheckedIndex { index, round, ids: listed.finish() })
     }
 }
 
@@ -79,26 +84,26 @@ pub(super) struct Index {
     /// The members whose templates read grains, of which none are stored.
     pub without_grains: FixedBitSet,
     basis: Arc<Basis>,
-    columns: Remembered<SmolStr, Arc<Column>>,
+    columns: BoundedCache<SmolStr, Arc<Column>>,
     /// For suggestions, by the path above the names.
-    names: Remembered<SmolStr, Arc<NameIndex>>,
-    scopes: Remembered<Option<SmolStr>, Arc<FixedBitSet>>,
-    answers: Remembered<Question, Result<Arc<Answer>>>,
+    names: BoundedCache<SmolStr, Arc<NameIndex>>,
+    scopes: BoundedCache<Option<SmolStr>, Arc<FixedBitSet>>,
+    answers: BoundedCache<QueryKey, Result<Arc<Answer>>>,
 }
 
 /// A query's text, the environment that it stays in, and the value of each `self:…`.
-type Question = (SmolStr, Option<SmolStr>, Vec<Compared>);
+type QueryKey = (SmolStr, Option<SmolStr>, Vec<ComparedValue>);
 
 impl Index {
     fn new(members: Vec<Arc<Member>>, basis: Arc<Basis>) -> Index {
         Index {
-            without_grains: those(&members, |member| member.lacks_grains),
+            without_grains: members_where(&members, |member| member.lacks_grains),
             members,
             basis,
-            columns: Remembered::new(),
-            names: Remembered::new(),
-            scopes: Remembered::new(),
-            answers: Remembered::new(),
+            columns: BoundedCache::new(),
+            names: BoundedCache::new(),
+            scopes: BoundedCache::new(),
+            answers: BoundedCache::new(),
         }
     }
 
@@ -138,7 +143,8 @@ impl Index {
                 || member.environment.is_none()
                 || member.environment == *environment
         };
-        let make = |_: &_| (Arc::new(those(&self.members, is_inside)), self.members.len() / 64);
+        let make =
+            |_: &_| (Arc::new(members_where(&self.members, is_inside)), self.members.len() / 64);
         self.scopes.get(environment.clone(), make)
     }
 
@@ -152,7 +158,7 @@ impl Index {
     ) -> Result<Arc<Answer>> {
         let asked: u64 =
             operands.iter().map(|it| it.summary().values + it.summary().bytes / 32).sum();
-        let key = (typed.clone(), environment, operands.into_iter().map(Compared).collect());
+        let key = (typed.clone(), environment, operands.into_iter().map(ComparedValue).collect());
         self.answers.get(key, |(_, environment, operands)| {
             let answer = select::answer(self, query, environment, operands, rules);
             let size = asked as usize + answer.as_ref().map_or(0, |answer| answer.members.len());
@@ -161,21 +167,21 @@ impl Index {
     }
 }
 
-fn those(members: &[Arc<Member>], is_chosen: impl Fn(&Member) -> bool) -> FixedBitSet {
+fn members_where(members: &[Arc<Member>], is_chosen: impl Fn(&Member) -> bool) -> FixedBitSet {
     let mut chosen = FixedBitSet::with_capacity(members.len());
     members.iter().enumerate().for_each(|(place, member)| chosen.set(place, is_chosen(member)));
     chosen
 }
 
 /// A cache of results and their total size. It empties itself when that passes a bound.
-struct Remembered<K, V>(Mutex<(HashMap<K, V>, usize)>);
+struct BoundedCache<K, V>(Mutex<(HashMap<K, V>, usize)>);
 
-impl<K: std::hash::Hash + Eq, V: Clone> Remembered<K, V> {
+impl<K: std::hash::Hash + Eq, V: Clone> BoundedCache<K, V> {
     /// The overhead of one entry, counted in values.
     const ENTRY_SIZE: usize = 16;
 
     fn new() -> Self {
-        Remembered(Mutex::default())
+        BoundedCache(Mutex::default())
     }
 
     /// Returns the cached result, or calls `make` for it and its size. No lock is held while that

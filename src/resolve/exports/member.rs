@@ -212,7 +212,7 @@ impl Exports {
         let mut evaluator = Evaluator {
             merged,
             tree,
-            gaps: Gaps {
+            gaps: UndefinedLines {
                 lines: warnings.filter(|it| it.kind() == Code::UndefinedName).collect(),
                 met: None,
             },
@@ -231,7 +231,7 @@ impl Exports {
 struct Evaluator<'a> {
     merged: &'a Value,
     tree: &'a Tree,
-    gaps: Gaps<'a>,
+    gaps: UndefinedLines<'a>,
     path: Vec<String>,
     broken: Vec<(Vec<String>, Error)>,
     tries_left: usize,
@@ -291,12 +291,12 @@ impl Evaluator<'_> {
 }
 
 /// Notices a value on a line where a template printed an undefined name, such as a missing grain.
-struct Gaps<'a> {
+struct UndefinedLines<'a> {
     lines: Vec<&'a Error>,
     met: Option<&'a Error>,
 }
 
-impl Recorder for Gaps<'_> {
+impl Recorder for UndefinedLines<'_> {
     fn target(&mut self, value: &Value) {
         if !self.lines.is_empty() {
             let at = |origin: Origin| self.lines.iter().copied().find(|it| it.origin() == origin);

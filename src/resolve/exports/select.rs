@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use fixedbitset::FixedBitSet;
 use smol_str::SmolStr;
 
-use super::column::Compared;
+use super::column::ComparedValue;
 use super::index::Index;
 use super::member::Member;
 use super::{Answer, QueryRules};
@@ -23,7 +23,7 @@ pub(super) fn answer(
     index: &Index,
     query: &Query,
     environment: &Option<SmolStr>,
-    operands: &[Compared],
+    operands: &[ComparedValue],
     rules: &QueryRules,
 ) -> Result<Answer> {
     let scope = index.scope(environment);
@@ -31,7 +31,7 @@ pub(super) fn answer(
     chosen.intersect_with(&scope);
     failed.intersect_with(&scope);
 
-    let mut warnings = excuse(index, query, &failed, rules)?;
+    let mut warnings = skip_failed_members(index, query, &failed, rules)?;
     if !query.ignores_errors {
         warnings.extend(without_grains(index, &(&index.without_grains & &*scope)));
     }
@@ -60,7 +60,7 @@ pub(super) fn answer(
 fn choose(
     index: &Index,
     query: &Query,
-    operands: &[Compared],
+    operands: &[ComparedValue],
     rules: &QueryRules,
 ) -> (FixedBitSet, FixedBitSet) {
     let mut sure = FixedBitSet::with_capacity(index.members.len());
@@ -95,7 +95,7 @@ fn choose(
 }
 
 /// The warnings for the `failed` members, if the query may leave them all out.
-fn excuse(
+fn skip_failed_members(
     index: &Index,
     query: &Query,
     failed: &FixedBitSet,

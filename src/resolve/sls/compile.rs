@@ -46,7 +46,7 @@ pub(super) struct Compiler<'a, R> {
 }
 
 /// A file's data with its includes, and the layers that it is made of.
-struct State {
+struct CompiledSls {
     data: Data,
     copies: Copies,
     /// In merge order, each with the key that it is put under. Kept only for a recorder.
@@ -95,10 +95,10 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         let rank = |name: &SmolStr| roots.env_order.iter().position(|listed| listed == name);
         chosen.sort_by_key(|(name, _)| rank(name).unwrap_or(usize::MAX));
 
-        let mut pillar = State::empty();
+        let mut pillar = CompiledSls::empty();
         for (name, names) in chosen {
             self.rendered.clear();
-            for top::Chosen { name: typed, origin, from } in names {
+            for top::AssignedSls { name: typed, origin, from } in names {
                 let environment = roots.environment(&name).ok_or_else(|| {
                     let message = format!("`pillar_roots` has no environment {}", quoted(&name));
                     self.layers.trace(Error::new(Code::MissingClass, message).at(origin))
@@ -122,10 +122,10 @@ impl<'a, R: Recorder> Compiler<'a, R> {
     /// One file with its includes.
     pub(super) fn of_file(mut self, environment: &Environment, name: &str) -> Result<Layers> {
         let state = self.render(environment, &name.into(), &None, (0, Origin::default()), 0)?;
-        self.finish(&state.unwrap_or_else(State::empty), BTreeSet::new())
+        self.finish(&state.unwrap_or_else(CompiledSls::empty), BTreeSet::new())
     }
 
-    fn finish(mut self, state: &State, unknown_grains: BTreeSet<String>) -> Result<Layers> {
+    fn finish(mut self, state: &CompiledSls, unknown_grains: BTreeSet<String>) -> Result<Layers> {
         self.record(state);
         let pillar = self.merger.finish(&state.data).map_err(|error| self.layers.trace(error))?;
         let has_shared_maps = matches!(state.data, Data::Dict(..));
@@ -237,7 +237,7 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         defaults: &Defaults,
         (from, origin): (usize, Origin),
         depth: usize,
-    ) -> Result<Option<State>> {
+    ) -> Result<Option<CompiledSls>> {
         (self.limits.check_chain("the chain of includes", depth))
             .map_err(|error| error.at(origin).with_chain(&self.layers.chain(from)))?;
         let key = SlsKey::File(environment.name.clone(), name.clone());
@@ -297,12 +297,12 @@ impl<'a, R: Recorder> Compiler<'a, R> {
     }
 
     /// Counted before it is merged, since includes can bring one file any number of times.
-    fn own_state(&mut self, layer: usize, data: Data) -> Result<State> {
+    fn own_state(&mut self, layer: usize, data: Data) -> Result<CompiledSls> {
         let document = &self.layers.loaded[layer].document;
         document.pillars.iter().for_each(|pillars| self.size.add_child(pillars.summary()));
         (self.limits.check_size(Summary { depth: 0, ..self.size }))
             .map_err(|error| error.at(document.file).with_chain(&self.layers.chain(layer)))?;
-        Ok(State {
+        Ok(CompiledSls {
             data,
             copies: Copies::default(),
             parts: Vec::from_iter(R::WATCHES.then_some((layer, None))),
@@ -366,16 +366,16 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         if self.recorder.forgives_class(&name, &error) { Ok(()) } else { Err(error) }
     }
 
-    fn merge(&mut self, earlier: State, later: State) -> Result<State> {
-        let State { data, mut copies, mut parts } = earlier;
+    fn merge(&mut self, earlier: CompiledSls, later: CompiledSls) -> Result<CompiledSls> {
+        let CompiledSls { data, mut copies, mut parts } = earlier;
         let data = self.merger.merge(data, &later.data, &mut copies);
         parts.extend(later.parts);
-        Ok(State { data: data.map_err(|error| self.layers.trace(error))?, copies, parts })
+        Ok(CompiledSls { data: data.map_err(|error| self.layers.trace(error))?, copies, parts })
     }
 
     /// Salt merges each file's includes apart, and only then with the rest. A recorder wants one
     /// history, so it is shown the files one after the other.
-    fn record(&mut self, pillar: &State) {
+    fn record(&mut self, pillar: &CompiledSls) {
         let mut merged = Value::from(Map::default());
         for (layer, key) in &pillar.parts {
             let data = self.layers.loaded[*layer].document.pillars.clone().unwrap_or_default();
@@ -390,22 +390,22 @@ impl<'a, R: Recorder> Compiler<'a, R> {
     }
 }
 
-impl State {
-    fn empty() -> State {
-        State {
+impl CompiledSls {
+    fn empty() -> CompiledSls {
+        CompiledSls {
             data: Data::Plain(Map::default().into()),
             copies: Copies::default(),
             parts: Vec::new(),
         }
     }
 
-    fn under(mut self, include: &Include) -> State {
+    fn under(mut self, include: &Include) -> CompiledSls {
         let Some(key) = &include.key else { return self };
         for (_, inner) in &mut self.parts {
             let path = inner.as_ref().map_or(key.clone(), |(it, _)| format!("{key}:{it}").into());
             *inner = Some((path, include.origin));
         }
-        State {
+        CompiledSls {
             data: self.data.under(key, include.origin),
             copies: Copies::default(),
             parts: self.parts,

@@ -36,7 +36,7 @@ pub(super) struct Entry {
 }
 
 /// A name that a minion gets, and the layer of the top file that gives it.
-pub(super) struct Chosen {
+pub(super) struct AssignedSls {
     pub name: SmolStr,
     pub origin: Origin,
     pub from: usize,
@@ -212,7 +212,7 @@ pub(super) fn choose<'a>(
     minion: &dyn Minion,
     limits: &Limits,
     warnings: &mut Vec<Error>,
-) -> Result<Vec<(SmolStr, Vec<Chosen>)>> {
+) -> Result<Vec<(SmolStr, Vec<AssignedSls>)>> {
     let minion = &Metered { minion, budget: Budget::new(limits) };
     // A target that a later file repeats keeps its place, and loses its names.
     let mut merged: IndexMap<&SmolStr, IndexMap<&Key, _, RandomState>, RandomState> =
@@ -234,7 +234,7 @@ pub(super) fn choose<'a>(
             if entry.matches(minion)? {
                 let names = names.get_or_insert_default();
                 for (name, origin) in &entry.names {
-                    names.entry(name).or_insert(Chosen {
+                    names.entry(name).or_insert(AssignedSls {
                         name: name.clone(),
                         origin: *origin,
                         from,

@@ -64,7 +64,7 @@ impl Recipients {
     }
 
     /// Whether a message to `ids` is for these keys and no others.
-    pub(crate) fn are(&self, ids: &[String]) -> bool {
+    pub(crate) fn are_exactly(&self, ids: &[String]) -> bool {
         self.ids() == ids.iter().cloned().collect()
     }
 
@@ -98,7 +98,7 @@ impl Recipients {
         arguments.extend(ids.iter().map(String::as_str));
         let output = program::gpg(home.path(), &arguments, plaintext, u64::MAX)?;
         if !output.status.success() {
-            return Err(program::complaint(&output));
+            return Err(program::error_text(&output));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }

@@ -59,10 +59,10 @@ pub(super) fn decrypt(
     if reports("DECRYPTION_OKAY") && !reports("DECRYPTION_FAILED") {
         return Ok(output.stdout);
     }
-    Err(complaint(&output))
+    Err(error_text(&output))
 }
 
-pub(super) fn complaint(output: &Output) -> io::Error {
+pub(super) fn error_text(output: &Output) -> io::Error {
     let last = output.stderr.lines().rfind(|line| line.starts_with("gpg: "));
     io::Error::other(
         last.map_or_else(|| format!("gpg ended with {}", output.status), str::to_owned),

@@ -48,7 +48,7 @@ pub(super) fn listing(key: &Key) -> Result<String> {
     let output = output.map_err(unknown)?;
     let listing = String::from_utf8_lossy(&output.stdout).into_owned();
     if !output.status.success() || !listing.lines().any(|it| ListedPart::read(it).is_some()) {
-        return Err(unknown(program::complaint(&output)));
+        return Err(unknown(program::error_text(&output)));
     }
     Ok(listing)
 }

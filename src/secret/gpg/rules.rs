@@ -46,7 +46,7 @@ pub(crate) struct RuleKeys {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map of `files` and `recipients`")]
-struct Written {
+struct RuleSetting {
     #[serde(deserialize_with = "one_or_many")]
     files: Vec<PathBuf>,
     #[serde(deserialize_with = "one_or_many")]
@@ -152,7 +152,7 @@ impl Rules {
 
 impl Rule {
     fn new(value: &Value, root: &Root, source: Root) -> Result<Rule> {
-        let Written { files, recipients } = deserialize(value)?;
+        let RuleSetting { files, recipients } = deserialize(value)?;
         for (name, paths) in [("files", &files), ("recipients", &recipients)] {
             if paths.is_empty() || paths.iter().any(|path| path.as_os_str().is_empty()) {
                 return Err(Error::new(Code::BadSetting, format!("`{name}` is empty")));

@@ -16,7 +16,7 @@ const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 pub(crate) const TEMPORARY_PREFIX: &str = ".saltclass-new-";
 
 #[derive(Default)]
-pub(crate) struct Found {
+pub(crate) struct FoundFiles {
     /// The files, relative to the tree, sorted and without repeats.
     pub names: Vec<PathBuf>,
     /// Temporary files of a run that was killed.
@@ -27,7 +27,7 @@ pub(crate) struct Found {
 
 /// Finds the files at or below `starts`, which are relative to the tree. Without any, it searches
 /// the whole tree, including pillar roots, nodes and classes outside its folder.
-pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) -> Found {
+pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) -> FoundFiles {
     let Tree { root, settings, pillar_roots, dialect, .. } = &*secrets.tree;
     let excluded = Vec::from_iter(excluded.iter().map(|it| pattern(it.trim_end_matches('/'))));
     let foreign = [keydir(settings), secrets.store.folder.clone()];
@@ -45,7 +45,7 @@ pub(crate) fn files(secrets: &Secrets, starts: &[PathBuf], excluded: &[String]) 
     let tops = Vec::from_iter(pending.iter().filter_map(|start| root.real_path(start)));
     seen.extend(tops.iter().flat_map(|top| top.ancestors()).map(Path::to_owned));
     tops.iter().for_each(|top| _ = seen.remove(top));
-    let mut found = Found::default();
+    let mut found = FoundFiles::default();
     while let Some(name) = pending.pop_front() {
         let (path, basis) = (root.join(&name), &mut Basis::default());
         let mut visit = || -> io::Result<()> {

@@ -15,17 +15,17 @@ use crate::value::Limits;
 const RETRIES: u32 = 3;
 
 /// The fields of both a success and a failure, so that any response can be parsed.
-struct Answer {
+struct KmsResponse {
     plaintext: String,
     exception: String,
     message: String,
 }
 
-impl Answer {
-    fn of(response: &Response) -> Answer {
+impl KmsResponse {
+    fn of(response: &Response) -> KmsResponse {
         let body: serde_json::Value = serde_json::from_slice(&response.body).unwrap_or_default();
         let field = |name: &str| body[name].as_str().map(str::to_owned);
-        Answer {
+        KmsResponse {
             plaintext: field("Plaintext").unwrap_or_default(),
             exception: field("__type").unwrap_or_default(),
             message: field("message").or_else(|| field("Message")).unwrap_or_default(),
@@ -50,11 +50,11 @@ pub(super) fn decrypt(ciphertext: &[u8], config: &Config) -> Result<Zeroizing<Ve
     let response = Client { retries: RETRIES, ..host.client }.send(&request, |response| {
         response.is_transient()
             || matches!(
-                Answer::of(response).exception(),
+                KmsResponse::of(response).exception(),
                 "ThrottlingException" | "LimitExceededException"
             )
     })?;
-    let (answer, server) = (Answer::of(&response), server(request.uri()));
+    let (answer, server) = (KmsResponse::of(&response), server(request.uri()));
     if !response.status.is_success() {
         let words = [&response.status.to_string(), answer.exception(), &answer.message];
         let said = Vec::from_iter(words.into_iter().filter(|it| !it.is_empty())).join(": ");

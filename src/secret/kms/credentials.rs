@@ -30,7 +30,7 @@ pub(super) struct Sources<'a> {
 }
 
 /// What one source gives. It is `None` if that source is not set up.
-type Found = Result<Option<Credential>>;
+type MaybeCredential = Result<Option<Credential>>;
 
 impl Sources<'_> {
     /// Tries each source in botocore's order. A profile that the settings name wins over the
@@ -60,16 +60,16 @@ impl Sources<'_> {
         Signer::new(self.host.context(), keys, RequestSigner::new(service, self.region))
     }
 
-    fn container(&self) -> Found {
+    fn container(&self) -> MaybeCredential {
         ask(self.host, "the container's role", ECSCredentialProvider::new())
     }
 
-    fn instance(&self) -> Found {
+    fn instance(&self) -> MaybeCredential {
         ask(self.host, "the instance's role", IMDSv2CredentialProvider::new())
     }
 
     /// Tries all the ways in which a profile can give credentials without another source.
-    fn in_profile(&self, profile: &Profile<'_>, reads_variables: bool) -> Found {
+    fn in_profile(&self, profile: &Profile<'_>, reads_variables: bool) -> MaybeCredential {
         first_found(&[
             &|| self.web_identity(profile, reads_variables),
             &|| self.single_sign_on(profile),
@@ -83,7 +83,7 @@ impl Sources<'_> {
         ])
     }
 
-    fn web_identity(&self, profile: &Profile<'_>, reads_variables: bool) -> Found {
+    fn web_identity(&self, profile: &Profile<'_>, reads_variables: bool) -> MaybeCredential {
         let setting = |name, key| match reads_variables {
             true => profile.variable_or(name, key),
             false => profile.get(key).map(str::to_owned),
@@ -105,7 +105,7 @@ impl Sources<'_> {
         ask(self.host, "the web identity", request)
     }
 
-    fn single_sign_on(&self, profile: &Profile<'_>) -> Found {
+    fn single_sign_on(&self, profile: &Profile<'_>) -> MaybeCredential {
         let Some(config) = profile.sso_config() else { return Ok(None) };
         let mut request = SSOCredentialProvider::new().with_profile("default");
         if let Some(endpoint) = self.chosen.endpoint("sso")? {
@@ -116,7 +116,7 @@ impl Sources<'_> {
     }
 
     /// Runs `credential_process`. Nothing that it prints is quoted, as that may be a key.
-    fn program(&self, profile: &Profile<'_>) -> Found {
+    fn program(&self, profile: &Profile<'_>) -> MaybeCredential {
         let Some(line) = profile.get("credential_process") else { return Ok(None) };
         let words = split_words(line).unwrap_or_default();
         let Some((program, arguments)) = words.split_first() else {
@@ -138,7 +138,7 @@ impl Sources<'_> {
     }
 
     /// Assumes a profile's role. `above` are the profiles whose roles are waiting for this one.
-    fn role(&self, profile: &Profile<'_>, above: &[&str]) -> Found {
+    fn role(&self, profile: &Profile<'_>, above: &[&str]) -> MaybeCredential {
         let role =
             profile.get("role_arn").filter(|_| profile.get("web_identity_token_file").is_none());
         let Some(role) = role else { return Ok(None) };
@@ -168,7 +168,7 @@ impl Sources<'_> {
         ask(self.host, &format!("the role in {profile}"), request)
     }
 
-    fn source_of_role(&self, profile: &Profile<'_>, above: &[&str]) -> Found {
+    fn source_of_role(&self, profile: &Profile<'_>, above: &[&str]) -> MaybeCredential {
         match (profile.get("source_profile"), profile.get("credential_source")) {
             (Some(name), None) => {
                 let source = profile.files.profile(name)?;
@@ -192,11 +192,15 @@ impl Sources<'_> {
     }
 }
 
-fn first_found(sources: &[&dyn Fn() -> Found]) -> Found {
+fn first_found(sources: &[&dyn Fn() -> MaybeCredential]) -> MaybeCredential {
     sources.iter().find_map(|source| source().transpose()).transpose()
 }
 
-fn ask(host: &Host, what: &str, source: impl ProvideCredential<Credential = Credential>) -> Found {
+fn ask(
+    host: &Host,
+    what: &str,
+    source: impl ProvideCredential<Credential = Credential>,
+) -> MaybeCredential {
     pollster::block_on(source.provide_credential(&host.context())).map_err(|error| {
         // After a colon, reqsign quotes what the server said.
         let error = error.to_string();
@@ -206,12 +210,16 @@ fn ask(host: &Host, what: &str, source: impl ProvideCredential<Credential = Cred
     })
 }
 
-fn keys(access_key_id: String, secret_access_key: String, token: Option<String>) -> Found {
+fn keys(
+    access_key_id: String,
+    secret_access_key: String,
+    token: Option<String>,
+) -> MaybeCredential {
     let session_token = token.filter(|token| !token.is_empty());
     Ok(Some(Credential { access_key_id, secret_access_key, session_token, expires_in: None }))
 }
 
-fn variables() -> Found {
+fn variables() -> MaybeCredential {
     let Some(id) = variable("AWS_ACCESS_KEY_ID") else { return Ok(None) };
     let secret = variable("AWS_SECRET_ACCESS_KEY")
         .ok_or_else(|| fail("AWS_ACCESS_KEY_ID is set, but AWS_SECRET_ACCESS_KEY is not"))?;
@@ -220,7 +228,7 @@ fn variables() -> Found {
 
 /// Reads the keys in a section. Both keys and the token must come from that one, or two identities
 /// could be mixed.
-fn keys_in(section: Option<&Section>, what: impl std::fmt::Display) -> Found {
+fn keys_in(section: Option<&Section>, what: impl std::fmt::Display) -> MaybeCredential {
     let Some(section) = section.filter(|it| it.contains_key("aws_access_key_id")) else {
         return Ok(None);
     };
@@ -233,7 +241,7 @@ fn keys_in(section: Option<&Section>, what: impl std::fmt::Display) -> Found {
 }
 
 /// Reads the files of botocore's predecessors, which it still tries before the machine's role.
-fn boto2_files() -> Found {
+fn boto2_files() -> MaybeCredential {
     if variable("AWS_CREDENTIAL_FILE").is_some() {
         return Err(fail("AWS_CREDENTIAL_FILE is set, which is not supported"));
     }

@@ -181,7 +181,8 @@ impl Config {
             self.text("nodes_uri")?.unwrap_or(default_nodes),
             self.text("classes_uri")?.unwrap_or("classes"),
         ];
-        let below = |base: &Path| names.map(|name| tidy(&resolve_path(base, name.as_ref()), root));
+        let below =
+            |base: &Path| names.map(|name| normalize(&resolve_path(base, name.as_ref()), root));
         let mut folders = below(root);
         // A checkout's file often names the place where it is deployed, which is not this copy.
         if let Some(base) = self.text("inventory_base_uri")?
@@ -201,7 +202,7 @@ impl Config {
 }
 
 /// Removes `..` from an absolute path, and makes it relative to the tree if it is inside it.
-fn tidy(path: &Path, root: &Path) -> PathBuf {
+fn normalize(path: &Path, root: &Path) -> PathBuf {
     let mut tidy = PathBuf::new();
     for step in path.components() {
         match step {

@@ -29,7 +29,7 @@ pub(super) enum Mode {
 }
 
 /// An entry of a commit.
-pub(super) struct Listed {
+pub(super) struct CommitEntry {
     pub path: PathBuf,
     pub mode: Mode,
     pub id: String,
@@ -161,7 +161,7 @@ impl Git {
     }
 
     /// Every entry of a commit or tree, with its object's id.
-    pub(super) fn entries(&self, id: &str) -> Result<Vec<Listed>> {
+    pub(super) fn entries(&self, id: &str) -> Result<Vec<CommitEntry>> {
         let entry = |record: &[u8]| {
             let (about, name) = record.split_at(memchr::memchr(b'\t', record)?);
             let (about, path) =
@@ -174,7 +174,7 @@ impl Git {
             // Git can store a name such as `..`, though it refuses to check one out.
             let stays_inside = path.components().all(|step| matches!(step, Component::Normal(_)));
             let id = about.rsplit(' ').next()?.to_owned();
-            stays_inside.then(|| Listed { path: path.to_owned(), mode, id })
+            stays_inside.then(|| CommitEntry { path: path.to_owned(), mode, id })
         };
         records(&self.output(&["ls-tree", "-r", "-z", "--full-tree", id])?)
             .map(|record| {

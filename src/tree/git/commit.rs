@@ -16,7 +16,7 @@ use rustix::io::Errno;
 use super::Repository;
 use super::command::Module;
 use super::listing::{Folder, Node, StoredFile};
-use super::parsed::Parsed;
+use super::parsed::ParsedBlobs;
 use crate::error::Result;
 use crate::tree::files::{Place, not_a_file};
 use crate::tree::{Basis, FileKind, Files, Identity, Stat};
@@ -195,7 +195,7 @@ impl<'a> Stored<'a> {
     }
 
     /// The table in which commits share what they parse, and this file's id in it.
-    pub(in crate::tree) fn shared_as(&self) -> Option<(&'a Parsed, &'a str)> {
+    pub(in crate::tree) fn shared_as(&self) -> Option<(&'a ParsedBlobs, &'a str)> {
         match (&self.commit.repository.parsed, self.node()) {
             (Some(parsed), Node::File(file)) if file.filtered.is_none() => Some((parsed, &file.id)),
             _ => None,

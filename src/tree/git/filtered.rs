@@ -18,13 +18,13 @@ use crate::tree::watch::Stamp;
 /// as CRLF is read like LF.
 const ATTRIBUTES: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
 
-pub(super) struct Filtered {
+pub(super) struct FilteredFile {
     /// The stamp of the working tree's file, if that file was the same as in the commit.
     unchanged: Option<Stamp>,
     refusal: Error,
 }
 
-impl Filtered {
+impl FilteredFile {
     /// Fails unless the working tree's file at `path` is this version.
     pub(super) fn require(&self, path: &Path) -> Result<()> {
         let is_unchanged = self.unchanged.is_some_and(|then| then == Stamp::of(path));
@@ -34,11 +34,11 @@ impl Filtered {
 
 /// Finds which of `files` are filtered, by the commit's own attributes and the repository's. Their
 /// copies in the working tree are added to `basis`.
-pub(super) fn among<'a>(
+pub(super) fn find_filtered<'a>(
     files: impl Iterator<Item = &'a Path>,
     Module { git, folder, commit }: &Module,
     basis: &mut Basis,
-) -> Result<BTreeMap<PathBuf, Filtered>> {
+) -> Result<BTreeMap<PathBuf, FilteredFile>> {
     let answers = git.attributes(commit, &ATTRIBUTES, files)?;
     let answers: Vec<&[u8]> = answers.split(|byte| *byte == 0).collect();
     let is_set = |[_, _, value]: &&[&[u8]; 3]| !matches!(*value, b"unspecified" | b"unset");
@@ -58,7 +58,7 @@ pub(super) fn among<'a>(
     let judge = |([name, attribute, value], stamp): (&[&[u8]; 3], Stamp)| {
         let name = Path::new(OsStr::from_bytes(name));
         let unchanged = unchanged.contains(name).then_some(stamp);
-        (name.to_owned(), Filtered { unchanged, refusal: refusal(name, attribute, value) })
+        (name.to_owned(), FilteredFile { unchanged, refusal: refusal(name, attribute, value) })
     };
     Ok(filtered.into_iter().zip(stamps).map(judge).collect())
 }

@@ -7,8 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::Repository;
-use super::command::{Listed, Mode, Module, failure, records};
-use super::filtered::{self, Filtered};
+use super::command::{CommitEntry, Mode, Module, failure, records};
+use super::filtered::{self, FilteredFile};
 use crate::error::Result;
 use crate::tree::Basis;
 
@@ -24,7 +24,7 @@ pub(super) enum Node {
 pub(super) struct StoredFile {
     pub module: Arc<Module>,
     pub id: Box<str>,
-    pub filtered: Option<Filtered>,
+    pub filtered: Option<FilteredFile>,
     pub content: OnceLock<Content>,
 }
 
@@ -42,7 +42,7 @@ impl Module {
         let module = Arc::new(self);
         let listed = module.git.entries(&module.commit)?;
         // Git reads the attributes itself, but a partial clone gets them in this one fetch.
-        let is_about_others = |it: &&Listed| {
+        let is_about_others = |it: &&CommitEntry| {
             it.mode == Mode::Link || it.mode == Mode::File && it.path.ends_with(".gitattributes")
         };
         let about_others: Vec<_> = listed.iter().filter(is_about_others).collect();
@@ -55,10 +55,10 @@ impl Module {
             Ok(())
         })?;
         let files = listed.iter().filter(|it| it.mode == Mode::File).map(|it| &*it.path);
-        let mut filtered = filtered::among(files, &module, basis)?;
+        let mut filtered = filtered::find_filtered(files, &module, basis)?;
 
         let mut top = Folder::new();
-        for Listed { path, mode, id } in listed {
+        for CommitEntry { path, mode, id } in listed {
             let node = match mode {
                 Mode::Link => Node::Link(targets.remove(&path).unwrap_or_default()),
                 Mode::File => Node::File(StoredFile {

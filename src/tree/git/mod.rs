@@ -18,7 +18,7 @@ use crate::error::{Result, quoted};
 use blobs::Blobs;
 use command::{Git, failure};
 pub(super) use commit::{Commit, Stored};
-use parsed::Parsed;
+use parsed::ParsedBlobs;
 pub(crate) use refs::Refs;
 
 /// The repository that a tree is in.
@@ -33,7 +33,7 @@ pub(crate) struct Repository {
     pub tree: PathBuf,
     blobs: Arc<Blobs>,
     /// The parsed files that its commits share. They can share only if all have the same settings.
-    parsed: Option<Arc<Parsed>>,
+    parsed: Option<Arc<ParsedBlobs>>,
 }
 
 impl Repository {

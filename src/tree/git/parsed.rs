@@ -17,9 +17,9 @@ type Key = (TypeId, PathBuf, Box<str>);
 type Table = HashMap<Key, Weak<Basis>>;
 
 #[derive(Default)]
-pub(in crate::tree) struct Parsed(Mutex<Table>);
+pub(in crate::tree) struct ParsedBlobs(Mutex<Table>);
 
-impl Parsed {
+impl ParsedBlobs {
     fn table(&self) -> MutexGuard<'_, Table> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

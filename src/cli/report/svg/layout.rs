@@ -62,7 +62,7 @@ pub(super) fn layout(graph: &DiGraph<Vertex, Edge>) -> Layout {
         slots[to.index()].column = slots[to.index()].column.max(slots[from.index()].column + 1);
     }
     discovered.iter().enumerate().for_each(|(rank, vertex)| slots[vertex.index()].y = rank as f64);
-    let strands = thread(&routes, &mut slots);
+    let strands = route_through_slots(&routes, &mut slots);
 
     let mut columns = vec![Vec::new(); slots.iter().map(|slot| slot.column + 1).max().unwrap_or(0)];
     let is_alone =
@@ -77,7 +77,7 @@ pub(super) fn layout(graph: &DiGraph<Vertex, Edge>) -> Layout {
         order(&mut columns, &mut slots);
     }
     let height = straighten(&columns, &mut slots);
-    let height = shelve(alone, columns.len(), height, &mut slots);
+    let height = place_unconnected(alone, columns.len(), height, &mut slots);
 
     for (route, strand) in routes.iter_mut().zip(strands) {
         route.through = strand.iter().map(|slot| slots[*slot].y).collect();
@@ -103,7 +103,7 @@ fn walk(graph: &DiGraph<Vertex, Edge>) -> (Vec<NodeIndex>, Vec<NodeIndex>) {
 }
 
 /// Links neighbouring slots, and gives the slots that each route passes through.
-fn thread(routes: &[Route], slots: &mut Vec<Slot>) -> Vec<Vec<usize>> {
+fn route_through_slots(routes: &[Route], slots: &mut Vec<Slot>) -> Vec<Vec<usize>> {
     let mut shared = HashMap::default();
     let (mut joined_right, mut joined_left) = (HashSet::default(), HashSet::default());
     let strand = |route: &Route| {
@@ -237,7 +237,12 @@ fn place(column: &[usize], slots: &mut [Slot], wanted: impl Fn(&[Slot], &Slot) -
 }
 
 /// Puts the vertices without edges in a grid below the rest. Gives the new height.
-fn shelve(mut alone: Vec<usize>, columns: usize, height: f64, slots: &mut [Slot]) -> f64 {
+fn place_unconnected(
+    mut alone: Vec<usize>,
+    columns: usize,
+    height: f64,
+    slots: &mut [Slot],
+) -> f64 {
     if alone.is_empty() {
         return height;
     }

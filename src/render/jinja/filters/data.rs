@@ -26,7 +26,7 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("flatten", |value, args| {
         let [levels, keeps_nulls] = args.bind(["levels", "preserve_nulls"], 0)?;
         let levels = levels.given().map(python::integer).transpose()?;
-        let mut flat = Flat { keeps_nulls: keeps_nulls.flag(), ..Flat::default() };
+        let mut flat = Flattener { keeps_nulls: keeps_nulls.flag(), ..Flattener::default() };
         flat.add(value, levels, 0).and_then(|()| list(flat.items))
     }),
     ("exactly_n_true", |value, args| are_true(value, args.bind(["amount"], 0)?[0].size_or(1)?)),
@@ -68,7 +68,7 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
 /// Whether the value can be iterated over. Strings do not count.
 fn is_iterable(value: &Jinja) -> Result<bool> {
     match view(value) {
-        Py::Secret | Py::Undefined(_) | Py::Loop => Err(python::wrong(value, "plain data")),
+        Py::Secret | Py::Undefined(_) | Py::Loop => Err(python::wrong_type(value, "plain data")),
         Py::Seq(_) | Py::Dict(_) | Py::Bytes(_) | Py::Other(Obj::View(..)) => Ok(true),
         _ => Ok(false),
     }
@@ -89,14 +89,14 @@ fn are_true(value: &Jinja, wanted: usize) -> Result<Jinja> {
 }
 
 #[derive(Default)]
-struct Flat {
+struct Flattener {
     items: Vec<Jinja>,
     keeps_nulls: bool,
     /// The addresses of the containers entered.
     seen: HashSet<usize>,
 }
 
-impl Flat {
+impl Flattener {
     fn add(&mut self, value: &Jinja, levels: Option<i128>, depth: usize) -> Result<()> {
         let address = value.downcast_object_ref::<Obj>().map(|it| std::ptr::from_ref(it).addr());
         if address.is_some_and(|address| !self.seen.insert(address)) {
@@ -173,7 +173,7 @@ fn change_at_path(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     if action == "update" {
         mapping(&target)?;
     } else if !is_list(&target) {
-        return Err(python::wrong(&target, "a list at that key"));
+        return Err(python::wrong_type(&target, "a list at that key"));
     }
     holder.insert(last, target.clone())?;
     note_change(&target);
@@ -192,7 +192,7 @@ fn encode_all(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
                 let entry = |(key, value)| Ok((encode(&key, depth)?, encode(&value, depth)?));
                 python::dict(dict.entries()?.into_iter().map(entry).collect::<Result<Vec<_>>>()?)
             }
-            Py::Secret => Err(python::wrong(value, "")),
+            Py::Secret => Err(python::wrong_type(value, "")),
             _ => Ok(value.clone()),
         })
     }
@@ -233,13 +233,13 @@ fn method(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
         .split_first()
         .ok_or_else(|| error("`method_call` needs the name of a method"))?;
     if let Py::Other(_) | Py::Macro | Py::Loop = view(value) {
-        return Err(python::wrong(value, "plain data"));
+        return Err(python::wrong_type(value, "plain data"));
     }
     let Some(found) = python::own_attribute(value, python::text(name)?)? else {
         return Ok(().into());
     };
     let Py::Other(Obj::Method(_, callee)) = view(&found) else {
-        return Err(python::wrong(&found, "a method"));
+        return Err(python::wrong_type(&found, "a method"));
     };
     if MUTATORS.contains(callee) {
         note_change(value);

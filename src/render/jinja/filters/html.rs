@@ -8,7 +8,7 @@ use regex::Regex;
 
 use crate::error::{Result, quoted};
 use crate::render::jinja::python::{self, Args, error, is_space, unsupported};
-use crate::render::jinja::run::{fits, spend};
+use crate::render::jinja::run::{check_text_size, spend};
 use crate::render::jinja::taint;
 
 /// The names of the entities for U+00A0 to U+00FF.
@@ -119,7 +119,7 @@ pub(super) fn link_urls(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
             word.to_owned()
         };
         out.extend([before, &link, after]);
-        fits(out.len())?;
+        check_text_size(out.len())?;
     }
     Ok(out.into())
 }
@@ -185,20 +185,21 @@ fn is_url(word: &str) -> bool {
     let host = host.map_or(authority, |(host, _)| host);
     let mut labels = Vec::from_iter(host.split('.'));
     let ending = labels.pop().unwrap_or_default();
-    let fits = |text: &str, sizes: std::ops::RangeInclusive<usize>, others: &str| {
+    let is_label = |text: &str, sizes: std::ops::RangeInclusive<usize>, others: &str| {
         sizes.contains(&text.chars().count()) && has_only(text, others)
     };
-    let is_any_ending = fits(ending, 2..=63, "")
+    let is_any_ending = is_label(ending, 2..=63, "")
         && ending.bytes().all(|it| it.is_ascii_lowercase())
-        || ending.strip_prefix("xn--").is_some_and(|rest| fits(rest, 2..=59, "%"));
-    let is_named = is_any_ending && labels.iter().all(|label| fits(label, 1..=usize::MAX, "%-"));
+        || ending.strip_prefix("xn--").is_some_and(|rest| is_label(rest, 2..=59, "%"));
+    let is_named =
+        is_any_ending && labels.iter().all(|label| is_label(label, 1..=usize::MAX, "%-"));
     match after_scheme {
         Some(_) => is_named || NUMERIC_HOST.is_match(host),
         None if host.starts_with("www.") => is_named,
         None => {
             ["com", "net", "int", "edu", "gov", "org", "info", "mil"].contains(&ending)
                 && !labels.is_empty()
-                && labels.iter().all(|label| fits(label, 2..=63, "%-"))
+                && labels.iter().all(|label| is_label(label, 2..=63, "%-"))
         }
     }
 }

@@ -24,7 +24,7 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
 
 fn known_items(value: &Jinja) -> Result<Vec<Jinja>> {
     match view(value) {
-        Py::Undefined(_) => Err(python::wrong(value, "")),
+        Py::Undefined(_) => Err(python::wrong_type(value, "")),
         _ => items(value),
     }
 }

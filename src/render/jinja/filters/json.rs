@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use crate::error::Result;
 use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind, view};
-use crate::render::jinja::run::{descend, fits, spend_on_characters};
+use crate::render::jinja::run::{check_text_size, descend, spend_on_characters};
 
 pub(super) fn jinja_filter(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let writer = Writer::new(args.bind(["indent"], 0)?[0].given())?;
@@ -98,7 +98,7 @@ impl Writer {
             }
             _ => self.out.push_str(&scalar(value)?),
         }
-        fits(self.out.len())
+        check_text_size(self.out.len())
     }
 
     fn collection(
@@ -133,7 +133,7 @@ impl Writer {
 
     fn new_line(&mut self, depth: usize) -> Result<()> {
         if let Some(indent) = &self.indent {
-            fits(self.out.len() + indent.len() * depth)?;
+            check_text_size(self.out.len() + indent.len() * depth)?;
             self.out.extend(["\n", &indent.repeat(depth)]);
         }
         Ok(())
@@ -169,7 +169,7 @@ fn scalar(value: &Jinja) -> Result<String> {
         Py::Int(_) | Py::Float(_) | Py::Other(Obj::Huge(_)) => {
             Ok(python::repr(value)?.replace("nan", "NaN").replace("inf", "Infinity"))
         }
-        _ => Err(python::wrong(value, "data that JSON can hold")),
+        _ => Err(python::wrong_type(value, "data that JSON can hold")),
     }
 }
 

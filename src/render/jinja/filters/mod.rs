@@ -23,7 +23,7 @@ mod yaml;
 use minijinja::Value as Jinja;
 
 use super::python::{Args, error};
-use super::run::{fits, is_sls, spend, spend_on_bytes};
+use super::run::{check_text_size, is_sls, spend, spend_on_bytes};
 use super::taint;
 use crate::error::{Result, did_you_mean, quoted};
 
@@ -80,6 +80,6 @@ pub(super) fn apply(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
         None => filter(args.callee)?,
     };
     let result = taint::follow_filter(value, args, filter)?;
-    fits(bytes(&result))?;
+    check_text_size(bytes(&result))?;
     spend_on_bytes(bytes(value) + bytes(&result)).map(|()| result)
 }

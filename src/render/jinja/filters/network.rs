@@ -26,7 +26,7 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
 ];
 
 /// An address that passed a filter, and whether it was written without a prefix.
-type Found = (Network, bool);
+type MatchedAddress = (Network, bool);
 
 fn versions(args: &Args<'_>) -> &'static [u8] {
     match args.callee {
@@ -36,7 +36,7 @@ fn versions(args: &Args<'_>) -> &'static [u8] {
     }
 }
 
-fn check(value: &Jinja, versions: &[u8], options: Arg<'_>) -> Result<Option<Found>> {
+fn check(value: &Jinja, versions: &[u8], options: Arg<'_>) -> Result<Option<MatchedAddress>> {
     let found = interface(value)?.filter(|it| versions.contains(&it.address.version()));
     let Some(network) = found else { return Ok(None) };
     let address = &network.address;
@@ -74,12 +74,12 @@ fn is_many(value: &Jinja) -> bool {
 
 /// Finds the addresses in a value, those of IPv4 first. As in Salt, that first search uses up a
 /// generator.
-fn select(value: &Jinja, versions: &[u8], options: Arg<'_>) -> Result<Vec<Found>> {
+fn select(value: &Jinja, versions: &[u8], options: Arg<'_>) -> Result<Vec<MatchedAddress>> {
     let mut found = Vec::new();
     for version in versions {
         let candidates = match view(value) {
             Py::Str(_) | Py::Bytes(_) => vec![value.clone()],
-            Py::Secret => return Err(python::wrong(value, "")),
+            Py::Secret => return Err(python::wrong_type(value, "")),
             _ if is_many(value) => items(value)?,
             _ => Vec::new(),
         };
@@ -160,7 +160,7 @@ fn by_networks(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
             python::dict(entries.collect::<Result<Vec<_>>>()?)
         }
         Py::Seq(seq) if seq.kind != SeqKind::Generator => filtered(value),
-        _ => Err(python::wrong(value, "a list or dict of addresses")),
+        _ => Err(python::wrong_type(value, "a list or dict of addresses")),
     }
 }
 

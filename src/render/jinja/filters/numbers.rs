@@ -87,7 +87,7 @@ fn file_size(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let is_binary = args.bind(["binary"], 0)?[0].flag();
     let bytes = to_float(value)?
         .filter(|bytes| bytes.is_finite())
-        .ok_or_else(|| python::wrong(value, "a number"))?;
+        .ok_or_else(|| python::wrong_type(value, "a number"))?;
     let base: i128 = if is_binary { 1024 } else { 1000 };
     if bytes < base as f64 {
         return Ok(format!(

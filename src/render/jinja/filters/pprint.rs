@@ -4,7 +4,7 @@ use minijinja::Value as Jinja;
 
 use crate::error::Result;
 use crate::render::jinja::python::{self, Args, Dict, Py, SeqKind, is_space, unsupported, view};
-use crate::render::jinja::run::{descend, fits, spend_on_characters};
+use crate::render::jinja::run::{check_text_size, descend, spend_on_characters};
 
 const WIDTH: usize = 80;
 
@@ -51,7 +51,7 @@ fn one_line(value: &Jinja, depth: usize) -> Result<String> {
     for (index, (key, member)) in members.iter().enumerate() {
         let text = descend(depth, |depth| one_line(member, depth))?;
         out.extend([if index > 0 { ", " } else { "" }, &label(key.as_ref())?, &text]);
-        spend_on_characters(&text).and_then(|()| fits(out.len()))?;
+        spend_on_characters(&text).and_then(|()| check_text_size(out.len()))?;
     }
     Ok(out + closing)
 }
@@ -88,7 +88,7 @@ fn write(
             let pieces = pieces(text, indent + margin, reserved + margin)?;
             let (opening, closing) =
                 if depth == 0 && pieces.len() > 1 { ("(", ")") } else { ("", "") };
-            fits(pieces.len().saturating_mul(indent))?;
+            check_text_size(pieces.len().saturating_mul(indent))?;
             out.extend([
                 opening,
                 &pieces.join(&format!("\n{}", " ".repeat(indent + margin))),
@@ -98,7 +98,7 @@ fn write(
         (Py::Bytes(_), _) if is_too_long => return Err(unsupported("pretty-printing long bytes")),
         _ => out.push_str(&line),
     }
-    fits(out.len())
+    check_text_size(out.len())
 }
 
 /// Quoted pieces of a text, cut at the ends of lines and, where they are too long, after spaces.

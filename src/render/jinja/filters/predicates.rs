@@ -17,7 +17,7 @@ macro_rules! is {
 macro_rules! holds {
     ($($pattern:tt)*) => {
         |value, args| match view(value) {
-            Py::Secret => Err(python::wrong(value, "")),
+            Py::Secret => Err(python::wrong_type(value, "")),
             other => args.bind([], 0).map(|_| matches!(other, $($pattern)*)),
         }
     };

@@ -7,7 +7,7 @@ use minijinja::Value as Jinja;
 
 use crate::error::Result;
 use crate::render::jinja::python::{self, Arg, Args, SeqKind, error, unsupported};
-use crate::render::jinja::run::{Run, fits, spend, spend_on_characters};
+use crate::render::jinja::run::{Run, check_text_size, spend, spend_on_characters};
 use crate::target::regex::{FIRST_BACKTRACKS, compile, steps_to_compile, translate};
 
 const MOST_KEPT: usize = 32;
@@ -102,10 +102,10 @@ fn expand(
             }
             rest = &after[letter.len_utf8()..];
         }
-        fits(out.len())?;
+        check_text_size(out.len())?;
     }
     out.push_str(rest);
-    fits(out.len())
+    check_text_size(out.len())
 }
 
 struct Search<'a> {

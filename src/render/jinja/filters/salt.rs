@@ -90,6 +90,6 @@ fn to_bool(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
         Py::Bool(_) | Py::Dict(_) => value.is_true(),
         Py::Seq(seq) => seq.kind == SeqKind::List && seq.len() > 0,
         Py::None | Py::Float(_) | Py::Undefined(_) | Py::Bytes(_) => false,
-        _ => return Err(python::wrong(value, "plain data")),
+        _ => return Err(python::wrong_type(value, "plain data")),
     }))
 }

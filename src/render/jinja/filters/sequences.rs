@@ -5,7 +5,7 @@ use minijinja::Value as Jinja;
 
 use super::Filter;
 use crate::error::Result;
-use crate::render::jinja::python::{self, Arg, Args, Key, Obj, Part, Py, SeqKind, Undefined};
+use crate::render::jinja::python::{self, Arg, Args, DictPart, Key, Obj, Py, SeqKind, Undefined};
 use crate::render::jinja::python::{error, items, less, list, sequence, sorted, view};
 use crate::render::jinja::run::{descend, spend, spend_on_characters};
 
@@ -49,7 +49,7 @@ fn generator(items: Vec<Jinja>) -> Result<Jinja> {
 }
 
 fn pairs(dict: &Jinja) -> Result<Vec<Jinja>> {
-    items(&Jinja::from_object(Obj::View(dict.clone(), Part::Items)))
+    items(&Jinja::from_object(Obj::View(dict.clone(), DictPart::Items)))
 }
 
 fn default(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
@@ -126,7 +126,7 @@ fn nothing(args: &Args<'_>) -> Jinja {
 }
 
 /// Builds the call of the filter or test that the argument at `index` names.
-fn inner<'a>(args: &'a Args<'_>, index: usize) -> Result<Option<Args<'a>>> {
+fn named_call<'a>(args: &'a Args<'_>, index: usize) -> Result<Option<Args<'a>>> {
     let Some(name) = args.plain.get(index) else { return Ok(None) };
     Ok(Some(Args {
         callee: python::text(name)?,
@@ -139,7 +139,7 @@ fn map(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     if !value.is_true() {
         return generator(Vec::new());
     }
-    let inner = inner(args, 0)?;
+    let inner = named_call(args, 0)?;
     let change = |item: &Jinja| match &inner {
         Some(inner) => descend(0, |_| {
             spend(inner.plain.len() + inner.named.len()).and_then(|()| super::apply(item, inner))
@@ -161,7 +161,7 @@ fn select(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
         return Err(error(format!("`{}` needs the name of an attribute", args.callee)));
     }
     let path = args.plain.first().filter(|path| has_path && !path.is_none());
-    let test = inner(args, has_path.into())?;
+    let test = named_call(args, has_path.into())?;
     let mut chosen = Vec::new();
     for item in items(value)? {
         spend(2)?;

@@ -10,7 +10,7 @@ use minijinja::Value as Jinja;
 use super::Filter;
 use crate::error::Result;
 use crate::render::jinja::python::{
-    self, Args, Dict, Key, Obj, Part, Py, SeqKind, items, list, view,
+    self, Args, Dict, DictPart, Key, Obj, Py, SeqKind, items, list, view,
 };
 use crate::render::jinja::run::spend;
 
@@ -65,7 +65,7 @@ fn distinct(items: Vec<Jinja>) -> Result<Vec<Jinja>> {
 }
 
 /// Keeps the items that are in `other`, or without `wanted` those that are not.
-fn sift(items: Vec<Jinja>, other: &Jinja, wanted: bool) -> Result<Vec<Jinja>> {
+fn filter_by_membership(items: Vec<Jinja>, other: &Jinja, wanted: bool) -> Result<Vec<Jinja>> {
     let members = match view(other) {
         Py::Seq(seq) if seq.kind != SeqKind::Generator => {
             Some(Members::of(&python::items(other)?)?)
@@ -83,9 +83,9 @@ fn sift(items: Vec<Jinja>, other: &Jinja, wanted: bool) -> Result<Vec<Jinja>> {
 
 pub(super) fn is_hashable(value: &Jinja) -> Result<bool> {
     Ok(match view(value) {
-        Py::Undefined(_) | Py::Secret => return Err(python::wrong(value, "")),
+        Py::Undefined(_) | Py::Secret => return Err(python::wrong_type(value, "")),
         Py::Seq(seq) => seq.kind != SeqKind::List,
-        Py::Other(Obj::View(_, part)) => *part == Part::Values,
+        Py::Other(Obj::View(_, part)) => *part == DictPart::Values,
         other => !matches!(other, Py::Dict(_)),
     })
 }
@@ -103,12 +103,12 @@ fn combine(left: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let (left, right) =
         if are_sets { (as_list(left)?, as_list(right)?) } else { (left.clone(), right.clone()) };
     let both = || items(&python::operate("+", &left, &right)?);
-    let shared = || sift(items(&left)?, &right, true);
+    let shared = || filter_by_membership(items(&left)?, &right, true);
     let members = distinct(match args.callee {
         "union" => both()?,
         "intersect" => shared()?,
-        "difference" => sift(items(&left)?, &right, false)?,
-        _ => sift(both()?, &list(shared()?)?, false)?,
+        "difference" => filter_by_membership(items(&left)?, &right, false)?,
+        _ => filter_by_membership(both()?, &list(shared()?)?, false)?,
     })?;
     if are_sets { Dict::set_of(in_order(members, false)?) } else { list(members) }
 }
@@ -174,7 +174,7 @@ fn compare_lists(old: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let new = args.bind(["new"], 1)?[0].value();
     let mut changes = Vec::new();
     for (name, own, other) in [("new", new, old), ("old", old, new)] {
-        let only = sift(items(own)?, other, false)?;
+        let only = filter_by_membership(items(own)?, other, false)?;
         if !only.is_empty() {
             changes.push((name.into(), list(only)?));
         }

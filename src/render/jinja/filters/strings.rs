@@ -5,7 +5,7 @@ use minijinja::Value as Jinja;
 use super::{Filter, regex};
 use crate::error::Result;
 use crate::render::jinja::python::{self, Args, Py, call_method, error, is_space, view};
-use crate::render::jinja::run::{fits, spend, spend_on_characters};
+use crate::render::jinja::run::{check_text_size, spend, spend_on_characters};
 use crate::target::Glob;
 
 pub(super) const FILTERS: &[(&str, Filter)] = &[
@@ -14,9 +14,11 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("regex_escape", |value, args| {
         let is_special = |c: char| "()[]{}?*+-|^$\\.&~# \t\n\r\x0b\x0c".contains(c);
         let escaped = |c: char| is_special(c).then_some('\\').into_iter().chain([c]);
-        Ok(String::from_iter(plain(value, args)?.chars().flat_map(escaped)).into())
+        Ok(String::from_iter(text_without_arguments(value, args)?.chars().flat_map(escaped)).into())
     }),
-    ("contains_whitespace", |value, args| Ok(plain(value, args)?.contains(is_space).into())),
+    ("contains_whitespace", |value, args| {
+        Ok(text_without_arguments(value, args)?.contains(is_space).into())
+    }),
     ("to_bytes", |value, args| match (args.bind(["encoding", "errors"], 0)?, view(value)) {
         (_, Py::Bytes(_)) => Ok(value.clone()),
         ([encoding, _], _) => python::text(value).and_then(|_| {
@@ -34,7 +36,7 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
 ];
 
 /// Returns the text for a filter without arguments, and charges the steps for going through it.
-fn plain<'a>(value: &'a Jinja, args: &Args<'_>) -> Result<&'a str> {
+fn text_without_arguments<'a>(value: &'a Jinja, args: &Args<'_>) -> Result<&'a str> {
     let text = args.bind([], 0).and_then(|_| python::text(value))?;
     spend_on_characters(text).map(|()| text)
 }
@@ -43,7 +45,7 @@ fn shell_quote(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     if !value.is_true() && !matches!(view(value), Py::Undefined(_)) {
         return args.bind([], 0).map(|_| "''".into());
     }
-    let text = plain(value, args)?;
+    let text = text_without_arguments(value, args)?;
     if text.chars().all(|c| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c)) {
         return Ok(value.clone());
     }
@@ -80,7 +82,7 @@ pub(super) fn to_number(value: &Jinja) -> Result<Jinja> {
 fn is_hex(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let text = match (args.bind([], 0)?, view(value)) {
         (_, Py::Str(text)) => require_plain_digits(text).map(|()| text)?,
-        (_, Py::Secret | Py::Bytes(_)) => return Err(python::wrong(value, "a string")),
+        (_, Py::Secret | Py::Bytes(_)) => return Err(python::wrong_type(value, "a string")),
         _ => return Ok(false.into()),
     };
     let text = text.trim_matches(is_space);
@@ -116,7 +118,7 @@ fn size_in_bytes(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
 }
 
 fn snake_case(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
-    let letters = Vec::from_iter(plain(value, args)?.chars());
+    let letters = Vec::from_iter(text_without_arguments(value, args)?.chars());
     if letters.is_empty() || value.is_safe() {
         return Err(error("`to_snake_case` needs plain text that is not empty"));
     }
@@ -157,7 +159,7 @@ fn join_path(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
             path.push('/');
         }
         path.push_str(normal_path(python::text(part)?)?.trim_start_matches('/'));
-        fits(path.len())?;
+        check_text_size(path.len())?;
     }
     normal_path(&path).map(Jinja::from)
 }

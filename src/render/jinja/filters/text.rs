@@ -11,7 +11,7 @@ use crate::render::jinja::python::{
     self, Args, Py, SeqKind, call_method, error, escape, keep_markup, to_string, to_text,
     unsupported, view,
 };
-use crate::render::jinja::run::{fits, spend, spend_on_characters};
+use crate::render::jinja::run::{check_text_size, spend, spend_on_characters};
 
 pub(super) const FILTERS: &[(&str, Filter)] = &[
     ("lower", |value, args| call_method(&to_text(value)?, args)),
@@ -81,7 +81,7 @@ fn indent(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
             if is_indented { &margin } else { "" },
             line,
         ]);
-        fits(out.len())?;
+        check_text_size(out.len())?;
     }
     Ok(keep_markup(value, out))
 }
@@ -221,7 +221,7 @@ fn xml_attributes(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
         }
         let space = if starts_with_space || !out.is_empty() { " " } else { "" };
         _ = write!(out, "{space}{}=\"{}\"", escape(&name)?, escape(&value)?);
-        fits(out.len())?;
+        check_text_size(out.len())?;
     }
     Ok(out.into())
 }

@@ -4,7 +4,7 @@ use minijinja::Value as Jinja;
 
 use crate::error::{Result, quoted};
 use crate::render::jinja::python::{self, Args, Py, error, is_list, unsupported, view};
-use crate::render::jinja::run::{descend, fits, spend_on_characters};
+use crate::render::jinja::run::{check_text_size, descend, spend_on_characters};
 
 pub(super) fn dump(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let roots = args.bind([], 0).and_then(|_| python::mapping(value)?.entries())?;
@@ -55,7 +55,7 @@ fn element(out: &mut String, key: &Jinja, value: &Jinja, depth: usize) -> Result
                     }
                     _ => out.extend([" ", name(&key)?, "=\"", &escaped(&value)?, "\""]),
                 }
-                fits(out.len())?;
+                check_text_size(out.len())?;
             }
             String::new()
         }
@@ -71,7 +71,7 @@ fn element(out: &mut String, key: &Jinja, value: &Jinja, depth: usize) -> Result
     } else {
         out.extend([">", &text, "</", tag, ">\n"]);
     }
-    fits(out.len())
+    check_text_size(out.len())
 }
 
 /// The items of a list, unless it is one of those on which Salt fails.

@@ -9,7 +9,7 @@ use minijinja::Value as Jinja;
 
 use crate::error::{Code, Result};
 use crate::render::jinja::python::{self, Args, Obj, Py, SeqKind, unsupported, view};
-use crate::render::jinja::run::{descend, fits, spend};
+use crate::render::jinja::run::{check_text_size, descend, spend};
 
 const FOLD_AFTER: usize = 80;
 const LONGEST_KEY: usize = 128;
@@ -79,7 +79,7 @@ fn literal(value: &Jinja) -> Result<String> {
             text if text.contains('.') => text,
             text => text.replace('e', ".0e").replace("nan", ".nan").replace("inf", ".inf"),
         }),
-        _ => Err(python::wrong(value, "plain data that this YAML filter takes")),
+        _ => Err(python::wrong_type(value, "plain data that this YAML filter takes")),
     }
 }
 
@@ -141,7 +141,7 @@ impl Writer {
         }
         self.write(&" ".repeat(indent - self.column));
         (self.after_space, self.in_margin) = (true, true);
-        fits(self.out.len())
+        check_text_size(self.out.len())
     }
 
     /// Writes one value. `outer` is the indentation of the collection around it.

@@ -4,8 +4,8 @@ use minijinja::Value as Jinja;
 
 use super::methods::method_name;
 use super::{
-    Module, Obj, Part, Py, SeqKind, Undefined, describe, error, int, integer, keep_markup, mapping,
-    marking, salt_object, sequence, to_string, unsupported, view, wrong,
+    DictPart, Module, Obj, Py, SeqKind, Undefined, describe, error, int, integer, keep_markup,
+    mapping, marking, salt_object, sequence, to_string, unsupported, view, wrong_type,
 };
 use crate::error::{Result, quoted};
 use crate::render::jinja::run::{self, spend, spend_on_characters};
@@ -26,7 +26,7 @@ pub(in crate::render::jinja) fn own_attribute(value: &Jinja, name: &str) -> Resu
         return Ok(Some(Jinja::from_object(Obj::Method(value.clone(), method))));
     }
     match (view(value), name) {
-        (Py::Undefined(_) | Py::Secret, _) => Err(wrong(value, "")),
+        (Py::Undefined(_) | Py::Secret, _) => Err(wrong_type(value, "")),
         (Py::Dict(dict), _) if name.starts_with("__") && dict.get(&name.into())?.is_some() => {
             Ok(None)
         }
@@ -60,8 +60,8 @@ pub(in crate::render::jinja) fn own_attribute(value: &Jinja, name: &str) -> Resu
 /// `value[key]`: an item if there is one, and else an attribute.
 pub(in crate::render::jinja) fn item(value: &Jinja, key: &Jinja) -> Result<Jinja> {
     let found = match (view(value), view(key)) {
-        (Py::Undefined(_) | Py::Secret, _) => return Err(wrong(value, "")),
-        (_, Py::Secret) => return Err(wrong(key, "")),
+        (Py::Undefined(_) | Py::Secret, _) => return Err(wrong_type(value, "")),
+        (_, Py::Secret) => return Err(wrong_type(key, "")),
         (Py::Dict(_), Py::Dict(_)) => None,
         (Py::Dict(_), Py::Seq(seq)) if seq.kind == SeqKind::List => None,
         (Py::Dict(dict), _) => dict.get(key)?,
@@ -128,7 +128,7 @@ pub(in crate::render::jinja) fn slice(
             let kind = if seq.is_tuple() { SeqKind::Tuple } else { seq.kind };
             sequence(kind, indices(seq.len()).filter_map(|index| seq.at(index)).collect())
         }
-        _ => Err(wrong(value, "a string or list to slice")),
+        _ => Err(wrong_type(value, "a string or list to slice")),
     }
 }
 
@@ -140,15 +140,15 @@ pub(in crate::render::jinja) fn length(value: &Jinja) -> Result<usize> {
         Py::Dict(dict) => dict.len(),
         Py::Other(Obj::View(dict, _)) => length(dict),
         Py::Undefined(undefined) => undefined.allow_use().map(|()| 0),
-        _ => Err(wrong(value, "a string, list or dict")),
+        _ => Err(wrong_type(value, "a string, list or dict")),
     }
 }
 
-fn part_of((key, value): (Jinja, Jinja), part: Part) -> Result<Jinja> {
+fn part_of((key, value): (Jinja, Jinja), part: DictPart) -> Result<Jinja> {
     match part {
-        Part::Keys => Ok(key),
-        Part::Values => Ok(value),
-        Part::Items => sequence(SeqKind::Tuple, vec![key, value]),
+        DictPart::Keys => Ok(key),
+        DictPart::Values => Ok(value),
+        DictPart::Items => sequence(SeqKind::Tuple, vec![key, value]),
     }
 }
 
@@ -169,7 +169,7 @@ pub(in crate::render::jinja) fn items(value: &Jinja) -> Result<Vec<Jinja>> {
             spend(bytes.len()).map(|()| bytes.iter().map(|byte| int((*byte).into())).collect())
         }
         Py::Undefined(undefined) => undefined.allow_use().map(|()| Vec::new()),
-        _ => Err(wrong(value, "a list, dict or string to go through")),
+        _ => Err(wrong_type(value, "a list, dict or string to go through")),
     }
 }
 
@@ -177,22 +177,27 @@ pub(in crate::render::jinja) fn items(value: &Jinja) -> Result<Vec<Jinja>> {
 pub(in crate::render::jinja) fn iterate(value: &Jinja) -> Result<Jinja> {
     let (source, part) = match view(value) {
         Py::Other(Obj::View(dict, part)) => (dict.clone(), *part),
-        Py::Seq(_) | Py::Dict(_) => (value.clone(), Part::Keys),
-        _ => (sequence(SeqKind::Tuple, items(value)?)?, Part::Keys),
+        Py::Seq(_) | Py::Dict(_) => (value.clone(), DictPart::Keys),
+        _ => (sequence(SeqKind::Tuple, items(value)?)?, DictPart::Keys),
     };
     let length = if let Py::Seq(seq) = view(&source) { seq.len() } else { length(&source)? };
-    Ok(Jinja::make_iterable(move || Rounds { source: source.clone(), part, length, index: 0 }))
+    Ok(Jinja::make_iterable(move || LiveIterator {
+        source: source.clone(),
+        part,
+        length,
+        index: 0,
+    }))
 }
 
-struct Rounds {
+struct LiveIterator {
     source: Jinja,
-    part: Part,
+    part: DictPart,
     /// The length of the source when the loop began.
     length: usize,
     index: usize,
 }
 
-impl Rounds {
+impl LiveIterator {
     fn fetch(&self) -> Result<Option<Jinja>> {
         let item = match view(&self.source) {
             Py::Seq(seq) => seq.next(self.index),
@@ -214,7 +219,7 @@ impl Rounds {
     }
 }
 
-impl Iterator for Rounds {
+impl Iterator for LiveIterator {
     type Item = Jinja;
 
     fn next(&mut self) -> Option<Jinja> {

@@ -8,9 +8,9 @@ use super::compare::order;
 use super::{
     Py, Seq, SeqKind, contains, equal, error, escape, float, int, integer, items, keep_markup,
 };
-use super::{mismatch, percent, sequence, text, to_text, unsupported, view, wrong};
+use super::{mismatch, percent, sequence, text, to_text, unsupported, view, wrong_type};
 use crate::error::{Code, Error, Result};
-use crate::render::jinja::run::{fits, spend};
+use crate::render::jinja::run::{check_text_size, spend};
 
 pub(in crate::render::jinja) fn overflow() -> Error {
     Error::new(
@@ -62,7 +62,7 @@ pub(in crate::render::jinja) fn sign(sign: &str, value: &Jinja) -> Result<Jinja>
         ("-", Py::Float(number)) => Ok((-number).into()),
         (_, Py::Float(_)) => Ok(value.clone()),
         (_, Py::Int(_) | Py::Bool(_)) => on_integers(sign, 0, integer(value)?),
-        _ => Err(wrong(value, "a number")),
+        _ => Err(wrong_type(value, "a number")),
     }
 }
 
@@ -76,15 +76,14 @@ fn joinable(seq: &Seq) -> Option<SeqKind> {
 
 fn concatenate(left: &Jinja, right: &Jinja) -> Result<String> {
     let parts = [text(left)?, text(right)?];
-    fits(parts[0].len() + parts[1].len()).map(|()| parts.concat())
+    check_text_size(parts[0].len() + parts[1].len()).map(|()| parts.concat())
 }
 
 fn repeat(value: &Jinja, count: &Jinja) -> Result<Jinja> {
     let times = i64::try_from(integer(count)?).map_err(|_| overflow())?.max(0) as usize;
     match view(value) {
-        Py::Str(text) => {
-            fits(text.len().saturating_mul(times)).map(|()| keep_markup(value, text.repeat(times)))
-        }
+        Py::Str(text) => check_text_size(text.len().saturating_mul(times))
+            .map(|()| keep_markup(value, text.repeat(times))),
         Py::Seq(seq) if let Some(kind) = joinable(seq) => {
             let total = seq.len().saturating_mul(times);
             spend(total)?;

@@ -6,8 +6,8 @@ use minijinja::Value as Jinja;
 use smol_str::SmolStr;
 
 use super::{
-    Obj, Part, Py, SeqKind, error, items, mapping, mismatch, salt_object, secret, text,
-    unsupported, view, wrong,
+    DictPart, Obj, Py, SeqKind, error, items, mapping, mismatch, salt_object, secret, text,
+    unsupported, view, wrong_type,
 };
 use crate::error::Result;
 use crate::render::jinja::run::{descend, spend, spend_on_bytes};
@@ -50,7 +50,7 @@ impl Key {
                     .collect::<Result<_>>()
                     .map(Key::Tuple)
             })?,
-            _ => return Err(wrong(value, "a string, number or tuple as a key")),
+            _ => return Err(wrong_type(value, "a string, number or tuple as a key")),
         })
     }
 }
@@ -199,7 +199,7 @@ pub(in crate::render::jinja) fn contains(container: &Jinja, wanted: &Jinja) -> R
             spend_on_bytes(within.len() * 4).and_then(|()| Ok(within.contains(text(wanted)?)))
         }
         Py::Dict(dict) => Ok(dict.get(wanted)?.is_some()),
-        Py::Other(Obj::View(dict, Part::Keys)) => Ok(mapping(dict)?.get(wanted)?.is_some()),
+        Py::Other(Obj::View(dict, DictPart::Keys)) => Ok(mapping(dict)?.get(wanted)?.is_some()),
         Py::Other(Obj::Salt(name)) if name.is_empty() => salt_object::has(text(wanted)?),
         Py::Bytes(_) => Err(error("`in` does not work on bytes")),
         Py::Seq(seq) => {

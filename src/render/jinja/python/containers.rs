@@ -147,7 +147,7 @@ impl Cursor {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::render::jinja) enum Part {
+pub(in crate::render::jinja) enum DictPart {
     Keys,
     Values,
     Items,
@@ -195,7 +195,7 @@ impl Dict {
     pub fn set_of(members: Vec<Jinja>) -> Result<Jinja> {
         let entries = members.into_iter().map(|member| (member, ().into()));
         let dict = Dict { is_set: true, ..Dict::default() }.with_entries(entries)?;
-        container(Obj::View(dict, Part::Keys))
+        container(Obj::View(dict, DictPart::Keys))
     }
 
     pub fn is_a_set(value: &Jinja) -> bool {

@@ -66,13 +66,13 @@ pub(in crate::render::jinja) fn from_jinja(value: &Jinja, depth: usize) -> Resul
             let mut map = Map::default();
             for (key, value) in dict.entries()? {
                 if let Py::Seq(_) = view(&key) {
-                    return Err(super::wrong(&key, "a key that Salt can be given"));
+                    return Err(super::wrong_type(&key, "a key that Salt can be given"));
                 }
                 map.insert(Key(from_jinja(&key, depth)?), from_jinja(&value, depth)?);
             }
             Ok(map.into())
         })?,
         Py::Secret => return Err(super::secret("pass a secret to a function")),
-        _ => return Err(super::wrong(value, "data that Salt can be given")),
+        _ => return Err(super::wrong_type(value, "data that Salt can be given")),
     })
 }

@@ -5,10 +5,10 @@ use minijinja::Value as Jinja;
 use super::number::float_digits;
 use super::{
     Args, Obj, Py, SeqKind, error, float, integer, item, items, keep_markup, mapping,
-    own_attribute, repr, text, to_string, truncate, unsupported, view, wrong,
+    own_attribute, repr, text, to_string, truncate, unsupported, view, wrong_type,
 };
 use crate::error::{Error, Result, quoted};
-use crate::render::jinja::run::{fits, spend, spend_on_bytes, spend_on_characters};
+use crate::render::jinja::run::{check_text_size, spend, spend_on_bytes, spend_on_characters};
 use crate::value::python_float;
 
 /// How one value is to be written.
@@ -27,7 +27,7 @@ struct Spec {
 impl Spec {
     fn pad(&self, prefix: &str, body: &str, usual_align: char) -> Result<String> {
         let gap = self.width.saturating_sub(prefix.len() + body.chars().count());
-        fits(gap).and_then(|()| spend_on_bytes(gap + body.len()))?;
+        check_text_size(gap).and_then(|()| spend_on_bytes(gap + body.len()))?;
         let fill = |count| {
             self.fill.unwrap_or(if self.zeros { '0' } else { ' ' }).to_string().repeat(count)
         };
@@ -66,7 +66,7 @@ impl Spec {
             _ => ("", size.to_string()),
         };
         let zeros = self.precision.unwrap_or(0).saturating_sub(digits.len());
-        fits(zeros)?;
+        check_text_size(zeros)?;
         self.number(number < 0, if self.alternate { base } else { "" }, "0".repeat(zeros) + &digits)
     }
 
@@ -100,7 +100,7 @@ fn push(out: &mut String, piece: &str, template: &Jinja) -> Result<()> {
     if template.is_safe() && piece.contains(['&', '<', '>', '\'', '"']) {
         return Err(unsupported("formatting HTML's special characters into markup"));
     }
-    spend(4).and_then(|()| fits(out.len() + piece.len())).map(|()| out.push_str(piece))
+    spend(4).and_then(|()| check_text_size(out.len() + piece.len())).map(|()| out.push_str(piece))
 }
 
 /// Implements `template % values`.
@@ -178,7 +178,7 @@ fn character(value: &Jinja) -> Result<char> {
             found.map(super::marking::character_of_number).transpose()?
         }
     };
-    found.ok_or_else(|| wrong(value, "one character"))
+    found.ok_or_else(|| wrong_type(value, "one character"))
 }
 
 fn lacks(name: &str) -> Error {
@@ -295,7 +295,7 @@ fn formatted(value: &Jinja, written: &str) -> Result<String> {
         spec.sign.is_some() || spec.alternate || spec.grouping.is_some() || spec.align == Some('=');
     let style = rest.chars().next().unwrap_or('r');
     match (view(value), rest) {
-        (Py::Secret | Py::Undefined(_), _) => Err(wrong(value, "")),
+        (Py::Secret | Py::Undefined(_), _) => Err(wrong_type(value, "")),
         _ if spec.grouping.is_some()
             && (spec.zeros || spec.fill == Some('0') || "xXob".contains(style)) =>
         {

@@ -19,7 +19,7 @@ use crate::value::Key;
 /// The options that Salt takes from a minion's request.
 pub(in crate::render::jinja) const MINIONS_OPTIONS: [&str; 3] = ["grains", "pillarenv", "saltenv"];
 
-pub(in crate::render::jinja) fn with<T>(action: impl FnOnce(&mut Taint) -> T) -> T {
+pub(in crate::render::jinja) fn with_taint<T>(action: impl FnOnce(&mut Taint) -> T) -> T {
     Run::with(|run| action(&mut run.taint))
 }
 
@@ -67,13 +67,14 @@ pub(in crate::render::jinja) fn everything_in<'a>(
 
 /// Marks everything in `value` as coming from a minion, except the strings for which `is_known` is
 /// true.
-pub(in crate::render::jinja) fn adopt(
+pub(in crate::render::jinja) fn mark_as_grain(
     value: &Jinja,
     grain: &dyn Fn() -> SmolStr,
     marks_containers: bool,
     is_known: impl Fn(&str) -> bool,
 ) -> Result<()> {
-    if with(|taint| taint.is_off()) || text_of(value).is_some_and(|text| is_plain_word(&text)) {
+    if with_taint(|taint| taint.is_off()) || text_of(value).is_some_and(|text| is_plain_word(&text))
+    {
         return Ok(());
     }
     let name = std::cell::LazyCell::new(grain);
@@ -82,11 +83,11 @@ pub(in crate::render::jinja) fn adopt(
             (Some(text), _) if !is_plain_word(&text) && !is_known(&text) => {
                 spend(4).and_then(|()| spend_on_bytes(text.len()))?;
                 let name = &*name;
-                with(|taint| taint.note_whole(&text, name, false));
+                with_taint(|taint| taint.note_whole(&text, name, false));
             }
             (_, Py::Seq(_) | Py::Dict(_)) if marks_containers => {
                 let entry = address(&member).map(|address| (address, name.clone()));
-                with(|taint| taint.containers.extend(entry));
+                with_taint(|taint| taint.containers.extend(entry));
             }
             _ => {}
         }
@@ -102,9 +103,9 @@ pub(in crate::render::jinja) fn note_read(
 ) -> Result<()> {
     let name = key.0.to_step();
     match namespace {
-        Namespace::Grains => adopt(value, &|| grains::name(&name), true, |_| false),
+        Namespace::Grains => mark_as_grain(value, &|| grains::name(&name), true, |_| false),
         Namespace::Opts if MINIONS_OPTIONS.contains(&&*name) => {
-            adopt(value, &|| format!("the minion's `opts.{name}`").into(), true, |_| false)
+            mark_as_grain(value, &|| format!("the minion's `opts.{name}`").into(), true, |_| false)
         }
         Namespace::Opts | Namespace::Pillar => Ok(()),
     }
@@ -112,12 +113,12 @@ pub(in crate::render::jinja) fn note_read(
 
 /// Marks what earlier files printed from grains into this part of the pillar.
 pub(in crate::render::jinja) fn note_pillar(path: &[Key]) -> Result<()> {
-    if with(|taint| taint.is_off()) {
+    if with_taint(|taint| taint.is_off()) {
         return Ok(());
     }
     let found = run::read(Input::GrainTexts(path.to_vec()))?.unwrap_or_default();
     for (text, ranges) in GrainTexts::from_value(&found) {
-        with(|taint| {
+        with_taint(|taint| {
             let stand_in = taint.spans.stand_in(text, ranges);
             taint.note(text, stand_in);
         });
@@ -127,12 +128,12 @@ pub(in crate::render::jinja) fn note_pillar(path: &[Key]) -> Result<()> {
 
 /// A list or dict that the template changes is no longer the grain, though its strings stay marked.
 pub(in crate::render::jinja) fn note_change(container: &Jinja) {
-    with(|taint| address(container).map(|address| taint.containers.remove(&address)));
+    with_taint(|taint| address(container).map(|address| taint.containers.remove(&address)));
 }
 
 /// Marks the characters that a string is taken apart into.
 pub(in crate::render::jinja) fn note_characters(text: &str, is_taken: impl Fn(char) -> bool) {
-    with(|taint| {
+    with_taint(|taint| {
         let Some(stand_in) = taint.texts.get(text).cloned().filter(|_| !taint.is_off()) else {
             return;
         };

@@ -3,8 +3,8 @@
 use minijinja::Value as Jinja;
 
 use super::{
-    Arg, Args, Dict, Obj, Part, Py, Seq, SeqKind, container, describe, dict, equal, error, items,
-    less, list, sequence, sorted, strings, unsupported, view,
+    Arg, Args, Dict, DictPart, Obj, Py, Seq, SeqKind, container, describe, dict, equal, error,
+    items, less, list, sequence, sorted, strings, unsupported, view,
 };
 use crate::error::{Error, Result};
 use crate::render::jinja::run::spend;
@@ -203,9 +203,9 @@ fn dict_method(receiver: &Jinja, entries: &Dict, args: &Args<'_>) -> Result<Jinj
             let [key, default] = args.bind(["", ""], 1)?;
             Ok(entries.get(key.value())?.unwrap_or_else(|| default.or(())))
         }
-        "keys" => part(Part::Keys),
-        "values" => part(Part::Values),
-        "items" => part(Part::Items),
+        "keys" => part(DictPart::Keys),
+        "values" => part(DictPart::Values),
+        "items" => part(DictPart::Items),
         "update" => entries.update(args).map(Jinja::from),
         "setdefault" => {
             let [key, default] = args.bind(["", ""], 1)?;

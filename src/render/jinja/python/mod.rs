@@ -32,7 +32,7 @@ pub(super) use args::{Arg, Args};
 pub(super) use arithmetic::{operate, overflow, sign};
 pub(super) use compare::{Key, contains, equal, is_same, less, sorted};
 pub(super) use containers::{
-    Cursor, Dict, Part, Seq, SeqKind, container, dict, list, release, sequence, tracked,
+    Cursor, Dict, DictPart, Seq, SeqKind, container, dict, list, release, sequence, tracked,
 };
 pub(super) use format::percent;
 pub(super) use methods::call_method;
@@ -51,7 +51,7 @@ pub(super) enum Obj {
     Seq(Seq),
     Dict(Dict),
     /// What `keys()`, `values()` or `items()` of this dict gives.
-    View(Jinja, Part),
+    View(Jinja, DictPart),
     Namespace(Dict),
     Module(Module),
     Cycler(Cursor),
@@ -157,7 +157,7 @@ pub(super) fn int(number: i128) -> Jinja {
 pub(super) fn text(value: &Jinja) -> Result<&str> {
     match view(value) {
         Py::Str(text) => Ok(text),
-        _ => Err(wrong(value, "a string")),
+        _ => Err(wrong_type(value, "a string")),
     }
 }
 
@@ -165,21 +165,21 @@ pub(super) fn integer(value: &Jinja) -> Result<i128> {
     match view(value) {
         Py::Int(number) => Ok(number),
         Py::Bool(flag) => Ok(flag.into()),
-        _ => Err(wrong(value, "an integer")),
+        _ => Err(wrong_type(value, "an integer")),
     }
 }
 
 pub(super) fn float(value: &Jinja) -> Result<f64> {
     match view(value) {
         Py::Float(number) => Ok(number),
-        _ => integer(value).map(|number| number as f64).map_err(|_| wrong(value, "a number")),
+        _ => integer(value).map(|number| number as f64).map_err(|_| wrong_type(value, "a number")),
     }
 }
 
 pub(super) fn mapping(value: &Jinja) -> Result<&Dict> {
     match view(value) {
         Py::Dict(dict) => Ok(dict),
-        _ => Err(wrong(value, "a dict")),
+        _ => Err(wrong_type(value, "a dict")),
     }
 }
 
@@ -226,7 +226,7 @@ pub(super) fn secret(action: &str) -> Error {
 }
 
 /// The error for a value that cannot be used where it is.
-pub(super) fn wrong(value: &Jinja, wanted: &str) -> Error {
+pub(super) fn wrong_type(value: &Jinja, wanted: &str) -> Error {
     let mismatch = || error(format!("expected {wanted}, but this is {}", describe(value)));
     match view(value) {
         Py::Undefined(undefined) => undefined.error(),
@@ -245,7 +245,7 @@ fn mismatch(operator: &str, left: &Jinja, right: &Jinja) -> Error {
     let culprit = [left, right]
         .into_iter()
         .find(|value| matches!(view(value), Py::Undefined(_) | Py::Secret));
-    culprit.map(|value| wrong(value, "")).unwrap_or_else(|| {
+    culprit.map(|value| wrong_type(value, "")).unwrap_or_else(|| {
         error(format!("`{operator}` does not work on {} and {}", describe(left), describe(right)))
     })
 }

@@ -2,10 +2,10 @@
 
 use minijinja::Value as Jinja;
 
-use super::{Obj, Part, Py, SeqKind, items, secret, text, view, wrong};
+use super::{DictPart, Obj, Py, SeqKind, items, secret, text, view, wrong_type};
 use crate::error::Result;
 use crate::render::jinja::run::{
-    descend, fits, is_sls, spend, spend_on_bytes, spend_on_characters,
+    check_text_size, descend, is_sls, spend, spend_on_bytes, spend_on_characters,
 };
 use crate::value::{python_float, write_python_bytes, write_python_string};
 use crate::yaml::write_quoted;
@@ -70,7 +70,7 @@ fn write_repr(out: &mut String, value: &Jinja, is_for_yaml: bool, depth: usize) 
             descend(depth, |depth| write_repr(out, item, is_for_yaml, depth))?;
         }
         out.push_str(closing);
-        fits(out.len())
+        check_text_size(out.len())
     };
     match view(value) {
         Py::None => out.push_str("None"),
@@ -101,9 +101,9 @@ fn write_repr(out: &mut String, value: &Jinja, is_for_yaml: bool, depth: usize) 
         Py::Other(_) if super::Dict::is_a_set(value) => {
             return Err(super::unsupported("printing a set").help("add `|list` or `|sort`"));
         }
-        Py::Other(Obj::View(_, Part::Keys)) => write_items(out, "dict_keys([", "])")?,
-        Py::Other(Obj::View(_, Part::Values)) => write_items(out, "dict_values([", "])")?,
-        Py::Other(Obj::View(_, Part::Items)) => write_items(out, "dict_items([", "])")?,
+        Py::Other(Obj::View(_, DictPart::Keys)) => write_items(out, "dict_keys([", "])")?,
+        Py::Other(Obj::View(_, DictPart::Values)) => write_items(out, "dict_values([", "])")?,
+        Py::Other(Obj::View(_, DictPart::Items)) => write_items(out, "dict_items([", "])")?,
         Py::Dict(dict) => {
             out.push('{');
             for (index, (key, value)) in dict.entries()?.iter().enumerate() {
@@ -118,7 +118,7 @@ fn write_repr(out: &mut String, value: &Jinja, is_for_yaml: bool, depth: usize) 
             out.push('}');
         }
         Py::Secret => return Err(secret("print a secret")),
-        _ => return Err(wrong(value, "data to print")),
+        _ => return Err(wrong_type(value, "data to print")),
     }
-    fits(out.len())
+    check_text_size(out.len())
 }

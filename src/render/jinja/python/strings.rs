@@ -8,7 +8,7 @@ use super::{
     unsupported, view,
 };
 use crate::error::Result;
-use crate::render::jinja::run::{fits, spend, spend_on_characters};
+use crate::render::jinja::run::{check_text_size, spend, spend_on_characters};
 use crate::value::is_printable;
 
 pub(in crate::render::jinja) fn is_space(character: char) -> bool {
@@ -33,7 +33,7 @@ pub(in crate::render::jinja) fn lines(
 
 pub(in crate::render::jinja) fn join(separator: &str, parts: &[Jinja]) -> Result<String> {
     let parts = parts.iter().map(text).collect::<Result<Vec<_>>>()?;
-    fits(parts.iter().map(|part| part.len() + separator.len()).sum())?;
+    check_text_size(parts.iter().map(|part| part.len() + separator.len()).sum())?;
     Ok(parts.join(separator))
 }
 
@@ -45,7 +45,7 @@ pub(in crate::render::jinja) fn replace(
     count: i64,
 ) -> Result<String> {
     let count = subject.matches(old).take(usize::try_from(count).unwrap_or(usize::MAX)).count();
-    fits(subject.len() - count * old.len() + count.saturating_mul(new.len()))?;
+    check_text_size(subject.len() - count * old.len() + count.saturating_mul(new.len()))?;
     Ok(subject.replacen(old, new, count))
 }
 
@@ -121,7 +121,7 @@ fn pad(subject: &str, args: &Args<'_>) -> Result<String> {
     }
     let width = width.size_or(0)?;
     let gap = width.saturating_sub(subject.chars().count());
-    fits(gap)?;
+    check_text_size(gap)?;
     let before = match args.callee {
         "ljust" => 0,
         "center" => gap / 2 + (gap & width & 1),

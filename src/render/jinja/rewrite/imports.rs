@@ -4,7 +4,7 @@
 //! file cannot set those, and an imported one cannot even see them, and runs only once.
 
 use super::Rewriter;
-use super::statement::Open;
+use super::statement::OpenTag;
 use crate::error::Result;
 
 impl Rewriter<'_> {
@@ -34,7 +34,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    pub(super) fn import(&mut self, Open { tag, line }: Open<'_>) -> Result<()> {
+    pub(super) fn import(&mut self, OpenTag { tag, line }: OpenTag<'_>) -> Result<()> {
         let file = self.expression()?;
         self.expect("as")?;
         let name = self.new_name()?;

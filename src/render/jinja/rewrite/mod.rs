@@ -109,8 +109,8 @@ pub(super) fn rewrite(
         nesting: 0,
         links: 0,
         stack: 0,
-        place: Place::default(),
-        seen: Seen::default(),
+        place: Surroundings::default(),
+        seen: SeenSoFar::default(),
         names: BTreeSet::new(),
         imported: BTreeSet::new(),
         unknown: None,
@@ -191,7 +191,7 @@ fn newlines(text: &str) -> u32 {
 
 /// What surrounds the statement that is being rewritten.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Surroundings {
     /// Whether the statement may run more than once.
     repeats: bool,
     /// Whether it may not run at all, in which case Jinja2 lets it name a filter that does not
@@ -205,7 +205,7 @@ struct Place {
 
 /// What the rewriter has met so far. A block looks at the part that was added inside it.
 #[derive(Default)]
-struct Seen<'a> {
+struct SeenSoFar<'a> {
     variables: Vec<&'a str>,
     includes: usize,
     macros: usize,
@@ -233,8 +233,8 @@ struct Rewriter<'a> {
     /// each.
     links: usize,
     stack: usize,
-    place: Place,
-    seen: Seen<'a>,
+    place: Surroundings,
+    seen: SeenSoFar<'a>,
     names: BTreeSet<String>,
     imported: BTreeSet<String>,
     /// The error for a filter or test in this tag that does not exist.

@@ -4,23 +4,23 @@ use std::collections::BTreeSet;
 
 use minijinja::machinery::Token;
 
-use super::statement::Open;
-use super::{Place, Rewriter};
+use super::statement::OpenTag;
+use super::{Rewriter, Surroundings};
 use crate::error::{Code, Error, Result};
 use crate::render::jinja::names::GLOBALS;
 
 impl<'a> Rewriter<'a> {
-    fn scope(&self) -> Place {
-        Place { scoped: true, can_break: false, ..self.place }
+    fn scope(&self) -> Surroundings {
+        Surroundings { scoped: true, can_break: false, ..self.place }
     }
 
-    fn refusal(&self, open: Open<'_>, what: &str, hint: &str) -> Error {
+    fn refusal(&self, open: OpenTag<'_>, what: &str, hint: &str) -> Error {
         Error::new(Code::Template, format!("{what} is not supported"))
             .at(self.file.line(open.line))
             .help(hint)
     }
 
-    pub(super) fn for_loop(&mut self, open: Open<'_>) -> Result<()> {
+    pub(super) fn for_loop(&mut self, open: OpenTag<'_>) -> Result<()> {
         let (line, target) = (open.line, self.target()?);
         self.expect("in")?;
         let items = self.tuple(Self::or)?;
@@ -30,7 +30,7 @@ impl<'a> Rewriter<'a> {
         let (start, in_body) = (self.out.len(), self.seen.variables.len());
         let (macros, mutations) = (self.seen.macros, self.seen.mutations.len());
         let outer_jumps = std::mem::take(&mut self.seen.jumps);
-        let place = Place { repeats: true, can_break: true, ..self.scope() };
+        let place = Surroundings { repeats: true, can_break: true, ..self.scope() };
         let has_else = self.inside(open, place, &["else", "endfor"])? == "else";
         let jumps = std::mem::replace(&mut self.seen.jumps, outer_jumps);
         // A macro would otherwise see what the round before had set.
@@ -81,7 +81,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Rewrites `with`, and also `autoescape false`, which is no more than a scope.
-    pub(super) fn with(&mut self, open: Open<'_>) -> Result<()> {
+    pub(super) fn with(&mut self, open: OpenTag<'_>) -> Result<()> {
         let is_with = open.tag == "with";
         if !is_with && self.skip_any(&["false", "False"]).is_none() {
             return Err(self.refusal(open, "auto-escaping", "use the filter `escape`"));
@@ -102,7 +102,7 @@ impl<'a> Rewriter<'a> {
         Ok(())
     }
 
-    pub(super) fn block(&mut self, open: Open<'_>) -> Result<()> {
+    pub(super) fn block(&mut self, open: OpenTag<'_>) -> Result<()> {
         let name = self.name()?;
         if !self.skip("scoped") && self.place.scoped {
             return Err(self.refusal(
@@ -113,14 +113,14 @@ impl<'a> Rewriter<'a> {
         }
         let required = if self.skip("required") { " required" } else { "" };
         self.tag(format_args!("block {name}{required}"));
-        let place = Place { repeats: required.is_empty(), can_break: false, ..self.place };
+        let place = Surroundings { repeats: required.is_empty(), can_break: false, ..self.place };
         self.inside(open, place, &["endblock"])?;
         self.skip(name);
         self.tag(format_args!("endblock"));
         Ok(())
     }
 
-    pub(super) fn define_macro(&mut self, open: Open<'_>) -> Result<()> {
+    pub(super) fn define_macro(&mut self, open: OpenTag<'_>) -> Result<()> {
         let name = self.new_name()?;
         self.seen.macros += 1;
         self.expect("(")?;
@@ -129,7 +129,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Rewrites `call`. Its body becomes a macro, which the callee is given as `caller`.
-    pub(super) fn call_block(&mut self, open: Open<'_>) -> Result<()> {
+    pub(super) fn call_block(&mut self, open: OpenTag<'_>) -> Result<()> {
         let parameters = if self.skip("(") { self.parameters()? } else { self.no_parameters() };
         let line = open.line;
         let variable = self.variable_name()?;
@@ -187,14 +187,14 @@ impl<'a> Rewriter<'a> {
 
     fn macro_body(
         &mut self,
-        open: Open<'_>,
+        open: OpenTag<'_>,
         name: &str,
         parameters: Parameters<'a>,
         end: &'static str,
     ) -> Result<()> {
         let Parameters { mut names, mut defaults, first_variable } = parameters;
         let (start, includes) = (self.out.len(), self.seen.includes);
-        self.inside(open, Place { repeats: true, ..self.scope() }, &[end])?;
+        self.inside(open, Surroundings { repeats: true, ..self.scope() }, &[end])?;
         let mut used: BTreeSet<&str> =
             self.seen.variables[first_variable..].iter().copied().collect();
         for (extra, parameter) in [("varargs", "_sc_varargs"), ("kwargs", "_sc_kwargs")] {

@@ -2,7 +2,7 @@
 
 use minijinja::machinery::Token;
 
-use super::{Body, Place, Rewriter, out_of_steps, size_allowed};
+use super::{Body, Rewriter, Surroundings, out_of_steps, size_allowed};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
 
 const TAGS: [&str; 26] = [
@@ -36,7 +36,7 @@ const TAGS: [&str; 26] = [
 
 /// A tag whose end is still to come.
 #[derive(Clone, Copy)]
-pub(super) struct Open<'a> {
+pub(super) struct OpenTag<'a> {
     pub tag: &'a str,
     pub line: u32,
 }
@@ -45,7 +45,7 @@ impl<'a> Rewriter<'a> {
     /// Rewrites up to a tag named in `ends`, and gives that name.
     pub(super) fn body(
         &mut self,
-        open: Option<Open<'_>>,
+        open: Option<OpenTag<'_>>,
         ends: &[&'static str],
     ) -> Result<&'static str> {
         let links = self.links;
@@ -72,7 +72,7 @@ impl<'a> Rewriter<'a> {
             }
         }
         match (open, ends.last()) {
-            (Some(Open { tag, line }), Some(end)) => {
+            (Some(OpenTag { tag, line }), Some(end)) => {
                 let message = format!("syntax error: this `{tag}` has no `{{% {end} %}}`");
                 Err(Error::new(Code::Template, message).at(self.file.line(line)))
             }
@@ -83,8 +83,8 @@ impl<'a> Rewriter<'a> {
     /// Rewrites the rest of a tag, and the body after it.
     pub(super) fn inside(
         &mut self,
-        open: Open<'_>,
-        place: Place,
+        open: OpenTag<'_>,
+        place: Surroundings,
         ends: &[&'static str],
     ) -> Result<&'static str> {
         self.close("%}")?;
@@ -107,9 +107,9 @@ impl<'a> Rewriter<'a> {
         self.emit(format_args!("{{% {code} %}}"));
     }
 
-    fn statement(&mut self, line: u32, around: Option<Open<'_>>) -> Result<()> {
+    fn statement(&mut self, line: u32, around: Option<OpenTag<'_>>) -> Result<()> {
         let tag = self.name()?;
-        let open = Open { tag, line };
+        let open = OpenTag { tag, line };
         match tag {
             "if" => self.branches(open)?,
             "for" => self.for_loop(open)?,
@@ -161,8 +161,9 @@ impl<'a> Rewriter<'a> {
                 );
             }
             _ => {
-                let still_open = around
-                    .map(|Open { tag, line }| format!("the `{tag}` of line {line} is still open"));
+                let still_open = around.map(|OpenTag { tag, line }| {
+                    format!("the `{tag}` of line {line} is still open")
+                });
                 let hint = did_you_mean(tag, TAGS.iter().filter(|known| **known != tag));
                 let hint = if tag.starts_with("end") { still_open } else { hint.or(still_open) };
                 return Err(self
@@ -173,8 +174,8 @@ impl<'a> Rewriter<'a> {
         self.close("%}")
     }
 
-    fn branches(&mut self, open: Open<'_>) -> Result<()> {
-        let place = Place { conditional: true, ..self.place };
+    fn branches(&mut self, open: OpenTag<'_>) -> Result<()> {
+        let place = Surroundings { conditional: true, ..self.place };
         let mut tag = "if";
         while let "if" | "elif" = tag {
             self.link()?;
@@ -225,7 +226,7 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    fn set(&mut self, open: Open<'_>) -> Result<()> {
+    fn set(&mut self, open: OpenTag<'_>) -> Result<()> {
         let line = open.line;
         let mut attribute = None;
         let target = if self.ahead(1) == "." {
@@ -267,9 +268,9 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Leaves the body's output in `_sc_text`.
-    fn capture(&mut self, open: Open<'_>, end: &'static str) -> Result<()> {
+    fn capture(&mut self, open: OpenTag<'_>, end: &'static str) -> Result<()> {
         self.out.push_str("{% set _sc_text %}{% with %}");
-        self.inside(open, Place { scoped: true, can_break: false, ..self.place }, &[end])?;
+        self.inside(open, Surroundings { scoped: true, can_break: false, ..self.place }, &[end])?;
         self.out.push_str("{% endwith %}{% endset %}");
         self.tag(format_args!("set _sc_text = _sc_text|captured({})", open.line));
         Ok(())

@@ -60,7 +60,7 @@ impl Arguments {
                 return items.collect::<Result<_>>().map(Object::List);
             };
             let entries = dict.entries()?.into_iter().map(|(key, value)| match view(&key) {
-                Py::Seq(_) => Err(python::wrong(&key, "a key that Salt can be given")),
+                Py::Seq(_) => Err(python::wrong_type(&key, "a key that Salt can be given")),
                 _ => Ok((from_jinja(&key, depth)?, self.export(&value, depth)?)),
             });
             entries.collect::<Result<_>>().map(Object::Dict)

@@ -49,9 +49,9 @@ pub(in crate::render::jinja) fn interface(value: &Jinja) -> Result<Option<Networ
             let long = || <[u8; 16]>::try_from(bytes).map(IpAddr::from).ok();
             <[u8; 4]>::try_from(bytes).map(IpAddr::from).ok().or_else(long)
         }
-        Py::Seq(seq) if seq.is_tuple() => return Err(python::wrong(value, "an address")),
+        Py::Seq(seq) if seq.is_tuple() => return Err(python::wrong_type(value, "an address")),
         Py::None | Py::Float(_) | Py::Seq(_) | Py::Dict(_) => None,
-        _ => return Err(python::wrong(value, "an address")),
+        _ => return Err(python::wrong_type(value, "an address")),
     };
     Ok(ip.map(|ip: IpAddr| Address::from(ip).into()))
 }

@@ -20,7 +20,7 @@ const SHORTEST_WORD: usize = 4;
 const LONGEST_KEY: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct KeyCounts {
     /// The tally of each key, by the index of its parent and its name.
     keys: IndexMap<(usize, SmolStr), Tally, foldhash::fast::RandomState>,
     /// For each key as written, the index where its value ends up, or `None` if there are several.
@@ -38,7 +38,7 @@ struct Tally {
 /// A name with its tally, or with none if it is common because it has a schema.
 type CommonKey<'a> = (&'a str, Option<&'a Tally>);
 
-impl Census {
+impl KeyCounts {
     pub(super) fn count(&mut self, node: usize, pillar: &Value) {
         self.count_below(TOP, node, pillar);
     }

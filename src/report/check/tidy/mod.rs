@@ -11,16 +11,16 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::source::Sources;
-use super::visit::Seen;
+use super::visit::LayerSummary;
 use crate::error::{Code, Error, FileId, Origin, quoted};
 use crate::report::NodeSet;
-use keys::Census;
+use keys::KeyCounts;
 pub(super) use overrides::Notes;
 use overrides::{Note, Remark};
 
 #[derive(Default)]
 pub(super) struct Tidy {
-    census: Census,
+    census: KeyCounts,
     /// Each note, with the line of the other value on its first node, and its nodes.
     notes: IndexMap<Note, (Origin, NodeSet)>,
     /// How many nodes have each file.
@@ -31,7 +31,7 @@ pub(super) struct Tidy {
 impl Tidy {
     /// Adds one node. A node that failed has no notes, so no value of its files can be judged on
     /// every node.
-    pub(super) fn node(&mut self, index: usize, files: &[Seen], notes: Option<Notes>) {
+    pub(super) fn node(&mut self, index: usize, files: &[LayerSummary], notes: Option<Notes>) {
         self.nodes += 1;
         for file in foldhash::HashSet::from_iter(files.iter().map(|seen| seen.file)) {
             *self.users.entry(file).or_default() += 1;

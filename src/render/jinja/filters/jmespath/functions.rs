@@ -19,7 +19,7 @@ pub(super) fn call(name: &str, arguments: &[Node], current: &Jinja) -> Result<Ji
         }
         _ => {
             let values = arguments.iter().map(|argument| evaluate(argument, current));
-            plain(name, &values.collect::<Result<Vec<_>>>()?)?
+            call_on_values(name, &values.collect::<Result<Vec<_>>>()?)?
         }
     };
     result.ok_or_else(|| {
@@ -28,7 +28,7 @@ pub(super) fn call(name: &str, arguments: &[Node], current: &Jinja) -> Result<Ji
 }
 
 fn array(value: &Jinja) -> Result<Vec<Jinja>> {
-    if is_list(value) { items(value) } else { Err(python::wrong(value, "a list")) }
+    if is_list(value) { items(value) } else { Err(python::wrong_type(value, "a list")) }
 }
 
 fn kind(value: &Jinja) -> Result<&'static str> {
@@ -39,7 +39,7 @@ fn kind(value: &Jinja) -> Result<&'static str> {
         Py::Dict(_) => "object",
         Py::None => "null",
         _ if is_list(value) => "array",
-        _ => return Err(python::wrong(value, "data that JSON can hold")),
+        _ => return Err(python::wrong_type(value, "data that JSON can hold")),
     })
 }
 
@@ -60,7 +60,7 @@ fn by_keys(name: &str, keys: Vec<Jinja>, all: Vec<Jinja>) -> Result<Option<Jinja
 }
 
 /// Calls a function on plain values, or returns `None` if none of that name takes these types.
-fn plain(name: &str, values: &[Jinja]) -> Result<Option<Jinja>> {
+fn call_on_values(name: &str, values: &[Jinja]) -> Result<Option<Jinja>> {
     let kinds = values.iter().map(kind).collect::<Result<Vec<_>>>()?;
     let (first, last, null) = (&values[0], &values[values.len() - 1], Jinja::from(()));
     let text = python::text;

@@ -31,7 +31,7 @@ fn evaluate(node: &Node, value: &Jinja) -> Result<Jinja> {
     descend(0, |_| match (node, view(value)) {
         (Node::Current, _) => Ok(value.clone()),
         (Node::Literal(literal), _) => Ok(literal.clone()),
-        (_, Py::Undefined(_)) => Err(python::wrong(value, "")),
+        (_, Py::Undefined(_)) => Err(python::wrong_type(value, "")),
         (Node::Field(name), Py::Dict(dict)) => Ok(dict.get(name)?.unwrap_or(null)),
         (Node::Values, Py::Dict(dict)) => {
             list(dict.entries()?.into_iter().map(|it| it.1).collect())
@@ -82,7 +82,7 @@ fn evaluate(node: &Node, value: &Jinja) -> Result<Jinja> {
         (Node::Reference(_), _) => {
             Err(python::error("`&` is only for `map`, `sort_by` and the like"))
         }
-        (_, Py::Secret) => Err(python::wrong(value, "")),
+        (_, Py::Secret) => Err(python::wrong_type(value, "")),
         _ => Ok(null),
     })
 }
