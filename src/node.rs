@@ -12,7 +12,8 @@ pub struct Request {
     pub(crate) context: Context,
     pub(crate) redact: bool,
     pub(crate) skips_plugins: bool,
-    /// If any, the only paths that will be read. Secrets elsewhere in the answer may still be sealed.
+    /// The only paths that the caller will read, or none for all. Secrets elsewhere in the answer
+    /// may stay sealed.
     pub(crate) only_keys: Vec<String>,
 }
 

@@ -9,7 +9,8 @@ use crate::error::{Error, Result};
 use crate::value::{Map, Value};
 use crate::{Node, json, yaml};
 
-/// Ends the output after a failure. Its quote never closes, so neither format parses.
+/// This ends the output after a failure. Its quote never closes, so neither YAML nor JSON parses
+/// it.
 const CUT_SHORT: &str = "\n\"INCOMPLETE: saltclass failed, see stderr\n";
 
 #[derive(clap::Args)]
@@ -71,7 +72,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     Ok(())
 }
 
-/// Its methods return how many nodes they printed.
+/// Prints the fleet. Its methods return how many nodes they printed.
 struct Printer<'a> {
     format: Format,
     keys: &'a [SoughtKey],
@@ -150,7 +151,7 @@ impl Printer<'_> {
     }
 }
 
-/// With the comma before it.
+/// Formats one node as an entry of a JSON object, with the comma before it.
 fn json_entry(id: &str, pillar: &Value) -> Vec<u8> {
     let mut text = Vec::with_capacity(likely_length(pillar, 8));
     text.extend(b",\n");

@@ -131,7 +131,8 @@ impl Options {
         Ok(inventory)
     }
 
-    /// Never freed: the process is about to end, and freeing the classes is a twentieth of its time.
+    /// Opens the tree and never frees it. The process is about to end, and freeing the classes
+    /// would take a twentieth of its time.
     pub(super) fn open_for_good(&self) -> Result<ManuallyDrop<Inventory>> {
         self.open().map(ManuallyDrop::new)
     }
@@ -175,7 +176,8 @@ impl Options {
         Ok(given.fold(builder, |builder, (name, value)| builder.setting(name, value)))
     }
 
-    /// A pillar root inside the tree lies at the same place in `version`, as either side of a diff.
+    /// Moves a pillar root that lies inside the tree to the same place in `version`, such as one
+    /// side of a diff.
     fn rebased(&self, root: &str, version: &Path) -> Value {
         let root = real_path(root.as_ref());
         let inside = root.strip_prefix(real_path(&self.path()));
@@ -227,7 +229,7 @@ fn folder_without_checkout() -> Option<PathBuf> {
 }
 
 impl Format {
-    /// A whole document: JSON if that is the format, else YAML.
+    /// Prints a whole document, as JSON if that is the format and otherwise as YAML.
     pub(super) fn document(self, value: &Value) -> String {
         if self == Format::Json { json::to_pretty_string(value) } else { value.to_yaml() }
     }

@@ -8,7 +8,7 @@ use crate::resolve::merge;
 use crate::tree::{read_settings, resolve_path};
 use crate::value::{Map, Value};
 
-/// An include that includes itself ends here.
+/// This limit stops a file that includes itself.
 const DEEPEST_INCLUDE: usize = 16;
 
 const RECLASS_BASE: &str = "inventory_base_uri";
@@ -164,7 +164,7 @@ fn included(patterns: &Value, folder: &Path, depth: usize) -> Result<Map> {
     Ok(all.as_map().cloned().unwrap_or_default())
 }
 
-/// An included option replaces the including file's.
+/// Lays included options over the including file's, replacing each as a whole.
 fn update(options: &mut Map, later: &Map) {
     later.entries().for_each(|(name, value)| options.insert(name.clone(), value.clone()));
 }

@@ -36,7 +36,7 @@ pub(crate) enum Input {
     GrainBehindPillar,
     /// One of the `defaults` that an SLS file is included with.
     Default(SmolStr),
-    /// Something inside Salt, and nothing outside it.
+    /// Whether the render runs inside Salt. It has a value there, and none outside.
     HasSalt,
 }
 
@@ -75,9 +75,9 @@ impl Input {
     }
 }
 
-/// One node's side of a render.
+/// The source of all that one node's templates can read.
 pub(crate) trait Inputs: Send + Sync {
-    /// `None` for a key that is not there.
+    /// Returns an input's value, or `None` for a key that is not there.
     fn read(&self, input: &Input) -> Result<Option<Value>>;
 
     fn salt(&self) -> Option<&Arc<dyn Salt>>;
@@ -111,11 +111,12 @@ pub trait Salt: Send + Sync {
 
 #[derive(Clone, Default)]
 pub(crate) struct Reads {
-    /// In the order first read, each once.
+    /// Each input with its value, once and in the order first read.
     pub values: Vec<(Input, Option<Value>)>,
-    /// A real Salt was asked, so another render may give another result.
+    /// Whether a real Salt was asked, so that another render may give another result.
     pub called_salt: bool,
-    /// An input could not be read, so `values` does not tell all that the result depends on.
+    /// Whether an input could not be read, so that `values` lacks something that the result depends
+    /// on.
     pub failed: bool,
     /// The template, and each file that this render included.
     pub files: Vec<FileId>,
@@ -126,12 +127,12 @@ impl Reads {
         self.values.iter().map(|(input, _)| input)
     }
 
-    /// Whether a minion can sway the result by anything but its id, which Salt authenticates.
+    /// Whether a minion can influence the result by anything but its id, which Salt authenticates.
     pub(crate) fn depend_on_minion(&self) -> bool {
         self.called_salt || self.failed || self.inputs().any(|input| *input != Input::NodeId)
     }
 
-    /// A phrase for the grain that was read last, if any may have been.
+    /// Names the grain that was read last for a message, if any may have been read.
     pub(crate) fn last_grain(&self) -> Option<SmolStr> {
         let read = self.values.iter().rev().find_map(|(input, _)| match input {
             Input::Entry(Namespace::Grains, key) => Some(super::grains::name(&key.0.to_step())),

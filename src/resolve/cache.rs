@@ -16,7 +16,8 @@ use crate::render::{Input, Inputs, LoadedFile, Reads, Rendered, Renderers, Secre
 use crate::tree::{Basis, Environment, Memo, SlsFile, Tree};
 use crate::value::Value;
 
-/// Enough for every combination of a few grains. A template that needs more is simply rendered.
+/// This is enough for every combination of a few grains. A template that needs more is rendered
+/// again.
 const MOST_VARIANTS: usize = 64;
 
 pub(crate) struct Cache {
@@ -28,11 +29,11 @@ pub(crate) struct Cache {
     class_name_index: Memo<(), Arc<NameIndex>>,
     suggestions: Memo<SmolStr, Option<String>>,
     sls_files: Memo<SlsKey, Option<File>>,
-    /// By environment.
+    /// The names of the SLS files, by environment.
     sls_names: Memo<SmolStr, Arc<SlsNames>>,
 }
 
-/// Sorted.
+/// The names of an environment's SLS files, sorted.
 pub(super) type SlsNames = IndexSet<SmolStr, foldhash::fast::RandomState>;
 
 /// A file of the SLS layer, by its environment and its name.
@@ -56,7 +57,7 @@ impl SlsKey {
     }
 }
 
-/// Which rules a file is read by.
+/// Where a file is, which decides the rules that it is read by.
 enum Place {
     /// A node or class, by its path.
     Tree(PathBuf),
@@ -77,7 +78,7 @@ struct Templated {
 
 struct Variant {
     reads: Reads,
-    /// The includes.
+    /// The files that this render included.
     basis: Arc<Basis>,
     document: Result<Arc<Document>>,
 }
@@ -97,7 +98,8 @@ impl Cache {
         }
     }
 
-    /// A file that only one node needs. It is not kept, so memory does not grow with the fleet.
+    /// Loads a file that only one node needs. It is not kept, so memory does not grow with the
+    /// fleet.
     pub(crate) fn uncached(
         &self,
         path: &Path,
@@ -107,7 +109,7 @@ impl Cache {
         self.document(self.load(Place::Tree(path.to_owned()), user)?, inputs, user)
     }
 
-    /// `None` if there is no such class.
+    /// Returns the class as it renders for this node, or `None` if there is no such class.
     pub(super) fn class(
         &self,
         name: &SmolStr,
@@ -123,7 +125,7 @@ impl Cache {
         file.map(|file| self.document(file, inputs, user)).transpose()
     }
 
-    /// `None` if there is no such file.
+    /// Returns the SLS or top file as it renders for this node, or `None` if there is no such file.
     pub(crate) fn sls(
         &self,
         environment: &Environment,
@@ -172,7 +174,7 @@ impl Cache {
         })
     }
 
-    /// "Did you mean" for a class that is missing.
+    /// Returns a hint for a missing class: a file to rename, or a similar name.
     pub(super) fn suggestion(&self, name: &SmolStr) -> Option<String> {
         let suggest = |basis: &mut Basis| {
             if let Some(file) = self.tree.misnamed_class_file(name, basis) {
@@ -259,7 +261,7 @@ impl Cache {
 
 impl Templated {
     fn variant_for(&self, inputs: &dyn Inputs) -> Option<Arc<Variant>> {
-        // Copied, so that no lock is held while Salt is asked for a grain.
+        // The list is copied, so that no lock is held while Salt is asked for a grain.
         let variants = self.variants.read().unwrap_or_else(PoisonError::into_inner).clone();
         let mut current: Vec<(&Input, Result<Option<Value>>)> = Vec::new();
         let fitting = variants.iter().find(|variant| {

@@ -21,7 +21,8 @@ use crate::stack::with_stack;
 use crate::tree::{MappedClass, Tree};
 use crate::value::{Limits, Summary};
 
-/// Each costs a pass over the names of all classes.
+/// Suggestions stop after this many warnings, since each costs a pass over the names of all
+/// classes.
 const MOST_SUGGESTIONS: usize = 200;
 
 /// A node or one of its classes.
@@ -35,15 +36,17 @@ pub(crate) struct Layer {
 
 #[derive(Default)]
 pub(crate) struct Layers {
-    /// The node, then each class as it was loaded: before its parents.
+    /// The node, then the classes in the order of loading, in which each comes before its parents.
     pub loaded: Vec<Layer>,
     /// Indices into `loaded`, in merge order. The node is last.
     pub order: Vec<usize>,
-    /// Every time that a layer names another, also one that is loaded already: from, to and where.
+    /// Every include, even of a layer that was loaded already: the including layer, the included
+    /// one, and the line.
     pub includes: Vec<(usize, usize, Origin)>,
-    /// In reclass's dialects.
+    /// The automatic parameters, in reclass's dialects.
     pub prelude: Option<Prelude>,
-    /// SLS files are in `loaded` and `includes`, but have an order of their own.
+    /// The SLS layer, if any. Its files are in `loaded` and `includes`, but have an order of their
+    /// own.
     pub sls: Option<SlsLayer>,
 }
 
@@ -79,11 +82,11 @@ pub(super) struct Loader<'a, R> {
     warnings: &'a mut Vec<Error>,
     pub layers: Layers,
     pub merged_so_far: MergedSoFar,
-    /// `None` for a class that is missing.
+    /// The layer of each class that was named so far, or `None` if the class is missing.
     seen: HashMap<SmolStr, Option<usize>>,
     /// The layers whose classes are being loaded, outermost first.
     open: Vec<usize>,
-    /// Of all pillars loaded so far, and the matches of all globs.
+    /// The total size of all pillars loaded so far, and of the matches of all globs.
     size: Summary,
 }
 
@@ -130,7 +133,8 @@ impl<'a, R: Recorder> Loader<'a, R> {
         self.open.push(index);
         document.warnings.iter().for_each(|warning| self.warn(index, |_| warning.clone()));
         if let Some(pillars) = &document.pillars {
-            // Counted before merging, or many files that are each within the limits would all be read.
+            // The size is checked before merging. Otherwise many files, each within the limits,
+            // would all be read.
             self.size.add_child(pillars.summary());
             self.check_size(index, pillars.origin)?;
             self.node.add(&document);
@@ -173,7 +177,8 @@ impl<'a, R: Recorder> Loader<'a, R> {
         Ok(())
     }
 
-    /// No file of the node's would show that a rule's class is missing, so that is an error.
+    /// Includes a class that a rule gives. A missing one is an error, since no file of the node
+    /// would show the mistake.
     fn include_mapped(&mut self, class: &MappedClass) -> Result<()> {
         let MappedClass { name, is_glob, origin, .. } = class;
         let names = match is_glob {
@@ -247,7 +252,8 @@ impl<'a, R: Recorder> Loader<'a, R> {
         })
     }
 
-    /// The layer `from` cannot have a class that it names. A recorder may go on without it.
+    /// Fails because a class that the layer `from` names cannot be loaded, unless the recorder goes
+    /// on without it.
     pub(super) fn fail(&mut self, from: usize, name: &str, error: Error) -> Result<()> {
         let error = error.with_chain(&self.layers.chain(from));
         if self.recorder.forgives_class(name, &error) { Ok(()) } else { Err(error) }

@@ -28,7 +28,8 @@ struct TypedLayer<'a> {
 }
 
 impl TypedLayer<'_> {
-    /// The value, ready to merge. The marks in a copy were meant for the original's place.
+    /// Makes the value ready to merge. Markers in a copy must not act, since they were meant for
+    /// the original's place.
     fn into_operand(self, prepare: impl Fn(&Value) -> Value) -> Value {
         let value = prepare(&self.value).at(self.written.origin);
         let apart = |child: &Value| match child.kind {
@@ -50,7 +51,7 @@ impl TypedLayer<'_> {
 }
 
 impl<'a, R: Recorder> Expander<'a, R> {
-    /// The final value of a stack.
+    /// Merges a stack and expands the result.
     #[inline(never)]
     pub(super) fn expand_deferred(&mut self, stack: &'a Deferred) -> Result<Value> {
         // Maps that are merged into each other can go on making new stacks for ever.
@@ -66,7 +67,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         outcome
     }
 
-    /// The merged value of a stack. If it is a map or a list, its contents are still unexpanded.
+    /// Merges a stack. If the result is a map or a list, its contents are still unexpanded.
     pub(super) fn settle(&mut self, stack: &'a Deferred) -> Result<&'a Value> {
         let first = &stack.entries()[0].1;
         self.once(first, |this| &mut this.settled, |this| this.fold(stack.entries()))
@@ -141,7 +142,8 @@ impl<'a, R: Recorder> Expander<'a, R> {
         })
     }
 
-    /// A map or list with its contents unexpanded, or a finished scalar.
+    /// Resolves a value far enough to know its type: a scalar fully, and a map or list without its
+    /// contents.
     fn top_level(&mut self, written: &'a Value) -> Result<Cow<'a, Value>> {
         let Kind::Unexpanded(text) = &written.kind else {
             return self.look_through(written).map(Cow::Borrowed);
@@ -177,7 +179,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         Ok(TypedLayer { value: Cow::Owned(value), written, is_copy: false })
     }
 
-    /// Items are compared by their final values.
+    /// Applies `!remove`. The items of a list are compared by their expanded values.
     fn without(&mut self, earlier: TypedLayer<'a>, removed: &'a Value) -> Result<TypedLayer<'a>> {
         let written = earlier.written;
         let mut value = earlier.into_operand(Value::clone);

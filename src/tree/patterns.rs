@@ -18,7 +18,7 @@ pub(crate) struct Patterns(Vec<Rule>);
 
 struct Rule {
     matcher: Matcher,
-    /// As in "glob `web-*`".
+    /// The rule as messages name it, such as "glob `web-*`".
     shown: SmolStr,
     origin: Origin,
     classes: Vec<Template>,
@@ -43,7 +43,7 @@ pub(crate) struct MappedClass {
     pub name: SmolStr,
     pub is_glob: bool,
     pub origin: Origin,
-    /// As in "glob `web-*`".
+    /// The rule as messages name it, such as "glob `web-*`".
     pub rule: SmolStr,
 }
 
@@ -78,7 +78,8 @@ impl Patterns {
         self.0.is_empty()
     }
 
-    /// A rule that cannot tell counts as a match, so that resolving the node says why.
+    /// Tells whether any rule matches. A regex that gives up counts as a match, so that resolving
+    /// the node reports why.
     pub(super) fn matches(&self, id: &str) -> bool {
         is_id(id) && self.0.iter().any(|rule| !matches!(rule.captures(id), Ok(None)))
     }
@@ -144,7 +145,7 @@ impl Rule {
         Ok(Rule { matcher, shown: shown.into(), origin: rule.origin, classes })
     }
 
-    /// What each group took, if the rule matches all of `id`.
+    /// Returns the text of each group, if the rule matches all of `id`.
     fn captures<'a>(&self, id: &'a str) -> Result<Option<Vec<&'a str>>> {
         let regex = match &self.matcher {
             Matcher::Glob(glob) => return Ok(glob.matches(id).then(Vec::new)),

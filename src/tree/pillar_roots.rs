@@ -13,9 +13,9 @@ pub(crate) const TOP_FILE: &str = "top.sls";
 
 /// The SLS layer's settings.
 pub(crate) struct PillarRoots {
-    /// `base` first, even if it has no roots.
+    /// The environments. `base` comes first, even if it has no roots.
     pub environments: Vec<Environment>,
-    /// Below a root.
+    /// The path of the top file below a root.
     pub top_file: String,
     pub includes_override: bool,
     pub env_order: Vec<String>,
@@ -26,24 +26,27 @@ pub(crate) struct PillarRoots {
 #[derive(Clone)]
 pub(crate) struct Environment {
     pub name: SmolStr,
-    /// Relative to the tree, if they lie in it.
+    /// The folders of SLS files, relative to the tree if they lie in it.
     pub roots: Arc<[PathBuf]>,
 }
 
-/// An SLS or top file, as Salt tells it to a template.
+/// An SLS or top file, with the names that Salt gives to its template.
 pub(crate) struct SlsFile {
-    /// Relative to the tree, if it lies in it.
+    /// The file's path, relative to the tree if it lies in it.
     pub path: PathBuf,
     /// The path below its root.
     pub relative: String,
-    /// As it was asked for. Empty for a top file.
+    /// The SLS name as it was asked for. It is empty for a top file.
     pub name: SmolStr,
     pub environment: Environment,
 }
 
 impl PillarRoots {
-    /// `None` if the tree has no SLS layer. Salt's other options are then not even checked.
-    /// `root` is the folder that the settings come from. Roots in it are read from any version of it.
+    /// Reads the settings of the SLS layer. Without such a layer it returns `None`, and Salt's
+    /// other options are not checked.
+    ///
+    /// `root` is the folder that the settings come from. Roots inside it are read from whichever
+    /// version of the tree is open.
     pub(super) fn read(settings: &Settings, root: &Path, is_implied: bool) -> Result<Option<Self>> {
         let own_folder = Value::from(&*root.to_string_lossy());
         let Some(roots) = settings.section("pillar_roots").or(is_implied.then_some(&own_folder))
@@ -72,7 +75,7 @@ impl PillarRoots {
         }))
     }
 
-    /// Salt would give an empty pillar for any other name.
+    /// Fails for an unknown environment, for which Salt would silently give an empty pillar.
     #[cfg(feature = "cli")]
     pub(crate) fn require_environment(&self, name: &str) -> Result<()> {
         self.environment(name).map(drop).ok_or_else(|| {
@@ -113,7 +116,7 @@ fn option<T: Default + serde::de::DeserializeOwned>(settings: &Settings, name: &
     Ok(value.map_err(|error| error.context(quoted(name)))?.unwrap_or_default())
 }
 
-/// With any of these, Salt's pillar is not what the files alone say.
+/// Refuses the options with which Salt's pillar would differ from what the files alone say.
 fn refuse_unsupported(settings: &Settings) -> Result<()> {
     let options: [(&str, &[Value], &str); 4] = [
         (
@@ -189,7 +192,7 @@ impl Tree {
         Ok(None)
     }
 
-    /// `a/b.sls`, or else `a/b/init.sls`, for the name `a.b`.
+    /// Finds the file for an SLS name. For `a.b` that is `a/b.sls`, or else `a/b/init.sls`.
     pub(crate) fn sls_file(
         &self,
         environment: &Environment,
@@ -212,7 +215,7 @@ impl Tree {
         Ok(path.map(|path| SlsFile { path, relative, name: "".into(), environment: of.clone() }))
     }
 
-    /// Every SLS file of an environment with its name, sorted by that.
+    /// Lists the name and path of every SLS file in an environment, sorted by name.
     pub(crate) fn sls_files(
         &self,
         environment: &Environment,
@@ -262,7 +265,8 @@ impl Tree {
         Some(SlsFile { path: path.to_owned(), relative: relative.to_owned(), name, environment })
     }
 
-    /// What reports call a file. Beside classes, or outside `base`, that says its environment.
+    /// Returns the name that reports give an SLS file. It includes the environment if that is not
+    /// `base`, or if the tree also has classes.
     pub(crate) fn sls_layer_name(&self, environment: &Environment, name: &str) -> SmolStr {
         match self.has_classes || environment.name != "base" {
             true => smol_str::format_smolstr!("{}:{name}", environment.name),

@@ -32,7 +32,7 @@ pub(super) struct Properties<'a> {
 pub(super) enum Style {
     Plain,
     DoubleQuoted,
-    /// Another style, or no scalar.
+    /// Any other style, or an event that is not a scalar.
     Other,
 }
 
@@ -44,7 +44,8 @@ pub(super) struct SyntaxError {
 }
 
 pub(super) struct Parser<'input> {
-    /// Raw, because the parser points to itself and a `Box` would claim to be its only owner.
+    /// A raw pointer, because the parser points to itself and a `Box` would claim to be its only
+    /// owner.
     parser: *mut sys::yaml_parser_t,
     /// The last event, which owns the text that [`Event`] borrows.
     event: Option<sys::yaml_event_t>,

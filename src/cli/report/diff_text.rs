@@ -35,9 +35,10 @@ const ALL: DisplayLimits = DisplayLimits {
 
 #[derive(Default)]
 struct Block {
-    /// A path, or nothing. With `sources`, `lines` and `ids`, it is the tree's text.
+    /// The path that the block is about, if any. Like `sources`, `lines` and `ids`, it is text from
+    /// the tree.
     subject: String,
-    /// Our own words.
+    /// The part of the heading that is our own text.
     words: String,
     is_failure: bool,
     sources: Vec<String>,
@@ -163,7 +164,7 @@ fn lines(difference: &Difference, most: DisplayLimits) -> Vec<Line> {
         (None, old, new) => {
             let [old, new] =
                 [old, new].map(|side| side.as_ref().map(value_lines).unwrap_or_default());
-            // Of a long text, only the part that differs.
+            // Only the part of a long text that differs is shown.
             let same_start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
             let (old, new) = (&old[same_start..], &new[same_start..]);
             let same_end =
@@ -190,7 +191,7 @@ fn lines(difference: &Difference, most: DisplayLimits) -> Vec<Line> {
     lines
 }
 
-/// A value on one line if it is short, else as YAML.
+/// Formats a value on one line if it is short, and otherwise as lines of YAML.
 fn value_lines(value: &Value) -> Vec<String> {
     match inline(value) {
         line if line.len() <= LONGEST_ARROW && !line.contains("\\n") => vec![line],
@@ -257,7 +258,8 @@ pub(super) fn text(diff: &Diff, shows_all: bool) -> String {
     page.text
 }
 
-/// The tree's text stands only in code spans and fences, where no link, mention or HTML is live.
+/// Prints the diff as Markdown. Text from the tree stands only in code spans and fences, where no
+/// link, mention or HTML takes effect.
 pub(super) fn markdown(diff: &Diff, shows_all: bool) -> String {
     let mut out = format!("### saltclass diff\n\n{}\n", summary(diff));
     let blocks = blocks(diff, if shows_all { ALL } else { USUAL });
@@ -309,7 +311,7 @@ fn code(text: &str) -> String {
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
-/// More backticks in a row than `text` has.
+/// Returns a run of backticks that is longer than any in `text`.
 fn backticks(text: &str, fewest: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(fewest.max(longest + 1))

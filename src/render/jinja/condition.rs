@@ -39,7 +39,8 @@ pub(crate) struct Condition {
 }
 
 impl Condition {
-    /// Errors have no place: the caller knows where the text came from.
+    /// Compiles an expression. Its errors have no origin, as only the caller knows where the text
+    /// came from.
     pub(crate) fn new(tree: Arc<Tree>, expression: &str) -> Result<Condition> {
         let text = format!("{{{{ {expression} }}}}");
         let tokens = tokenize(&text, false, Default::default()).map_while(Result::ok);
@@ -67,13 +68,14 @@ impl Condition {
         mentions(&self.compiled.unit.source.text)
     }
 
-    /// Whether it is true, and not false or unknown. `variables` has all but `grains`, which are read
-    /// from `node`.
+    /// Whether the condition is true, rather than false or unknown. `variables` has all but
+    /// `grains`, which is read from `node`.
     pub(crate) fn holds(&self, variables: Map, node: Arc<dyn Inputs>) -> Result<bool> {
         let pillar = variables.get("pillar").cloned().unwrap_or_default();
         let inputs = Arc::new(FinishedNode { pillar, node });
         let mut run = Run::new(self.library.clone(), &self.compiled, inputs);
-        // Nothing is printed that a grain could turn into syntax.
+        // Grains need no tracking, since a condition prints nothing that one could turn into
+        // syntax.
         run.taint = Taint::new(true);
         LEFT_SIDES.take();
         let unit = &self.compiled.unit;
@@ -137,7 +139,7 @@ fn unknown_item(value: &Jinja) -> Option<Jinja> {
     list.change(|items| items.iter().find(|item| is_unknown(item)).cloned())
 }
 
-/// The unknown operand that makes a hook's result unknown.
+/// Finds an unknown operand that makes the hook's whole result unknown.
 fn unknown_operand(hook: &str, value: &Jinja, args: &[Jinja]) -> Option<Jinja> {
     let whole = |operand: &Jinja| is_unknown(operand).then(|| operand.clone());
     let any_part = |operand: &Jinja| whole(operand).or_else(|| unknown_item(operand));

@@ -45,7 +45,8 @@ const CONDITION_BUILT_INS: [&str; 8] =
 
 pub(super) const VERSION_TEST: &str = "version";
 
-/// A condition cannot set a variable, so any other name is a mistake, such as a word without quotes.
+/// Refuses an unknown name in a condition. It cannot set variables, so that is a mistake such as a
+/// word without quotes.
 pub(super) fn check_condition_variable(name: &str) -> Result<()> {
     if CONDITION_VARIABLES.contains(&name) || CONDITION_BUILT_INS.contains(&name) {
         return Ok(());

@@ -75,7 +75,7 @@ pub(super) struct Policy {
 }
 
 impl Policy {
-    /// Mistakes in `silence` are added to `problems`.
+    /// Reads the setting `silence`, and adds any mistakes in it to `problems`.
     pub(super) fn new(settings: &Settings, is_strict: bool, problems: &mut Vec<Error>) -> Policy {
         let mut silenced = Vec::new();
         let mut add = |name: &Value, files: &Value| match silence(name, files) {
@@ -95,7 +95,8 @@ impl Policy {
         }
     }
 
-    /// The problem with its final severity, unless it is silenced. A doubtful one stays a warning.
+    /// Gives a problem its final severity, or returns `None` if it is silenced. A doubtful one
+    /// stays a warning.
     pub(super) fn judge(&self, problem: Error, is_doubtful: bool) -> Option<Error> {
         let (code, severity) = (problem.kind(), severity(problem.kind()));
         let fails_node = !matches!(severity, Severity::CheckError | Severity::CheckWarning)

@@ -1,4 +1,4 @@
-//! One node or class through the resolver, going on past its errors.
+//! Runs one node or class through the resolver, and goes on past its errors.
 
 use std::sync::Arc;
 
@@ -21,9 +21,9 @@ pub(super) struct Visit {
     pub problems: Vec<Error>,
     /// The classes that could not be loaded, and why. Each but the first may be due to an earlier one.
     pub broken: Vec<(SmolStr, Error)>,
-    /// Empty if the node's own file could not be loaded.
+    /// The layers that were loaded. There are none if the node's own file could not be.
     pub classes: Vec<LayerSummary>,
-    /// Indices into `classes`.
+    /// Each include, as a pair of indices into `classes`.
     pub includes: Vec<(usize, usize)>,
     /// The missing classes whose file read a grain that is not known.
     pub unsure: Vec<Error>,
@@ -31,13 +31,14 @@ pub(super) struct Visit {
     pub unknown_grains: Vec<String>,
     /// The references that led to a value.
     pub resolved: Vec<Spelling>,
-    /// The warnings of those that seem to be meant as text. Other nodes may show that they are not.
+    /// The warnings for references that seem to be meant as text. Other nodes may show that they
+    /// are not.
     pub foreign: Vec<(Spelling, Error)>,
-    /// For `--tidy`, if the node resolved whole.
+    /// The notes for `--tidy`, if the node resolved without an error.
     pub notes: Option<Notes>,
 }
 
-/// A layer, without its data. The first is the node.
+/// A layer without its data. A node's first layer is its own file.
 pub(super) struct LayerSummary {
     pub name: SmolStr,
     pub file: FileId,

@@ -19,10 +19,10 @@ use crate::{Inventory, Node, Request, yaml};
 pub(crate) use compare::{Difference, ItemChanges, Source};
 use compare::{differences, fingerprint};
 
-/// More would not help anyone to find the edit.
+/// More lines than this would not help anyone to find the edit.
 const MOST_SOURCES: usize = 3;
 
-/// When two nodes' changes to a list are one change.
+/// Says when two nodes' changes to a list count as one change.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ListGrouping {
     /// The lists are the same, before and after.
@@ -33,29 +33,30 @@ pub(crate) enum ListGrouping {
 
 /// One of the two trees.
 pub(crate) struct Side {
-    /// As typed.
+    /// The revision or folder, as the user typed it.
     pub name: String,
     pub inventory: Inventory,
 }
 
 #[derive(Default)]
 pub(crate) struct Diff {
-    /// Of both trees, sorted. Every [`NodeSet`] here points into it.
+    /// The ids of both trees, sorted. Every [`NodeSet`] here points into this list.
     pub ids: Vec<String>,
-    /// Widest first.
+    /// The changes, starting with the one that touches the most nodes.
     pub changes: Vec<Change>,
     pub changed: NodeSet,
     pub added: NodeSet,
     pub removed: NodeSet,
-    /// They failed in the old tree only.
+    /// The nodes that fail only in the old tree.
     pub fixed: NodeSet,
-    /// They fail in the new tree only, by cause.
+    /// The nodes that fail only in the new tree, grouped by cause.
     pub failed: Vec<(Error, NodeSet)>,
-    /// They fail in both, by the cause in the new tree.
+    /// The nodes that fail in both trees, grouped by the cause in the new one.
     pub still_failing: Vec<(Error, NodeSet)>,
-    /// The names of those that differ in saltclass.yml. Their values may be credentials.
+    /// The names of the settings that differ in saltclass.yml. Their values are left out, as they
+    /// may be credentials.
     pub settings: Vec<String>,
-    /// Of the nodes that were compared.
+    /// The grains that the compared nodes read and lacked.
     pub unknown_grains: UnknownGrains,
 }
 
@@ -65,11 +66,11 @@ pub(crate) struct Change {
     pub nodes: NodeSet,
 }
 
-/// A difference as the key of its group.
+/// A difference, as the key by which equal changes are grouped.
 struct ChangeKey {
     difference: Difference,
     lists: ListGrouping,
-    /// Computed by the worker, as grouping runs on one thread.
+    /// The hash is computed by the worker, as grouping runs on one thread.
     hash: u64,
 }
 
@@ -82,7 +83,7 @@ enum NodeOutcome {
     StillFailing(Error),
 }
 
-/// A side is `None` if the tree does not exist there.
+/// Compares every node of two trees. A side is `None` if the tree does not exist there.
 pub(crate) fn diff(
     old: Option<&Side>,
     new: Option<&Side>,
@@ -113,7 +114,8 @@ pub(crate) fn diff(
         else {
             return Ok(NodeOutcome::Removed);
         };
-        // A store that serves both sides is today's, and need not have what only the old tree names.
+        // If one pass store serves both sides it is the current one, and may lack entries that only
+        // the old tree names.
         let seeks_old = old_store.is_some() && (old_store != new_store || after.is_err());
         let fate =
             NodeOutcome::of(resolve(old, &old_ids, id, seeks_old, grains)?, after, ignored, lists);
@@ -207,8 +209,8 @@ fn changed_settings(old: &Side, new: &Side) -> Vec<String> {
 }
 
 impl Side {
-    /// All that saltclass.yml says, whatever overrides it. The tree is open, so the file is sound or
-    /// not there.
+    /// Reads all that saltclass.yml says, even where something overrides it. The tree is open, so
+    /// the file is either valid or absent.
     fn written_settings(&self) -> Map {
         let (root, limits) = (&self.inventory.tree().root, &Limits::DEFAULT);
         let source = root.read(SETTINGS_FILE.as_ref(), limits, &mut Basis::default());

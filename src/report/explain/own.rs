@@ -1,4 +1,4 @@
-//! The stories of what is under `__saltclass__`: states, classes and the environment.
+//! Explains what is under `__saltclass__`: states, classes and the environment.
 
 use std::path::Path;
 
@@ -29,7 +29,7 @@ impl Explainer {
         self.member("classes", "class", &name, self.class_history(&name))
     }
 
-    /// `__saltclass__:states:nginx` and `__saltclass__:classes:base`.
+    /// Explains a path such as `__saltclass__:states:nginx` or `__saltclass__:classes:base`.
     pub(super) fn own_member(&self, typed: &str) -> Option<Result<Story>> {
         match typed.strip_prefix(self.keys().own)?.strip_prefix(':')?.split_once(':')? {
             (_, name) if name.parse::<usize>().is_ok() => None,

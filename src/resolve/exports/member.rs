@@ -17,25 +17,25 @@ const MOST_TRIED_ALONE: usize = 1000;
 
 pub(super) struct Member {
     pub id: SmolStr,
-    /// `None` if it is not known. A member without exports needs none.
+    /// The member's environment, if it is known. A member without exports needs none.
     pub environment: Option<SmolStr>,
-    /// An error if the node's files cannot be loaded.
+    /// The exports, or the error if the node's files cannot be loaded.
     pub exports: Result<Exports>,
     /// Whether its templates or targets read grains, and none are stored.
     pub lacks_grains: bool,
     /// The master's options that its templates read.
     options: Vec<(Input, Option<Value>)>,
-    /// The files of the tree.
+    /// The files of the tree that the member was made from.
     pub basis: Arc<Basis>,
-    /// The files of the master's cache, which are no part of the tree's version.
+    /// The files that it read in the master's cache, which are not part of the tree's version.
     cached_grains: Basis,
 }
 
 #[derive(Default)]
 pub(super) struct Exports {
-    /// Expanded, and without those that are broken.
+    /// The expanded exports, without those that are broken.
     pub sound: Value,
-    /// The path of each that is broken, and why.
+    /// The path of each broken export, and its error.
     broken: Vec<(Vec<String>, Error)>,
 }
 
@@ -52,7 +52,7 @@ impl Member {
         }
     }
 
-    /// `context` is one [for members](Context::for_members).
+    /// Resolves a node as far as its exports. `context` must come from [`Context::for_members`].
     pub(super) fn load(resolver: &Resolver, id: &str, context: &Context) -> Member {
         let inputs = Arc::new(NodeInputs::new(resolver.tree.clone(), id, context));
         let (mut member, mut warnings) = (Member::new(id), Vec::new());
@@ -105,7 +105,7 @@ impl Member {
         Ok(Exports::new(layers, merged, &resolver.tree))
     }
 
-    /// Whether loading it again would give the same.
+    /// Whether loading the member again would give the same result.
     pub(super) fn is_current(&self, resolver: &Resolver, context: &Context) -> bool {
         let has_same_options = || {
             let inputs = NodeInputs::new(resolver.tree.clone(), &self.id, context);
@@ -145,7 +145,7 @@ fn has_exports(layers: &Layers) -> bool {
     layers.loaded.iter().any(|layer| layer.document.exports.is_some())
 }
 
-/// The node's `exports`, before their references are expanded.
+/// Merges the node's `exports`, without expanding their references.
 pub(crate) fn merge_exports(
     layers: &Layers,
     dialect: &Dialect,
@@ -161,7 +161,7 @@ pub(crate) fn merge_exports(
     exports
 }
 
-/// For `explain`, whose recorder goes on past the exports that are broken.
+/// Expands all exports at once. It is for `explain`, whose recorder goes on past the broken ones.
 #[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub(crate) fn expand_exports(
     exports: &Value,
@@ -172,7 +172,7 @@ pub(crate) fn expand_exports(
     expand(exports, merged, None, tree, recorder, &mut Vec::new())
 }
 
-/// Why each broken export of a node is so, whether or not any node asks for it.
+/// Returns the error of each broken export of a node, whether or not any node asks for it.
 #[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub(crate) fn export_problems(layers: &Layers, merged: &Value, tree: &Tree) -> Vec<Error> {
     Exports::new(layers, merged, tree).broken.into_iter().map(|(_, error)| error).collect()
@@ -263,8 +263,8 @@ impl Evaluator<'_> {
         Some(Value::from(Map::from_entries(sound)).at(value.origin))
     }
 
-    /// What the node itself gets with a warning is an error here, as no other node can tell that
-    /// `${ip}:80` or `:80` is not an address.
+    /// Expands one export. What is only a warning for the node itself is an error here, because no
+    /// other node can tell that `${ip}:80` or `:80` is not an address.
     fn whole(&mut self, value: &Value) -> Result<Value> {
         let mut warnings = Vec::new();
         self.gaps.met = None;

@@ -137,7 +137,8 @@ fn failure(member: &Member, cause: &Error, others: usize) -> Error {
     Error::new(Code::FailedMember, message).with_hint(hints.join("\n"))
 }
 
-/// Their grains might have given them the classes that the query looks for.
+/// Warns of members without stored grains, since grains might have given them the classes that the
+/// query looks for.
 fn without_grains(index: &Index, members: &FixedBitSet) -> Option<Error> {
     let first = quoted(&index.members[members.minimum()?].id);
     let others = members.count_ones(..) - 1;

@@ -1,4 +1,4 @@
-//! From the top files to one pillar, in the steps and the order of Salt's `Pillar`.
+//! Compiles the top files into one pillar, in the steps and the order of Salt's `Pillar`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -27,21 +27,21 @@ pub(super) struct Compiler<'a, R> {
     tree: &'a Tree,
     roots: &'a PillarRoots,
     cache: &'a Cache,
-    /// For a file that is given no `defaults`.
+    /// The inputs for a file that is given no `defaults`.
     inputs: Arc<SlsInputs>,
     recorder: &'a mut R,
     merger: Merger<'a>,
     limits: Limits,
     layers: Layers,
-    /// The top files, by their layers.
+    /// The indices of the top files' layers.
     tops: Vec<usize>,
-    /// What the environment at hand has rendered: each file's layer and own data.
+    /// The files rendered so far in the current environment, each with its layer and its own data.
     rendered: HashMap<SmolStr, (usize, Data)>,
     /// By environment, the names that may be missing. It is made when the first is.
     ignored_if_missing: Option<HashSet<(SmolStr, SmolStr)>>,
     /// By environment, for suggestions. `check` goes on past any number of missing files.
     name_indices: HashMap<SmolStr, NameIndex>,
-    /// Of all files merged so far.
+    /// The total size of all files merged so far.
     size: Summary,
 }
 
@@ -49,7 +49,8 @@ pub(super) struct Compiler<'a, R> {
 struct CompiledSls {
     data: Data,
     copies: Copies,
-    /// In merge order, each with the key that it is put under. Kept only for a recorder.
+    /// The layers in merge order, each with the key that it is put under. They are kept only for a
+    /// recorder.
     parts: Vec<(usize, Option<(SmolStr, Origin)>)>,
 }
 
@@ -81,7 +82,7 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         }
     }
 
-    /// The pillar that the top files give the minion.
+    /// Compiles the pillar that the top files give the minion.
     pub(super) fn of_minion(mut self) -> Result<Layers> {
         let (roots, inputs) = (self.roots, self.inputs.clone());
         let pillarenv = roots.pillarenv.as_deref();
@@ -103,7 +104,7 @@ impl<'a, R: Recorder> Compiler<'a, R> {
                     let message = format!("`pillar_roots` has no environment {}", quoted(&name));
                     self.layers.trace(Error::new(Code::MissingClass, message).at(origin))
                 })?;
-                // A plain name gives itself whether or not it is listed.
+                // A name without a glob is used even if no listed file has it.
                 let mut files = match is_glob(&typed) {
                     true => self.matching(environment, &typed, origin)?,
                     false => Names::new(),
@@ -119,7 +120,7 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         self.finish(&pillar, minion.unknown_grains.into_inner())
     }
 
-    /// One file with its includes.
+    /// Compiles one file with its includes.
     pub(super) fn of_file(mut self, environment: &Environment, name: &str) -> Result<Layers> {
         let state = self.render(environment, &name.into(), &None, (0, Origin::default()), 0)?;
         self.finish(&state.unwrap_or_else(CompiledSls::empty), BTreeSet::new())
@@ -165,7 +166,7 @@ impl<'a, R: Recorder> Compiler<'a, R> {
                 }
             }
         }
-        // Salt would give every minion an empty pillar.
+        // Without a top file, Salt would silently give every minion an empty pillar.
         if self.tops.is_empty() {
             let place = pillarenv.map_or("no pillar root".into(), |name| {
                 format!("no root of the environment {}", quoted(name))
@@ -176,7 +177,7 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         Ok(())
     }
 
-    /// Adds a file's layer. `None` if there is no such file.
+    /// Adds a file's layer and returns its index, or `None` if there is no such file.
     fn load(
         &mut self,
         environment: &Environment,
@@ -229,7 +230,8 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         Ok(all.iter().filter(|name| glob.matches(name)).cloned().collect())
     }
 
-    /// One file with its includes. `None` if it is missing, and may be.
+    /// Renders one file with its includes. It returns `None` if the file is missing and that is
+    /// allowed.
     fn render(
         &mut self,
         environment: &Environment,
@@ -256,13 +258,14 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         let mut included = Vec::new();
         let mut defaults = defaults.clone();
         for include in directives.includes.iter().flatten() {
-            // They stay in force for the entries after this one, as in Salt.
+            // As in Salt, the defaults stay in force for the entries after this one.
             if let Some(values) = &include.defaults {
                 defaults = Some((values.clone(), document.clone()));
             }
             let names = self.included_names(environment, directives, include)?;
             for (index, name) in names.iter().enumerate() {
-                // Merging a file's own data straight after all of it changes nothing.
+                // If the same file was merged just before, merging its own data again would change
+                // nothing.
                 let is_repeat = index > 0 && names[index - 1] == *name;
                 if is_repeat && !self.roots.includes_override && !self.has_shared_maps(name) {
                     continue;
@@ -296,7 +299,8 @@ impl<'a, R: Recorder> Compiler<'a, R> {
         self.rendered.get(name).is_some_and(|(_, data)| matches!(data, Data::Dict(..)))
     }
 
-    /// Counted before it is merged, since includes can bring one file any number of times.
+    /// Starts a file's state from its own data. The size is counted before merging, since includes
+    /// can bring one file any number of times.
     fn own_state(&mut self, layer: usize, data: Data) -> Result<CompiledSls> {
         let document = &self.layers.loaded[layer].document;
         document.pillars.iter().for_each(|pillars| self.size.add_child(pillars.summary()));

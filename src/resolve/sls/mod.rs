@@ -32,7 +32,8 @@ pub(crate) struct SlsLayer {
     pub is_alone: bool,
     /// The indices of its layers, in merge order.
     pub order: Vec<usize>,
-    /// Its layers are loaded last. This is added to an index that a recorder was told.
+    /// The index of its first layer, which comes after those of the classes. Add it to an index
+    /// that a recorder was given.
     pub offset: usize,
     has_shared_maps: bool,
     unknown_grains: BTreeSet<String>,
@@ -99,7 +100,7 @@ impl Layers {
         self.sls.iter().flat_map(|sls| &sls.unknown_grains)
     }
 
-    /// The classes' pillar over the SLS layer's, as Salt merges an ext_pillar's.
+    /// Merges the classes' pillar over the SLS layer's, as Salt merges that of an ext_pillar.
     pub(super) fn over_sls_pillar(
         &self,
         classes: Value,

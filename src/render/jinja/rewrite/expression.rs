@@ -8,7 +8,7 @@ use super::Rewriter;
 use crate::error::Result;
 use crate::render::jinja::names::{MUTATORS, VERSION_TEST, check_condition_variable};
 
-/// From the loosest binding to the tightest.
+/// The binary operators, from the loosest binding to the tightest.
 const OPERATORS: [&[&str]; 4] = [&["+", "-"], &["~"], &["*", "/", "//", "%"], &["**"]];
 
 /// The arguments of a call: their code, each after a comma, and a name, `*`, `**` or nothing for each.
@@ -42,7 +42,7 @@ macro_rules! append {
 }
 
 impl<'a> Rewriter<'a> {
-    /// One expression, or several with commas and no brackets.
+    /// Rewrites one expression, or a tuple that is written without brackets.
     pub(super) fn tuple(&mut self, item: fn(&mut Self) -> Result<String>) -> Result<String> {
         let (line, start) = (self.line(), self.links);
         let mut code = item(self)?;
@@ -289,7 +289,7 @@ impl<'a> Rewriter<'a> {
         self.expect("]").map(|()| code)
     }
 
-    /// From after the `(`.
+    /// Rewrites the arguments of a call, starting after the `(`.
     pub(super) fn arguments(&mut self) -> Result<Arguments<'a>> {
         let mut arguments = Arguments::default();
         self.separated(")", |this| {
@@ -322,7 +322,7 @@ impl<'a> Rewriter<'a> {
         Ok(code)
     }
 
-    /// From after the `|`.
+    /// Rewrites a filter, starting after the `|`.
     pub(super) fn filter(&mut self) -> Result<String> {
         let (line, name) = (self.line(), self.name()?);
         self.note_unknown((self.catalog.check_filter)(name).err(), line);
