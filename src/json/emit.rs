@@ -44,7 +44,7 @@ fn write_value<const PRETTY: bool>(out: &mut Vec<u8>, value: &Value, depth: usiz
         Kind::List(_) | Kind::Map(_) if PRETTY && depth < MOST_INDENTS => {
             write_container::<true>(out, value, depth);
         }
-        Kind::Map(map) if let Some((stencil, fills)) = map.as_stenciled() => {
+        Kind::Map(map) if let Some((stencil, fills)) = map.for_printing() => {
             write_stenciled(out, stencil, fills);
         }
         Kind::List(_) | Kind::Map(_) => write_container::<false>(out, value, depth),

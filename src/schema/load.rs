@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use jsonschema::{Retrieve, Uri, ValidationError, Validator};
@@ -10,6 +10,7 @@ use jsonschema::{Retrieve, Uri, ValidationError, Validator};
 use super::budget;
 use super::instance::{Instance, Pillar, child, to_json};
 use super::keywords;
+use super::passed::Passed;
 use super::violation::{Violation, Wording, steps};
 use crate::error::{Code, Error, FileId, LineMap, Result, quoted};
 use crate::tree::{Basis, Root, SETTINGS_FILE, SharedBasis, Tree};
@@ -20,9 +21,6 @@ use crate::{json, yaml};
 const FOLDER_URI: &str = "saltclass:///schemas/";
 const ABOVE_FOLDER_URI: &str = "saltclass:///";
 const EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
-/// A smaller value is checked faster than it is looked up.
-const FEWEST_VALUES_REMEMBERED: u64 = 16;
-const MOST_REMEMBERED: usize = 256;
 /// Further violations of one key on one node would tell nothing new.
 pub(super) const MOST_VIOLATIONS: usize = 1000;
 /// What the validator may need for each level of a value, with room to spare.
@@ -40,9 +38,7 @@ pub(super) struct Folder {
 pub(super) struct Schema {
     validator: Validator<Pillar>,
     documents: Documents,
-    /// The shared values that have passed, by address. Holding each keeps its address from being
-    /// reused.
-    passed: RwLock<HashMap<usize, Value>>,
+    passed: Passed,
 }
 
 /// The files that make up a schema, by their names in the folder.
@@ -198,7 +194,7 @@ impl Schema {
             let failure = failure.unwrap_or_else(|| invalid(&error, &documents.0[file]));
             failure.at(FileId::of(&folder.path.join(file)))
         })?;
-        Ok(Schema { validator, documents, passed: RwLock::default() })
+        Ok(Schema { validator, passed: Passed::new(documents.0.values()), documents })
     }
 
     /// `file` is the one that it was compiled from.
@@ -215,11 +211,8 @@ impl Schema {
         limits: &Limits,
     ) -> Result<Vec<Violation<'a>>> {
         let size = value.summary();
-        let address = value.shared_address().filter(|_| size.values >= FEWEST_VALUES_REMEMBERED);
-        let has_passed = |address| {
-            self.passed.read().unwrap_or_else(PoisonError::into_inner).contains_key(&address)
-        };
-        if address.is_some_and(has_passed) {
+        let fingerprint = self.passed.fingerprint(value);
+        if fingerprint.as_ref().is_some_and(|it| self.passed.contains(it)) {
             return Ok(Vec::new());
         }
         let room = STACK_PER_LEVEL * (size.depth as usize + 1);
@@ -239,12 +232,8 @@ impl Schema {
             Limits::exceeded(limits.template_steps, "max_template_steps", &what, "steps")
                 .at(value.origin)
         })?;
-        if let Some(address) = address.filter(|_| violations.is_empty()) {
-            let mut passed = self.passed.write().unwrap_or_else(PoisonError::into_inner);
-            if passed.len() == MOST_REMEMBERED {
-                passed.clear();
-            }
-            passed.insert(address, value.clone());
+        if let Some(fingerprint) = fingerprint.filter(|_| violations.is_empty()) {
+            self.passed.insert(fingerprint, value);
         }
         Ok(violations)
     }

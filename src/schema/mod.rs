@@ -12,6 +12,7 @@ mod infer;
 mod instance;
 mod keywords;
 mod load;
+mod passed;
 mod violation;
 
 use std::sync::Arc;

@@ -216,14 +216,23 @@ impl Map {
         Stencil::suits(self.summary()).then(|| self.0.stencil.get(make))?
     }
 
-    /// The stencil to print this map from, and the values for its holes.
+    /// The stencil that this map was made from, and the values for its holes.
     #[inline]
-    pub(crate) fn as_stenciled(&self) -> Option<(&Stencil, &[Value])> {
+    pub(crate) fn as_filled(&self) -> Option<(&Stencil, &[Value])> {
         match &self.0.values {
             Values::Filled(filled) => Some((&filled.stencil, &filled.fills)),
-            Values::Built(_) if self.0.summary.has_references => None,
-            Values::Built(_) => Some((self.stencil(|| Stencil::new(self.unshared(), None))?, &[])),
+            Values::Built(_) => None,
         }
+    }
+
+    /// Like `as_filled`, but a shared map without references gets a stencil without holes.
+    #[inline]
+    pub(crate) fn for_printing(&self) -> Option<(&Stencil, &[Value])> {
+        if self.0.summary.has_references {
+            return None;
+        }
+        let whole = || Stencil::new(self.unshared(), None);
+        self.as_filled().or_else(|| Some((&**self.stencil(whole)?, &[][..])))
     }
 
     /// A copy that this map's own stencil can hold without a cycle of owners.

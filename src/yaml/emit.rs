@@ -102,7 +102,7 @@ fn write_children(
 
 /// A stencil is printed at the first indentation that it is needed at, and serves only there.
 fn printed_stencil(map: &Map, indent: usize) -> Option<(&Printed, &[Value])> {
-    let (stencil, fills) = map.as_stenciled()?;
+    let (stencil, fills) = map.for_printing()?;
     if indent + 2 * map.summary().depth as usize > DEEPEST_INDENT {
         return None;
     }

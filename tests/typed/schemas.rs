@@ -318,3 +318,40 @@ fn check_warns_of_a_rule_that_checks_nothing() {
     tree.write("saltclass.yml", "exclusive: ['env.*', 'stie.*']");
     assert_eq!(findings(&tree, &[]), ["idle-rule saltclass.yml:null 0"]);
 }
+
+#[test]
+fn a_shared_map_is_judged_by_what_each_node_puts_into_it() {
+    let fixed = String::from_iter((0..20).map(|index| format!("    k{index}: 1\n")));
+    for (rule, good, bad) in [
+        ("{type: string}", "a", "1"),
+        ("{type: integer}", "1", "true"),
+        ("{maximum: 5}", "5", "6"),
+        ("{const: true}", "true", "false"),
+        ("{const: a}", "a", "b"),
+        ("{enum: [a]}", "a", "b"),
+        ("{not: {pattern: b}}", "a", "b"),
+        ("{maxLength: 1}", "a", "ab"),
+        ("{minLength: 2}", "ab", "a"),
+        ("{format: ipv4}", "10.0.0.1", "ten"),
+        ("{$ref: 'lib/short.yml'}", "a", "ab"),
+        (
+            "{$ref: 'https://json-schema.org/draft/2020-12/meta/validation#/$defs/simpleTypes'}",
+            "array",
+            "a",
+        ),
+        ("{maxItems: 1}", "[a]", "[a, b]"),
+    ] {
+        let tree = Tree::new(&[
+            ("saltclass.yml", "schemas: schemas"),
+            ("schemas/app.yml", &format!("properties: {{own: {rule}}}")),
+            ("schemas/lib/short.yml", "maxLength: 1"),
+            ("classes/app.yml", &format!("pillars:\n  app:\n{fixed}    own: ${{given}}")),
+            ("nodes/good.yml", &format!("classes: [app]\npillars: {{given: {good}}}")),
+            ("nodes/bad.yml", &format!("classes: [app]\npillars: {{given: {bad}}}")),
+        ]);
+        let inventory = saltclass::Inventory::open(tree.path()).unwrap();
+        let code = |id| inventory.node(id, &Default::default()).err().map(|error| error.code());
+        let codes = ["good", "good", "good", "bad", "good"].map(code);
+        assert_eq!(codes, [None, None, None, Some("schema"), None], "{rule}");
+    }
+}
