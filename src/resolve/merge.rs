@@ -138,32 +138,33 @@ pub(super) fn overlay(
     appends_lists: bool,
     recorder: &mut impl Recorder,
 ) {
-    let before = earlier.clone();
+    // A copy of `earlier` to compare with would make each merge copy all that it changes.
+    record_overlay(earlier, later, appends_lists, recorder);
     earlier.overlay(later, appends_lists);
-    record_overlay(&before, later, earlier, appends_lists, recorder);
 }
 
 fn record_overlay(
     before: &Value,
     later: &Value,
-    after: &Value,
     appends_lists: bool,
     recorder: &mut impl Recorder,
 ) {
-    match (&before.kind, &later.kind, &after.kind) {
-        (Kind::Map(old), Kind::Map(map), Kind::Map(new)) => {
+    match (&before.kind, &later.kind) {
+        (Kind::Map(old), Kind::Map(map)) => {
             recorder.value(Action::Merge, Some(before), later);
             for (key, value) in map.entries() {
                 recorder.enter(key);
-                match old.get_key(key).zip(new.get_key(key)) {
-                    Some((old, new)) => record_overlay(old, value, new, appends_lists, recorder),
+                match old.get_key(key) {
+                    Some(old) => record_overlay(old, value, appends_lists, recorder),
                     None => recorder.value(Action::Set, None, value),
                 }
                 recorder.leave();
             }
         }
-        (Kind::List(old), Kind::List(_), Kind::List(new)) if appends_lists => {
-            let added = Value::from(new[old.len()..].to_vec()).at(later.origin);
+        (Kind::List(old), Kind::List(_)) if appends_lists => {
+            let mut after = before.clone();
+            after.overlay(later, true);
+            let added = Value::from(after.children()[old.len()..].to_vec()).at(later.origin);
             recorder.value(Action::Append, Some(before), &added);
         }
         _ => recorder.value(Action::Override, Some(before), later),

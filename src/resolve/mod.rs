@@ -268,15 +268,18 @@ impl Resolved {
                 leaf.as_str().filter(|text| armor::is_mentioned(text)).map(|it| (leaf, it)),
             );
         });
+        let documents = self.layers.loaded.iter().map(|layer| &layer.document);
+        let refusing = Vec::from_iter(documents.filter(|it| it.if_unopened.is_some()));
+        let paths = self.pillar.paths();
         for (leaf, text) in loose {
-            for Layer { document, .. } in &self.layers.loaded {
+            for document in &refusing {
                 if let (Some(error), Some(own)) = (&document.if_unopened, &document.loose_messages)
                     && (own.is_empty() || own.iter().any(|message| text.contains(message)))
                 {
                     return Err(self.layers.trace(error.clone()));
                 }
             }
-            let path = quoted(&self.pillar.path_to(leaf).unwrap_or_default());
+            let path = quoted(&paths.to(leaf).unwrap_or_default());
             let warning = Error::warning(Code::PgpWithoutStage, format!("{path} reaches the minion as a PGP message, unopened"))
                 .at(leaf.origin)
                 .help("to have it decrypted, make `#!jinja|yaml|gpg` the first line of the file that holds it");
