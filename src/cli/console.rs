@@ -94,6 +94,13 @@ impl Console {
         self.note(&self.draw(problem));
     }
 
+    /// Reports each problem, but shows the source line of only the first few, as that reads its file.
+    pub(super) fn report_all(&mut self, problems: &[Error]) {
+        let (drawn, rest) = problems.split_at(problems.len().min(MOST_WARNINGS_AT_ONCE));
+        drawn.iter().for_each(|problem| self.report(problem));
+        rest.iter().for_each(|problem| self.note(&printable(&problem.to_string())));
+    }
+
     /// Reports the warnings that have not been reported before.
     pub(super) fn warn<'a>(&mut self, warnings: impl IntoIterator<Item = &'a Error>) {
         let new: Vec<&Error> =

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use jsonschema::{Retrieve, Uri, ValidationError, Validator};
 
-use super::budget;
 use super::instance::{Instance, Pillar, child, to_json};
 use super::keywords;
 use super::passed::Passed;
 use super::violation::{Violation, Wording, steps};
+use super::{budget, chains};
 use crate::error::{Code, Error, FileId, LineMap, Result, quoted};
 use crate::tree::{Basis, Root, SETTINGS_FILE, SharedBasis, Tree};
 use crate::value::{Limits, Value, View};
@@ -25,6 +26,9 @@ const EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
 pub(super) const MOST_VIOLATIONS: usize = 1000;
 /// What the validator may need for each level of a value, with room to spare.
 const STACK_PER_LEVEL: usize = 32 << 10;
+/// The same for each `$ref` in a row, and the most that all of those are given.
+const STACK_PER_REFERENCE: usize = 8 << 10;
+const MOST_STACK_FOR_REFERENCES: usize = 64 << 20;
 
 pub(super) struct Folder {
     root: Root,
@@ -37,6 +41,8 @@ pub(super) struct Folder {
 
 pub(super) struct Schema {
     validator: Validator<Pillar>,
+    /// See [`Reader::chain`].
+    chain: usize,
     documents: Documents,
     passed: Passed,
 }
@@ -52,6 +58,8 @@ struct Reader {
     basis: SharedBasis,
     documents: Arc<Mutex<Documents>>,
     failure: Arc<Mutex<Option<Error>>>,
+    /// The sum of each file's longest chain of `$ref`s, as a chain may lead through all files.
+    chain: Arc<AtomicUsize>,
 }
 
 impl Folder {
@@ -111,6 +119,9 @@ impl Folder {
 impl Reader {
     fn read(&self, name: &str) -> Result<serde_json::Value> {
         let document = self.basis.record(|basis| self.folder.read(name, basis))?;
+        let limits = &self.folder.limits;
+        let own_chain = chains::longest(&document, limits)?;
+        limits.check_chain(chains::WHAT, self.chain.fetch_add(own_chain, Relaxed) + own_chain)?;
         let mut json = to_json(&document);
         // An `$id` is mostly a web address, and would send each relative `$ref` there.
         json.as_object_mut().map(|keywords| keywords.remove("$id"));
@@ -175,8 +186,8 @@ impl Documents {
 
 impl Schema {
     pub(super) fn compile(folder: &Arc<Folder>, file: &str, basis: &mut Basis) -> Result<Schema> {
-        let (shared, documents, failure) = Default::default();
-        let reader = Reader { folder: folder.clone(), basis: shared, documents, failure };
+        let (shared, documents, failure, chain) = Default::default();
+        let reader = Reader { folder: folder.clone(), basis: shared, documents, failure, chain };
         let options = jsonschema::options_for::<Pillar>()
             .with_base_uri(format!("{FOLDER_URI}{}", uri_path(file)))
             .with_retriever(reader.clone())
@@ -194,7 +205,12 @@ impl Schema {
             let failure = failure.unwrap_or_else(|| invalid(&error, &documents.0[file]));
             failure.at(FileId::of(&folder.path.join(file)))
         })?;
-        Ok(Schema { validator, passed: Passed::new(documents.0.values()), documents })
+        Ok(Schema {
+            validator,
+            chain: reader.chain.load(Relaxed),
+            passed: Passed::new(documents.0.values()),
+            documents,
+        })
     }
 
     /// `file` is the one that it was compiled from.
@@ -215,7 +231,9 @@ impl Schema {
         if fingerprint.as_ref().is_some_and(|it| self.passed.contains(it)) {
             return Ok(Vec::new());
         }
-        let room = STACK_PER_LEVEL * (size.depth as usize + 1);
+        let levels = size.depth as usize + 1;
+        let for_references = STACK_PER_REFERENCE.saturating_mul(self.chain * levels);
+        let room = STACK_PER_LEVEL * levels + for_references.min(MOST_STACK_FOR_REFERENCES);
         let violations = stacker::maybe_grow(room, room, || {
             if self.validator.is_valid(Instance::Value(value)) {
                 return Some(Vec::new());

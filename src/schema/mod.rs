@@ -6,6 +6,7 @@
 
 mod blame;
 mod budget;
+mod chains;
 mod exclusive;
 #[cfg(feature = "cli")]
 mod infer;

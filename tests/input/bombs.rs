@@ -331,3 +331,19 @@ fn schemas_with_many_ways_to_one_fault() {
         assert_stopped(&tree, "nodes/n.yml", "max_template_steps");
     }
 }
+
+#[test]
+fn schemas_with_long_chains_of_references() {
+    let tree =
+        Tree::new(&[("saltclass.yml", "schemas: schemas"), ("nodes/n.yml", "pillars: {a: 1}")]);
+    let chain = |length: usize| {
+        let link =
+            |it| format!("  d{it}: {{allOf: [{{$ref: '#/$defs/d{}'}}], minimum: 0}}\n", it + 1);
+        let links = String::from_iter((0..length).map(link));
+        format!("$ref: '#/$defs/d0'\n$defs:\n{links}  d{length}: {{type: string}}")
+    };
+    tree.write("schemas/a.yml", chain(20_000));
+    assert_stopped(&tree, "schemas/a.yml", "max_chain");
+    tree.write("schemas/a.yml", chain(990));
+    capped(&tree, &["show", "node", "n"]).refuses(&["error[schema]", "must be a string"]);
+}

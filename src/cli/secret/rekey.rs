@@ -46,7 +46,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     let mut plan = Rekey::plan(&inventory, &scope)?;
     console.warn(&inventory.unless_strict((), std::mem::take(&mut plan.warnings))?.1);
     if !plan.problems.is_empty() {
-        plan.problems.iter().for_each(|problem| console.report(problem));
+        console.report_all(&plan.problems);
         console.note(
             "Nothing was written. To rekey only what your keys open, name its files and folders, \
              or pass over the rest with --exclude.",
