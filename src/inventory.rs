@@ -211,7 +211,18 @@ impl Inventory {
 
     /// The pillar as Salt gets it.
     pub(crate) fn pillar(&self, subject: Subject<'_>, request: &Request) -> Result<Node> {
+        self.inspect_pillar(subject, request, |_| {})
+    }
+
+    /// The same, with a look at how it was resolved.
+    pub(crate) fn inspect_pillar(
+        &self,
+        subject: Subject<'_>,
+        request: &Request,
+        inspect: impl FnOnce(&Resolved),
+    ) -> Result<Node> {
         self.resolve(subject, request, |resolved, warnings| {
+            inspect(resolved);
             if let Subject::Node(_) = subject {
                 self.check_schemas(request, resolved)?;
             }
@@ -271,7 +282,8 @@ impl Inventory {
                 }
                 Ok((finish(&resolved, &mut warnings)?, resolved))
             })
-            .map_err(|error| error.in_tree(&self.tree().root))?;
+            .map_err(|error| subject.reword(error).in_tree(&self.tree().root))?;
+        let warnings = warnings.into_iter().map(|warning| subject.reword(warning)).collect();
         let (pillar, warnings) = self.unless_strict(pillar, warnings)?;
         let mut node = Node::new(pillar, resolved.own_with_sls_files(), warnings);
         node.exports = resolved.exports;

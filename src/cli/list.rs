@@ -9,8 +9,9 @@ use super::options::{Format, assignment, typed_value};
 use super::sought::{SoughtKey, note_absence};
 use super::{Console, Options, Outcome, fleet};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
+use crate::report::class_names;
 use crate::report::explain::lookup::find;
-use crate::tree::{Basis, class_name, pattern};
+use crate::tree::{class_name, pattern};
 use crate::value::Value;
 use crate::{Inventory, Node, yaml};
 
@@ -56,14 +57,6 @@ pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outco
         Format::Text => names.into_iter().map(|name| name + "\n").collect(),
         _ => format.document(&names.into_iter().collect()),
     })
-}
-
-/// The classes, and the SLS files, which stand as classes in reports.
-fn class_names(inventory: &Inventory) -> Result<BTreeSet<String>> {
-    let basis = &mut Basis::default();
-    let classes = inventory.resolver.cache.class_names(basis)?;
-    let files = inventory.tree().all_sls_files(basis)?;
-    Ok(classes.iter().chain(files.iter().map(|(name, _)| name)).map(|it| it.to_string()).collect())
 }
 
 /// What one node has to do with a filter.

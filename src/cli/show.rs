@@ -2,6 +2,7 @@
 
 use clap::{Args, Subcommand};
 
+use super::report::note_lacked_grains;
 use super::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, Result, quoted};
 use crate::report::explain::lookup::require;
@@ -51,7 +52,11 @@ pub(super) fn run(show: Show, options: &Options, console: &mut Console) -> Outco
     let inventory = options.open_for_good()?;
     let mut request = options.request().redact(selection.redact);
     request.only_keys.extend(selection.key.clone());
-    let node = inventory.pillar(subject, &request)?;
+    let node = inventory.inspect_pillar(subject, &request, |resolved| {
+        if let Subject::Node(_) = subject {
+            note_lacked_grains(resolved, console);
+        }
+    })?;
     console.warn(node.warnings());
     let value =
         selection.key.as_ref().map_or(Ok(node.pillar()), |path| require(node.pillar(), path))?;

@@ -102,6 +102,11 @@ impl Error {
         self.with(|problem| problem.chain = kept)
     }
 
+    /// Takes the node, which comes first, out of the chain.
+    pub(crate) fn without_node(self) -> Self {
+        self.with(|problem| problem.chain = problem.chain.iter().skip(1).cloned().collect())
+    }
+
     /// Changes each text that may quote the tree.
     pub(crate) fn map_texts(self, change: impl Fn(&str) -> String) -> Self {
         self.with(|Problem { message, hint, chain, .. }| {

@@ -10,8 +10,13 @@ pub(crate) mod graph;
 mod node_set;
 pub(crate) mod unknown_grains;
 
+use std::collections::BTreeSet;
+
+use crate::Inventory;
+use crate::error::Result;
 use crate::parallel::map_in_order;
 use crate::secret::gpg::armor;
+use crate::tree::Basis;
 use crate::value::{REDACTED, Value};
 pub(crate) use node_set::NodeSet;
 pub(crate) use unknown_grains::UnknownGrains;
@@ -28,6 +33,14 @@ fn for_each_node<'a, T: Send + 'a>(
     map_in_order(ids.iter().collect(), move |id: &String| work(id))
         .enumerate()
         .inspect(move |(index, _)| progress(*index, ids.len()))
+}
+
+/// The classes, and the SLS files, which stand as classes in reports.
+pub(crate) fn class_names(inventory: &Inventory) -> Result<BTreeSet<String>> {
+    let basis = &mut Basis::default();
+    let classes = inventory.resolver.cache.class_names(basis)?;
+    let files = inventory.tree().all_sls_files(basis)?;
+    Ok(classes.iter().chain(files.iter().map(|(name, _)| name)).map(|it| it.to_string()).collect())
 }
 
 /// Redacts the secrets in a value, and also the PGP messages that no stage took.

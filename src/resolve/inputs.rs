@@ -81,7 +81,7 @@ impl NodeInputs {
     }
 
     /// Whether a template or a top file's target read a grain, and nothing but the id is known.
-    pub(super) fn lacked_grains(&self, layers: &Layers) -> bool {
+    pub(crate) fn lacked_grains(&self, layers: &Layers) -> bool {
         let mut reads = layers.loaded.iter().flat_map(|layer| layer.document.reads.inputs());
         let is_of_grains = |input: &Input| {
             matches!(input, Input::Entry(Namespace::Grains, _) | Input::Whole(Namespace::Grains))

@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 
+use super::Subject;
 use crate::error::{Code, Error, Origin, Result, did_you_mean, quoted};
 use crate::tree::Dialect;
 use crate::value::{Reference, Unexpanded, Value};
+
+const ESCAPE_HINT: &str = "if it is meant as text, write `\\${`";
 
 /// A reference, and the string that it stands in.
 #[derive(Clone, Copy)]
@@ -65,5 +68,21 @@ pub(super) fn hint_for_missing(link: Link<'_>, parent: &Value, step: &str) -> St
     let keys =
         parent.as_map().filter(|map| map.len() <= MOST_KEYS_COMPARED && !link.text.concealed);
     let hint = keys.and_then(|map| did_you_mean(step, map.names()));
-    hint.unwrap_or_else(|| "if it is meant as text, write `\\${`".into())
+    hint.unwrap_or_else(|| ESCAPE_HINT.into())
+}
+
+impl Subject<'_> {
+    /// Fits a problem to a class that is resolved alone. Its node is only a stand-in, and to escape
+    /// a reference that a real node fills would break that node.
+    pub(crate) fn reword(self, problem: Error) -> Error {
+        const HINT: &str = "a node or its other classes may set it, and this class is shown \
+            without them; `saltclass check` finds the references that lead nowhere on a node";
+        match self {
+            Subject::Node(_) => problem,
+            Subject::Class(_) if problem.hint() == Some(ESCAPE_HINT) => {
+                problem.without_node().help(HINT)
+            }
+            Subject::Class(_) => problem.without_node(),
+        }
+    }
 }

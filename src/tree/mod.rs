@@ -25,6 +25,7 @@ use crate::value::{Limits, Map, Value};
 pub(crate) use attempt::{Attempt, on_one_version};
 pub(crate) use classes::{class_name, is_glob, pattern};
 pub(crate) use dialect::{CONFIG_FILE, DIALECT_HINT, Dialect, Keys, MergeTable, Merging, Reclass};
+use dialect::{DialectName, path_hint};
 pub(crate) use files::{FileKind, Files, Identity, Stat, read_bytes};
 pub(crate) use fleet::NodeSource;
 pub(crate) use git::{Refs, Repository};
@@ -106,12 +107,14 @@ impl Root {
 
     /// Before the settings are read, any dialect will do.
     fn has_classes(&self) -> bool {
-        let config = self.join(dialect::CONFIG_FILE);
-        self.has_any_folder(["nodes", "classes"].map(Path::new))
-            || self.files.stat(&config, &mut Basis::default()).is_ok()
+        self.has_any_folder(["nodes", "classes"].map(Path::new)) || self.has_reclass_config()
     }
 
-    fn has_any_folder(&self, names: [&Path; 2]) -> bool {
+    fn has_reclass_config(&self) -> bool {
+        self.files.stat(&self.join(dialect::CONFIG_FILE), &mut Basis::default()).is_ok()
+    }
+
+    fn has_any_folder<const N: usize>(&self, names: [&Path; N]) -> bool {
         let find = |name: &Path| self.files.stat(&self.join(name), &mut Basis::default());
         names.into_iter().any(|name| find(name).is_ok_and(Stat::is_folder))
     }
@@ -125,7 +128,6 @@ impl Tree {
                 Code::NoTree,
                 format!("there is no saltclass tree at {}: {cause}", path.display()),
             )
-            .help("the path must name the folder that holds `nodes/` and `classes/`, or `top.sls`")
         };
         let mut settings_basis = Basis::default();
         let (files, path) = match commit {
@@ -136,7 +138,11 @@ impl Tree {
         };
         let real = files.real_path(path).map_err(|error| match files.unreadable(path, &error) {
             refusal if refusal.kind() == Code::Revision => refusal,
-            _ => no_tree(&error),
+            _ => {
+                // Without a folder there are no settings, but the caller may have named a dialect.
+                let name = overrides.get("dialect").and_then(|name| deserialize(name).ok());
+                no_tree(&error).help(path_hint(name.unwrap_or(DialectName::Saltclass)))
+            }
         })?;
         let root = Root::new(files, &real);
         let deployed = location.deployed.as_ref();
@@ -156,14 +162,10 @@ impl Tree {
             let nodes = root.find("nodes".as_ref(), &mut Basis::default());
             nodes.err().filter(|error| error.kind() == Code::Revision).map_or(Ok(()), Err)?;
             let (nodes, classes) = (dialect.nodes.display(), dialect.classes.display());
-            let error =
-                no_tree(&format!("it has neither `{nodes}/` nor `{classes}/`, nor a `top.sls`"));
-            let looks_like_reclass = root.has_classes()
-                || root.has_any_folder(["targets", "inventory/targets"].map(Path::new));
-            return Err(match dialect.reclass.is_none() && looks_like_reclass {
-                true => error.help(DIALECT_HINT),
-                false => error,
-            });
+            let top = if dialect.reclass.is_none() { ", nor a `top.sls`" } else { "" };
+            let hint = dialect.layout_hint(&root);
+            return Err(no_tree(&format!("it has neither `{nodes}/` nor `{classes}/`{top}"))
+                .help(hint.as_deref().unwrap_or(path_hint(settings.dialect))));
         }
         Ok(Tree {
             patterns: Patterns::new(&settings)?,

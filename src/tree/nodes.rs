@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::dialect::{DIALECT_HINT, Dialect, Index};
+use super::dialect::{Dialect, Index};
 use super::root::{YAML_EXTENSIONS, yaml_stem};
 use super::walk::YamlFiles;
 use super::{Basis, Root};
@@ -48,11 +48,11 @@ impl Nodes {
             // pillar.
             let message =
                 format!("there is no folder `{}/` in {}", folder.display(), root.display());
-            let hint = match root.find("targets".as_ref(), basis) {
-                Ok(Some(_)) => DIALECT_HINT,
-                _ => "restore it; a tree without nodes needs an empty one, such as `nodes/.keep`",
-            };
-            problems.push(Error::new(Code::NoTree, message).help(hint));
+            let hint = dialect.layout_hint(root).unwrap_or_else(|| {
+                let keep = quoted(&folder.join(".keep").to_string_lossy());
+                format!("restore it; a tree without nodes needs an empty one, such as {keep}")
+            });
+            problems.push(Error::new(Code::NoTree, message).with_hint(hint));
         }
         let folders = HashMap::with_capacity_and_hasher(files.len(), Default::default());
         let mut nodes = Nodes {

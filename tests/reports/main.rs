@@ -11,6 +11,7 @@ mod diff;
 mod explain;
 mod explain_markers;
 mod graph;
+mod guidance;
 mod revisions;
 
 use serde_json::Value;

@@ -136,7 +136,9 @@ fn a_marker_that_does_not_reach_sls_data_is_reported() {
         tree.show("web1").warns(&["marker-over-sls", "classes/own.yml:", beneath]);
     }
     for pillars in ["ssh: {^: true, port: 1, root: false}", "ntp: [^, c]", "other: !remove"] {
-        mixed(&format!("pillars:\n  {pillars}\n")).show("web1").quietly();
+        let tree = mixed(&format!("pillars:\n  {pillars}\n"));
+        tree.write("grains/web1.yml", "os: Debian");
+        tree.show("web1").quietly();
     }
     let tree = mixed("pillars: {ntp: [^, c]}");
     tree.write("saltclass.yml", "{pillar_roots: [.], pillar_merge_lists: true}");

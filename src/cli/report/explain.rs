@@ -6,7 +6,7 @@ use super::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, inline, shorten, widest,
     without_colour,
 };
-use super::{object, or_null, place, warn};
+use super::{note_lacked_grains, object, or_null, place, warn};
 use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, abridge};
@@ -21,6 +21,9 @@ const LONGEST_INLINE: usize = 72;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("question").required(true))]
+// clap would print the group before the id, which is not the order in which it reads them.
+#[command(override_usage = "saltclass explain [OPTIONS] <ID> \
+    <a:b|--state <STATE>|--class <CLASS>|--environment>")]
 pub(in crate::cli) struct Args {
     /// The minion's id
     id: String,
@@ -58,6 +61,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     let in_tree = |error: Error| Failure::from(error.in_tree(&inventory.tree().root));
     let mut warnings = Vec::new();
     let explainer = Explainer::new(&inventory, &args.id, &request.context, &mut warnings)?;
+    note_lacked_grains(&explainer.resolved, console);
     let plugins = match args.ext {
         true => inventory
             .plugins

@@ -13,8 +13,9 @@ mod uses;
 use super::fleet::Progress;
 use super::{Console, Options, Outcome};
 use crate::Inventory;
-use crate::error::Error;
-use crate::report::OnProgress;
+use crate::error::{Error, quoted};
+use crate::report::{OnProgress, unknown_grains};
+use crate::resolve::Resolved;
 use crate::value::{Map, Value};
 
 #[derive(clap::Subcommand)]
@@ -54,6 +55,17 @@ fn with_progress<T>(work: impl FnOnce(OnProgress<'_>) -> T) -> T {
 fn warn(inventory: &Inventory, warnings: Vec<Error>, console: &mut Console) -> Outcome {
     console.warn(&inventory.unless_strict((), warnings)?.1);
     Ok(())
+}
+
+/// Says so if a node's data rests on grains, and none are known for it.
+pub(super) fn note_lacked_grains(node: &Resolved, console: &Console) {
+    if let Some(names) = text::grain_names(&unknown_grains::lacked_by(node)) {
+        console.note(&text::printable(&format!(
+            "note: No grains are known for {}, and the tree reads {names}. The minion may get \
+             other data; give its grains with --grains, --grain or --salt-config.",
+            quoted(&node.layers.loaded[0].name)
+        )));
+    }
 }
 
 /// A JSON object.

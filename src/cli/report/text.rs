@@ -1,5 +1,6 @@
 //! What the reports' texts share: colour, counts, and values on one line.
 
+use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -151,15 +152,19 @@ fn reads_as_text(text: &str) -> bool {
 
 /// What a report could not see for want of grains, and what to do about it.
 pub(super) fn unknown_grains(unknown: &UnknownGrains) -> Option<String> {
-    const MOST_NAMED: usize = 8;
-    let names: Vec<_> = unknown.names.iter().take(MOST_NAMED).map(|name| quoted(name)).collect();
-    let more = if unknown.names.len() > names.len() { ", …" } else { "" };
-    (!names.is_empty()).then(|| {
+    grain_names(&unknown.names).map(|names| {
         printable(&format!(
-            "On {}, the tree reads grains that are not known here: {}{more}. Minions that have \
+            "On {}, the tree reads grains that are not known here: {names}. Minions that have \
              them may get other data; give their grains with --grains.",
             counted(unknown.nodes.len(), "node"),
-            names.join(", ")
         ))
     })
+}
+
+/// The first few, or `None` if there are none.
+pub(super) fn grain_names(all: &BTreeSet<String>) -> Option<String> {
+    const MOST_NAMED: usize = 8;
+    let names: Vec<_> = all.iter().take(MOST_NAMED).map(|name| quoted(name)).collect();
+    let more = if all.len() > names.len() { ", …" } else { "" };
+    (!names.is_empty()).then(|| names.join(", ") + more)
 }

@@ -25,7 +25,7 @@ use petgraph::graph::NodeIndex;
 use smol_str::SmolStr;
 
 use super::graph::{ClassGraph, Role};
-use super::{NodeSet, OnProgress, UnknownGrains, for_each_node};
+use super::{NodeSet, OnProgress, UnknownGrains, class_names, for_each_node};
 use crate::Inventory;
 use crate::error::{Code, Error, FileId, Origin};
 use crate::resolve::{Context, Subject};
@@ -154,7 +154,8 @@ pub(crate) fn check(
 
     let mut report = Report {
         ids: ids.unwrap_or_default(),
-        classes: survey.classes.graph.node_count(),
+        // The graph has top files and missing classes too, so it serves only if the listing fails.
+        classes: class_names(inventory).map_or(survey.classes.graph.node_count(), |all| all.len()),
         unknown_grains: std::mem::take(&mut survey.unknown_grains),
         ..Report::default()
     };

@@ -121,23 +121,51 @@ pub(crate) fn suggestions(pillar: &Value, typed: &str) -> Vec<String> {
     near_paths(pillar, &steps(pillar, typed))
 }
 
-/// The path with its misspelt steps mended, then the paths that end with its last step.
+/// The path with its separators and misspelt steps mended, then the paths that end with its last
+/// step.
 fn near_paths(pillar: &Value, path: &[String]) -> Vec<String> {
+    let split = split_at_other_separators(pillar, path);
+    let as_typed = || respelt(pillar, path.iter().map(String::as_str));
+    let with_colons = (split.len() > path.len()).then(|| respelt(pillar, split.into_iter()));
+    let mut found = Vec::from_iter(with_colons.flatten().into_iter().chain(as_typed()));
+    found.dedup();
+    if let Some(last) = path.last() {
+        find_key(pillar, "", last, &mut found);
+    }
+    found
+}
+
+/// The path with the nearest key in place of each step that is not there.
+fn respelt<'a>(pillar: &'a Value, path: impl Iterator<Item = &'a str>) -> Option<String> {
     let mut here = pillar;
-    let mended = path.iter().map(|step| {
+    let steps = path.map(|step| {
         let step = match child(here, step) {
-            Some(_) => step.as_str(),
+            Some(_) => step,
             None => nearest(step, here.as_map()?.names())?,
         };
         here = child(here, step)?;
         Some(step)
     });
-    let mended = mended.collect::<Option<Vec<_>>>().map(|steps| steps.join(":"));
-    let mut found = Vec::from_iter(mended);
-    if let Some(last) = path.last() {
-        find_key(pillar, "", last, &mut found);
+    steps.collect::<Option<Vec<_>>>().map(|steps| steps.join(":"))
+}
+
+/// Splits steps at dots and slashes, as other tools do, except within a key such as `example.org`.
+fn split_at_other_separators<'a>(pillar: &Value, path: &'a [String]) -> Vec<&'a str> {
+    const MOST_PARTS_IN_KEY: usize = 16;
+    let (mut steps, mut here) = (Vec::new(), Some(pillar));
+    for step in path {
+        let mut unread = Some(step.as_str());
+        while let Some(rest) = unread {
+            let separators = rest.match_indices(['.', '/']).map(|(at, _)| at);
+            let ends = Vec::from_iter(separators.chain([rest.len()]).take(MOST_PARTS_IN_KEY));
+            let longest_key =
+                ends.iter().rev().find_map(|end| Some((*end, child(here?, &rest[..*end])?)));
+            let end = longest_key.map_or(ends[0], |(end, _)| end);
+            steps.push(&rest[..end]);
+            (here, unread) = (longest_key.map(|(_, value)| value), rest.get(end + 1..));
+        }
     }
-    found
+    steps
 }
 
 fn find_key(value: &Value, prefix: &str, wanted: &str, found: &mut Vec<String>) {

@@ -4,6 +4,7 @@
 //! that take code rather than a field are in `resolve/reclass/`.
 
 mod config;
+mod hints;
 mod index;
 mod mappings;
 
@@ -15,6 +16,7 @@ use super::{Basis, Root, Settings};
 use crate::error::Result;
 use crate::yaml::Flavor;
 pub(crate) use config::{CONFIG_FILE, Reclass};
+pub(super) use hints::path_hint;
 pub(crate) use index::Index;
 
 /// The setting `dialect`.
@@ -27,6 +29,7 @@ pub(crate) enum DialectName {
 }
 
 pub(crate) struct Dialect {
+    name: DialectName,
     pub keys: Keys,
     /// The folder of nodes. Like `classes`, it is relative to the tree unless it is outside it.
     pub nodes: PathBuf,
@@ -98,13 +101,15 @@ impl Dialect {
         match settings.dialect {
             DialectName::Saltclass => Ok(Dialect::saltclass()),
             name => {
-                Dialect::reclass(&config::Config::read(name, root, settings, basis)?, root, basis)
+                let config = config::Config::read(name, root, settings, basis)?;
+                Dialect::reclass(name, &config, root, basis)
             }
         }
     }
 
     fn saltclass() -> Dialect {
         Dialect {
+            name: DialectName::Saltclass,
             keys: Keys { pillars: "pillars", states: "states", own: "__saltclass__" },
             nodes: "nodes".into(),
             classes: "classes".into(),
@@ -124,9 +129,15 @@ impl Dialect {
         }
     }
 
-    fn reclass(config: &config::Config, root: &Root, basis: &mut Basis) -> Result<Dialect> {
+    fn reclass(
+        name: DialectName,
+        config: &config::Config,
+        root: &Root,
+        basis: &mut Basis,
+    ) -> Result<Dialect> {
         let [nodes, classes] = config.folders(root, basis)?;
         Ok(Dialect {
+            name,
             keys: Keys { pillars: "parameters", states: "applications", own: "__reclass__" },
             nodes,
             classes,
