@@ -475,7 +475,7 @@ def main() -> int:
     parser.add_argument("binary", type=os.path.abspath)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every size")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     failures = 0
     for it in SHAPES:
         if options.words and not any(word in it.name for word in options.words):
