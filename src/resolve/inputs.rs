@@ -60,6 +60,8 @@ pub(crate) struct NodeInputs {
     id: Value,
     context: Context,
     grains: OnceLock<Result<Option<Map>>>,
+    /// The result of [`Self::grains`], kept because adding the id copies them all.
+    complete_grains: OnceLock<Result<Map>>,
     pillar: Mutex<PartialPillar>,
 }
 
@@ -72,6 +74,7 @@ impl NodeInputs {
             id: id.into(),
             context: context.clone(),
             grains: OnceLock::new(),
+            complete_grains: OnceLock::new(),
             pillar: Mutex::new(PartialPillar::new(context.pillar.clone())),
         }
     }
@@ -128,13 +131,16 @@ impl NodeInputs {
 
     /// With `id` always the node's: Salt authenticates that, but not the grain.
     pub(crate) fn grains(&self) -> Result<Map> {
-        let mut grains = Value::from(self.known_grains()?.unwrap_or_default());
-        if let Some(extra) = &self.context.extra_grains {
-            grains.overlay(&extra.clone().into(), false);
-        }
-        let mut grains = grains.as_map().cloned().unwrap_or_default();
-        grains.insert("id", self.id.clone());
-        Ok(grains)
+        let complete = || {
+            let mut grains = Value::from(self.known_grains()?.unwrap_or_default());
+            if let Some(extra) = &self.context.extra_grains {
+                grains.overlay(&extra.clone().into(), false);
+            }
+            let mut grains = grains.as_map().cloned().unwrap_or_default();
+            grains.insert("id", self.id.clone());
+            Ok(grains)
+        };
+        self.complete_grains.get_or_init(complete).clone()
     }
 
     fn grain(&self, key: Option<&Key>) -> Result<Option<Value>> {
