@@ -1,29 +1,25 @@
 //! Finds, reads and compiles the schemas. `$ref` is served from their folder, and from nowhere else.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use jsonschema::{Retrieve, Uri, ValidationError, Validator};
 
+use super::documents::{Documents, FOLDER_URI, name_in_folder, steps};
 use super::instance::{Instance, Pillar, child, to_json};
-use super::keywords;
 use super::passed::Passed;
-use super::violation::{Violation, Wording, steps};
-use super::{budget, chains};
+use super::violation::{MOST_VIOLATIONS, Violation, Wording};
+use super::{budget, chains, keywords};
 use crate::error::{Code, Error, FileId, LineMap, Result, quoted};
 use crate::tree::{Basis, Root, SETTINGS_FILE, SharedBasis, Tree};
 use crate::value::{Limits, Value, View};
 use crate::{json, yaml};
 
-/// The address of the folder, against which a relative `$ref` is resolved. It leads nowhere else.
-const FOLDER_URI: &str = "saltclass:///schemas/";
 const ABOVE_FOLDER_URI: &str = "saltclass:///";
 const EXTENSIONS: [&str; 3] = [".yml", ".yaml", ".json"];
-/// Further violations of one key on one node would tell nothing new.
-pub(super) const MOST_VIOLATIONS: usize = 1000;
 /// What the validator may need for each level of a value, with room to spare.
 const STACK_PER_LEVEL: usize = 32 << 10;
 /// The same for each `$ref` in a row, and the most that all of those are given.
@@ -46,10 +42,6 @@ pub(super) struct Schema {
     documents: Documents,
     passed: Passed,
 }
-
-/// The files that make up a schema, by their names in the folder.
-#[derive(Default)]
-pub(super) struct Documents(BTreeMap<String, Value>);
 
 /// Reads the files of one schema, and keeps what the validator's errors would lose.
 #[derive(Clone)]
@@ -164,24 +156,6 @@ pub(crate) fn uri_path(path: &str) -> String {
         _ => format!("%{byte:02X}"),
     };
     path.bytes().map(encoded).collect()
-}
-
-fn name_in_folder(uri: &Uri<String>) -> Option<String> {
-    uri.as_str().strip_prefix(FOLDER_URI)?;
-    let path = uri.path().decode().to_string_lossy();
-    let name = path.splitn(3, '/').nth(2)?;
-    name.split('/').all(|step| !matches!(step, "" | "..")).then(|| name.to_owned())
-}
-
-impl Documents {
-    /// The keyword that an error is about, and the schema that it stands in.
-    pub(super) fn keyword(&self, error: &ValidationError<'_>) -> Option<(&Value, &Value)> {
-        let uri = error.absolute_keyword_location()?;
-        let document = self.0.get(&name_in_folder(uri)?)?;
-        let pointer = uri.fragment()?.decode().to_string_lossy();
-        steps(&pointer)
-            .try_fold((document, document), |(here, _), step| Some((child(here, &step)?, here)))
-    }
 }
 
 impl Schema {

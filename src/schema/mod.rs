@@ -7,6 +7,7 @@
 mod blame;
 mod budget;
 mod chains;
+mod documents;
 mod exclusive;
 #[cfg(feature = "cli")]
 mod infer;

@@ -6,12 +6,14 @@
 use jsonschema::error::{TypeKind, ValidationErrorKind as Rule};
 use jsonschema::{JsonType, ValidationError};
 
+use super::documents::{Documents, steps};
 use super::instance::{child, name_of};
-use super::load::Documents;
-use super::load::MOST_VIOLATIONS;
 use crate::error::{Origin, did_you_mean, nearest, quoted};
 use crate::secret::gpg::armor;
 use crate::value::{Kind, Value};
+
+/// Further violations of one key on one node would tell nothing new.
+pub(super) const MOST_VIOLATIONS: usize = 1000;
 
 const MOST_KEYS_LISTED: usize = 12;
 
@@ -30,11 +32,6 @@ pub(super) struct Wording<'a, 'b> {
     pub key: &'b str,
     pub top: &'a Value,
     pub documents: &'b Documents,
-}
-
-/// The steps of a JSON Pointer.
-pub(super) fn steps(pointer: &str) -> impl Iterator<Item = String> {
-    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
 }
 
 impl<'a> Wording<'a, '_> {
