@@ -3,8 +3,8 @@
 //! The YAML reader notes them where they stand. Here the map or list that holds them becomes a
 //! stack of three parts: what lies beneath it, what it takes out, and the rest of it.
 
-use super::document::REPLACE;
 use super::merge::merge;
+use super::shape::REPLACE;
 use crate::error::{Code, Error, Result};
 use crate::value::{Kind, Map, Mode, Value};
 use crate::yaml::MERGE_KEY;

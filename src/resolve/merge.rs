@@ -3,9 +3,10 @@
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
-use super::document::REPLACE;
+use super::action::carry_out;
 use super::reclass;
 use super::recorder::{Action, Recorder};
+use super::shape::REPLACE;
 use crate::error::Result;
 use crate::tree::Merging;
 use crate::value::{Deferred, Key, Kind, List, Map, Mode, Value};
@@ -55,35 +56,6 @@ pub(crate) fn merge<R: Recorder>(earlier: &mut Value, later: &Value, recorder: &
     };
     recorder.value(action, Some(earlier), later);
     carry_out(action, earlier, later, recorder, merge);
-}
-
-/// `merge` is for the keys that two maps share.
-#[inline(always)]
-pub(super) fn carry_out<R: Recorder>(
-    action: Action,
-    earlier: &mut Value,
-    later: &Value,
-    recorder: &mut R,
-    merge: impl Fn(&mut Value, &Value, &mut R),
-) {
-    match (action, &mut earlier.kind, &later.kind) {
-        (Action::Merge, Kind::Map(merged), Kind::Map(map)) => {
-            for (key, value) in map.entries() {
-                recorder.enter(key);
-                match merged.position(key) {
-                    Some(index) => merged.update(index, |earlier| merge(earlier, value, recorder)),
-                    None => {
-                        recorder.value(Action::Set, None, value);
-                        merged.push(key.clone(), value.clone());
-                    }
-                }
-                recorder.leave();
-            }
-        }
-        (Action::Append, Kind::List(merged), Kind::List(items)) => merged.extend(items),
-        (Action::Defer, ..) => earlier.defer(Mode::Merge, later.clone()),
-        _ => *earlier = later.clone(),
-    }
 }
 
 /// A later map or list that has `<<: ${a}` or `!remove` in it.

@@ -2,18 +2,22 @@
 //!
 //! Secrets are still sealed in the result, so nothing here needs a key.
 
+mod action;
 mod cache;
 mod document;
 mod expand;
 mod exports;
 mod inputs;
+mod layers;
 mod link;
 mod markers;
 mod merge;
 mod order;
+mod parse;
 mod reclass;
 mod recorder;
 mod settle;
+mod shape;
 mod sls;
 mod stencils;
 
@@ -34,11 +38,11 @@ use exports::{Asker, Fleet, QueryRules};
 #[cfg(feature = "cli")]
 pub(crate) use exports::{expand_exports, export_problems, merge_exports};
 pub(crate) use inputs::{Context, NodeInputs};
+pub(crate) use layers::{Layer, Layers};
 pub(crate) use merge::merge;
 use order::Loader;
 #[cfg(feature = "cli")]
 pub(crate) use order::missing_mapped_class;
-pub(crate) use order::{Layer, Layers};
 pub(crate) use reclass::document::absolute as absolute_reclass_name;
 pub(crate) use recorder::{Action, Recorder};
 pub(crate) use sls::SlsInputs;
@@ -239,7 +243,7 @@ fn own_in_saltclass_terms(pillar: &Value, layers: &Layers, dialect: &Dialect) ->
 /// A reference can make the environment anything, and top data must be had without a key.
 fn check_environment(pillar: Value, dialect: &Dialect) -> Result<Value> {
     match pillar.child(dialect.keys.own).and_then(|own| own.child("environment")) {
-        Some(name) if !document::is_name(name) => {
+        Some(name) if !shape::is_name(name) => {
             let message = format!(
                 "`environment` must be a name, but its reference gives {}",
                 name.describe()

@@ -11,66 +11,17 @@ use smol_str::SmolStr;
 use super::cache::Cache;
 use super::document::{ClassEntry, Document};
 use super::inputs::NodeInputs;
-use super::reclass::Prelude;
-use super::reclass::classes::MergedSoFar;
+use super::layers::{Layer, Layers};
 use super::recorder::Recorder;
-use super::sls::SlsLayer;
 use crate::error::{Code, Error, Origin, Result, abridge, add_warning, quoted};
 use crate::render::Inputs;
 use crate::stack::with_stack;
 use crate::tree::{MappedClass, Tree};
-use crate::value::{Limits, Summary};
+use crate::value::{Limits, Summary, Value};
 
 /// Suggestions stop after this many warnings, since each costs a pass over the names of all
 /// classes.
 const MOST_SUGGESTIONS: usize = 200;
-
-/// A node or one of its classes.
-pub(crate) struct Layer {
-    /// The class's name, or the node's id.
-    pub name: SmolStr,
-    pub document: Arc<Document>,
-    /// The layer that named this one first, and where. `None` for the node.
-    pub included_by: Option<(usize, Origin)>,
-}
-
-#[derive(Default)]
-pub(crate) struct Layers {
-    /// The node, then the classes in the order of loading, in which each comes before its parents.
-    pub loaded: Vec<Layer>,
-    /// Indices into `loaded`, in merge order. The node is last.
-    pub order: Vec<usize>,
-    /// Every include, even of a layer that was loaded already: the including layer, the included
-    /// one, and the line.
-    pub includes: Vec<(usize, usize, Origin)>,
-    /// The automatic parameters, in reclass's dialects.
-    pub prelude: Option<Prelude>,
-    /// The SLS layer, if any. Its files are in `loaded` and `includes`, but have an order of their
-    /// own.
-    pub sls: Option<SlsLayer>,
-}
-
-impl Layers {
-    pub(crate) fn in_merge_order(&self) -> impl Iterator<Item = &Layer> {
-        self.order.iter().map(|index| &self.loaded[*index])
-    }
-
-    /// The names from the node down to a layer.
-    pub(crate) fn chain(&self, index: usize) -> Vec<&str> {
-        let upward =
-            std::iter::successors(Some(index), |index| Some(self.loaded[*index].included_by?.0));
-        let mut names: Vec<&str> = upward.map(|index| &*self.loaded[index].name).collect();
-        names.reverse();
-        names
-    }
-
-    /// Adds the chain of classes that leads to the file a problem is in.
-    pub(crate) fn trace(&self, problem: Error) -> Error {
-        let index =
-            self.loaded.iter().position(|layer| layer.document.file == problem.origin().file);
-        problem.with_chain(&self.chain(index.unwrap_or(0)))
-    }
-}
 
 pub(super) struct Loader<'a, R> {
     pub tree: &'a Tree,
@@ -307,4 +258,13 @@ pub(super) fn missing_class(name: &str, suggestion: Option<String>) -> Error {
             format!("it would be classes/{path}.yml or classes/{path}/init.yml")
         }),
     )
+}
+
+/// The parameters that a class name can refer to. They are merged only once a name does.
+#[derive(Default)]
+pub(super) struct MergedSoFar {
+    pub parameters: Option<Value>,
+    /// How many layers have been merged into it.
+    pub layers: usize,
+    pub has_prelude: bool,
 }

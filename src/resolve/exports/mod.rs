@@ -4,6 +4,7 @@
 //! need. A member never asks, so building it cannot lead back here. A node without a query never comes
 //! here at all.
 
+mod answer;
 mod column;
 mod index;
 mod kept;
@@ -19,6 +20,7 @@ use super::{Layers, NodeInputs, Resolver};
 use crate::error::{Code, Error, Result};
 use crate::tree::Dialect;
 use crate::value::{Kind, Query, Unexpanded, Value};
+pub(crate) use answer::Answer;
 pub(super) use index::Fleet;
 use index::Index;
 pub(super) use kept::Kept;
@@ -49,18 +51,6 @@ impl QueryRules {
             ignores_bad_syntax: reclass.is_some_and(|it| it.inventory_ignore_failed_node),
         }
     }
-}
-
-/// The result of a query. Nodes that ask the same question share one.
-pub(crate) struct Answer {
-    /// The result as plain data: nothing in it is a reference, a query or a secret.
-    pub value: Value,
-    /// The nodes that it comes from, sorted.
-    pub members: Vec<SmolStr>,
-    /// The warnings for each node that asks, which gives them the origin of its query.
-    pub warnings: Vec<Error>,
-    /// A warning for each export that the query names and no node has. Only `check` reports them.
-    pub unknown_exports: Vec<Error>,
 }
 
 /// The node being resolved, as its queries see it.

@@ -3,24 +3,16 @@
 
 use smol_str::SmolStr;
 
+use super::automatic_parameters;
 use super::document::class_reference;
-use super::{Prelude, automatic_parameters};
 use crate::error::{Code, Error, Result, quoted};
 use crate::resolve::Recorder;
 use crate::resolve::document::ClassEntry;
 use crate::resolve::expand::expand;
+use crate::resolve::layers::Prelude;
 use crate::resolve::order::Loader;
 use crate::tree::{MappedClass, Reclass};
 use crate::value::{Map, Value};
-
-/// The parameters that a class name can refer to. They are merged only once a name does.
-#[derive(Default)]
-pub(in crate::resolve) struct MergedSoFar {
-    parameters: Option<Value>,
-    /// How many layers have been merged into it.
-    layers: usize,
-    has_prelude: bool,
-}
 
 impl<R: Recorder> Loader<'_, R> {
     /// Loads all that comes before the classes which the node's own file names.

@@ -10,9 +10,8 @@ use super::merge::text_key;
 use super::references::{self, Parsed};
 use crate::error::{Code, Error, Origin, Result, add_warning, nearest, quoted};
 use crate::resolve::Document;
-use crate::resolve::document::{
-    ClassEntry, REPLACE, bad_shape, is_name, names, refuse_own_key, without_quotes,
-};
+use crate::resolve::document::ClassEntry;
+use crate::resolve::shape::{REPLACE, bad_shape, is_name, names, refuse_own_key, without_quotes};
 use crate::tree::{Reclass, Tree};
 use crate::value::{Key, Kind, Limits, Map, Mode, Rewritten, Secret, Unexpanded, Value};
 

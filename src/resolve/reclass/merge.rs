@@ -4,7 +4,7 @@
 //! may turn out to be of any type, and a clash is no error if a later `~key` drops it.
 
 use crate::error::{Code, Error, Result};
-use crate::resolve::merge::carry_out;
+use crate::resolve::action::carry_out;
 use crate::resolve::recorder::{Action, Recorder};
 use crate::tree::MergeTable;
 use crate::value::{Key, Kind, Map, Mode, Value, View};

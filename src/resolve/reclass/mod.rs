@@ -14,15 +14,6 @@ use crate::error::Origin;
 use crate::tree::Reclass;
 use crate::value::{Key, Kind, Map, Value};
 
-/// The parameters that merge after the mapped classes, and before those that the node's file names.
-pub(crate) struct Prelude {
-    /// How many layers merge before it.
-    pub(super) position: usize,
-    /// The names that the mappings gave.
-    mapped: Vec<Value>,
-    pub(super) parameters: Value,
-}
-
 /// Returns the node's environment, which only its own file can set.
 fn environment(reclass: &Reclass, node: &Document) -> Value {
     let default = || reclass.default_environment.with_default_origin(node.file.into());

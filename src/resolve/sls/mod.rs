@@ -9,6 +9,7 @@ mod directives;
 mod inputs;
 mod markers;
 mod merge;
+mod parse;
 mod top;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::layers::SlsLayer;
 use super::{Layer, Layers, NodeInputs, Recorder, Resolved, Resolver, Subject};
 use crate::error::{Code, Error, Result};
 use crate::tree::Tree;
@@ -24,20 +26,6 @@ use compile::Compiler;
 pub(crate) use directives::Directives;
 pub(crate) use inputs::SlsInputs;
 use merge::{Copies, Data, Merger};
-
-/// The SLS part of a node's layers.
-pub(crate) struct SlsLayer {
-    pub pillar: Value,
-    /// Whether no node or class lies over it.
-    pub is_alone: bool,
-    /// The indices of its layers, in merge order.
-    pub order: Vec<usize>,
-    /// The index of its first layer, which comes after those of the classes. Add it to an index
-    /// that a recorder was given.
-    pub offset: usize,
-    has_shared_maps: bool,
-    unknown_grains: BTreeSet<String>,
-}
 
 impl Resolver {
     /// The layers that `classes` gives, with the SLS layer beneath them if the tree has one.

@@ -7,8 +7,8 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use smol_str::SmolStr;
 
-use super::directives::bad_shape;
 use crate::error::{Code, Error, Origin, Result, quoted};
+use crate::resolve::shape::bad_shape;
 use crate::target::{Minion, Source, Target};
 use crate::tree::Tree;
 use crate::value::{Key, Kind, Limits, Map, Value};
