@@ -39,10 +39,49 @@ struct Problem {
     origin: Origin,
     file: Option<Arc<str>>,
     hint: Option<String>,
+    detail: Detail,
     /// The node and then each class on the way to the problem. A long chain loses its middle.
     chain: Vec<String>,
     tree: Option<Arc<dyn SourceText>>,
     excerpt: OnceLock<Option<(NamedSource<String>, LabeledSpan)>>,
+}
+
+/// Facts about a problem for code to read, so that none depends on the wording of a message.
+#[derive(Clone)]
+pub(crate) enum Detail {
+    None,
+    /// A template breaks Jinja's grammar.
+    TemplateSyntax,
+    /// A reference leads nowhere.
+    MissingTarget {
+        /// The reference, as the message quotes it.
+        reference: String,
+        /// Whether a key with a similar name exists where the path ended.
+        has_similar_key: bool,
+    },
+}
+
+/// The forms in which a hint can be given.
+pub(crate) trait IntoHint {
+    fn into_hint(self) -> Option<String>;
+}
+
+impl IntoHint for &str {
+    fn into_hint(self) -> Option<String> {
+        Some(self.to_owned())
+    }
+}
+
+impl IntoHint for String {
+    fn into_hint(self) -> Option<String> {
+        Some(self)
+    }
+}
+
+impl<T: IntoHint> IntoHint for Option<T> {
+    fn into_hint(self) -> Option<String> {
+        self?.into_hint()
+    }
 }
 
 /// Gives the text of a file, in the version of the tree where a problem was found. The bounds keep
@@ -60,6 +99,7 @@ impl Error {
             origin: Origin::default(),
             file: None,
             hint: None,
+            detail: Detail::None,
             chain: Vec::new(),
             tree: None,
             excerpt: OnceLock::new(),
@@ -84,8 +124,16 @@ impl Error {
         self.with(|problem| (problem.origin, problem.file) = (origin, Some(origin.file.name())))
     }
 
-    pub(crate) fn with_hint(self, hint: impl Into<Option<String>>) -> Self {
-        self.with(|problem| problem.hint = hint.into())
+    pub(crate) fn with_hint(self, hint: impl IntoHint) -> Self {
+        self.with(|problem| problem.hint = hint.into_hint())
+    }
+
+    pub(crate) fn with_detail(self, detail: Detail) -> Self {
+        self.with(|problem| problem.detail = detail)
+    }
+
+    pub(crate) fn detail(&self) -> &Detail {
+        &self.0.detail
     }
 
     pub(crate) fn help(self, hint: &str) -> Self {

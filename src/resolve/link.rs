@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Subject;
-use crate::error::{Code, Error, Origin, Result, did_you_mean, quoted};
+use crate::error::{Code, Detail, Error, Origin, Result, did_you_mean, quoted};
 use crate::tree::Dialect;
 use crate::value::{Reference, Unexpanded, Value};
 
@@ -52,25 +52,6 @@ pub(super) fn printed<'v>(
     })
 }
 
-/// Warns of a reference that leads nowhere. One like `${HOME}` is likely meant for a shell, while a
-/// path whose first step exists is likely a mistake.
-#[cold]
-pub(super) fn dangling(link: Link<'_>, parent: &Value, step: &str, is_first_step: bool) -> Error {
-    let code = if is_first_step { Code::ForeignReference } else { Code::DanglingReference };
-    Error::warning(code, format!("{} leads nowhere, and stays as typed", link.shown()))
-        .at(link.origin)
-        .with_hint(hint_for_missing(link, parent, step))
-}
-
-pub(super) fn hint_for_missing(link: Link<'_>, parent: &Value, step: &str) -> String {
-    // Suggesting costs a pass over the keys, and a file may have any number of these.
-    const MOST_KEYS_COMPARED: usize = 500;
-    let keys =
-        parent.as_map().filter(|map| map.len() <= MOST_KEYS_COMPARED && !link.text.concealed);
-    let hint = keys.and_then(|map| did_you_mean(step, map.names()));
-    hint.unwrap_or_else(|| ESCAPE_HINT.into())
-}
-
 impl Subject<'_> {
     /// Fits a problem to a class that is resolved alone. Its node is only a stand-in, and to escape
     /// a reference that a real node fills would break that node.
@@ -85,4 +66,30 @@ impl Subject<'_> {
             Subject::Class(_) => problem.without_node(),
         }
     }
+}
+
+const IF_MEANT_AS_TEXT: &str = "if it is meant as text, write `\\${`";
+
+/// Warns of a reference that leads nowhere. One like `${HOME}` is likely meant for a shell, while a
+/// path whose first step exists is likely a mistake.
+#[cold]
+pub(super) fn dangling(link: Link<'_>, parent: &Value, step: &str, is_first_step: bool) -> Error {
+    let code = if is_first_step { Code::ForeignReference } else { Code::DanglingReference };
+    let (reference, suggestion) = (link.shown(), suggest_key(link, parent, step));
+    Error::warning(code, format!("{reference} leads nowhere, and stays as typed"))
+        .at(link.origin)
+        .with_detail(Detail::MissingTarget { reference, has_similar_key: suggestion.is_some() })
+        .with_hint(suggestion.as_deref().unwrap_or(IF_MEANT_AS_TEXT))
+}
+
+pub(super) fn hint_for_missing(link: Link<'_>, parent: &Value, step: &str) -> String {
+    suggest_key(link, parent, step).unwrap_or_else(|| IF_MEANT_AS_TEXT.into())
+}
+
+fn suggest_key(link: Link<'_>, parent: &Value, step: &str) -> Option<String> {
+    // Suggesting costs a pass over the keys, and a file may have any number of these.
+    const MOST_KEYS_COMPARED: usize = 500;
+    let keys =
+        parent.as_map().filter(|map| map.len() <= MOST_KEYS_COMPARED && !link.text.concealed);
+    did_you_mean(step, keys?.names())
 }

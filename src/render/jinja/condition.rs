@@ -20,7 +20,7 @@ use super::python::{Args, Obj, Py, Undefined, error, release, view};
 use super::rewrite::Flavor;
 use super::run::{self, Run};
 use super::{Compiled, Mention, filters, globals, hooks, mentions, version};
-use crate::error::{Error, FileId, Result};
+use crate::error::{Detail, Error, FileId, Result};
 use crate::render::{Input, Inputs, Namespace, Salt};
 use crate::tree::{Source, Tree};
 use crate::value::{Map, Value};
@@ -53,7 +53,7 @@ impl Condition {
         let flavor = Flavor { is_condition: true, ..Flavor::default() };
         let library = Arc::new(Library::new(tree.clone(), &hooks::CATALOG));
         let unit = Unit::new(source, 1, flavor, &library).map_err(|problem| {
-            let is_syntax = problem.message().starts_with("syntax error");
+            let is_syntax = matches!(problem.detail(), Detail::TemplateSyntax);
             let hint = problem.hint().filter(|_| !is_syntax).map(str::to_owned);
             Error::new(problem.kind(), problem.message().replace("`}}`", "the end")).with_hint(hint)
         })?;

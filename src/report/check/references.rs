@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::HashMap;
 
-use crate::error::{Code, Error, Origin, quoted};
+use crate::error::{Code, Detail, Error, Origin, quoted};
 use crate::report::explain::lookup::find;
 use crate::value::{Kind, Part, Reference, Step, Value};
 
@@ -56,8 +56,9 @@ impl ReferencesByLine {
     pub(super) fn hash_in(&self, warning: &Error) -> Option<Spelling> {
         // Each warning searches its line, and a generated line may hold any number of them.
         const MOST_SEARCHED: usize = 500;
+        let Detail::MissingTarget { reference, .. } = warning.detail() else { return None };
         let mut on_line = self.0.get(&warning.origin())?.iter().take(MOST_SEARCHED);
-        Some(on_line.find(|(shown, _)| warning.message().contains(shown))?.1)
+        Some(on_line.find(|(shown, _)| shown == reference)?.1)
     }
 }
 

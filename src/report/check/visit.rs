@@ -12,7 +12,7 @@ use super::references::{
     reference_hash,
 };
 use super::tidy::Notes;
-use crate::error::{Code, Error, FileId, Origin};
+use crate::error::{Code, Detail, Error, FileId, Origin};
 use crate::resolve::{Action, Answer, NodeInputs, Recorder, Subject, export_problems};
 use crate::value::{Key, Query, Reference, Value};
 
@@ -211,7 +211,8 @@ impl Visit {
 
     /// `unsure_lines` name classes, in the files that read a grain which is not known.
     fn add_warning(&mut self, warning: Error, unsure_lines: &HashSet<Origin>) {
-        let looks_mistyped = warning.hint().is_some_and(|hint| hint.starts_with("did you mean"));
+        let looks_mistyped =
+            matches!(warning.detail(), Detail::MissingTarget { has_similar_key: true, .. });
         match warning.kind() {
             Code::MissingClass if unsure_lines.contains(&warning.origin()) => {
                 self.unsure.push(warning)

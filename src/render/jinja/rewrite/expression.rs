@@ -297,7 +297,7 @@ impl<'a> Rewriter<'a> {
                 Some(stars) => stars,
                 None if this.ahead(1) == "=" => this.name().inspect(|_| this.at += 1)?,
                 None if arguments.shape.last().is_some_and(|name| !name.is_empty()) => {
-                    return Err(this.error("syntax error: a plain argument follows a named one"));
+                    return Err(this.syntax_error("a plain argument follows a named one"));
                 }
                 None => "",
             };

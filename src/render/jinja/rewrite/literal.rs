@@ -35,7 +35,7 @@ impl Rewriter<'_> {
             _ => None,
         };
         let code = code.ok_or_else(|| {
-            self.error(format!("syntax error: {} is not a number", crate::error::quoted(written)))
+            self.syntax_error(format!("{} is not a number", crate::error::quoted(written)))
                 .help("put it in quotes if it is meant as text")
         })?;
         self.at += 1;

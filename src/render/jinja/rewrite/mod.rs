@@ -13,13 +13,13 @@ mod statement;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 
 use super::names::Catalog;
-use crate::error::{Code, Error, FileId, Origin, Result};
+use crate::error::{Code, Detail, Error, FileId, Origin, Result};
 use crate::value::Limits;
 
 /// Starts the names of the variables that the rewritten text uses for itself.
@@ -128,6 +128,10 @@ pub(super) fn as_written(name: &str) -> &str {
     if name == OWN_SELF { "self" } else { name }
 }
 
+fn syntax_error(cause: impl Display) -> Error {
+    Error::new(Code::Template, format!("syntax error: {cause}")).with_detail(Detail::TemplateSyntax)
+}
+
 pub(super) fn too_deep() -> Error {
     let message =
         format!("the template is over the limit of {MOST_NESTING} nested brackets and blocks");
@@ -170,9 +174,7 @@ fn lex<'a>(
                 _ => None,
             };
             let line = line + newlines(&rest[..opening.unwrap_or(0)]);
-            Error::new(Code::Template, format!("syntax error: {cause}"))
-                .at(file.line(line))
-                .help(NOT_FOR_JINJA)
+            syntax_error(cause).at(file.line(line)).help(NOT_FOR_JINJA)
         })?;
         let (start, end) = (span.start_offset as usize, span.end_offset as usize);
         line += newlines(&source[counted..start]);
@@ -300,13 +302,17 @@ impl<'a> Rewriter<'a> {
         Error::new(Code::Template, message).at(self.file.line(self.line()))
     }
 
+    fn syntax_error(&self, cause: impl Display) -> Error {
+        syntax_error(cause).at(self.file.line(self.line()))
+    }
+
     fn unexpected(&self, wanted: &str) -> Error {
         let found = match self.token() {
             None => "the end of the file".into(),
             Some(Token::Str(_) | Token::String(_)) => "a string".into(),
             Some(_) => crate::error::quoted(self.ahead(0)),
         };
-        self.error(format!("syntax error: expected {wanted}, but found {found}"))
+        self.syntax_error(format!("expected {wanted}, but found {found}"))
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {

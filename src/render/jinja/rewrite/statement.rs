@@ -3,7 +3,7 @@
 use minijinja::machinery::Token;
 
 use super::{Body, Rewriter, Surroundings, out_of_steps, size_allowed};
-use crate::error::{Code, Error, Result, did_you_mean, quoted};
+use crate::error::{Result, did_you_mean, quoted};
 
 const TAGS: [&str; 26] = [
     "autoescape",
@@ -73,8 +73,8 @@ impl<'a> Rewriter<'a> {
         }
         match (open, ends.last()) {
             (Some(OpenTag { tag, line }), Some(end)) => {
-                let message = format!("syntax error: this `{tag}` has no `{{% {end} %}}`");
-                Err(Error::new(Code::Template, message).at(self.file.line(line)))
+                let message = format!("this `{tag}` has no `{{% {end} %}}`");
+                Err(super::syntax_error(message).at(self.file.line(line)))
             }
             _ => Ok(""),
         }
@@ -167,7 +167,7 @@ impl<'a> Rewriter<'a> {
                 let hint = did_you_mean(tag, TAGS.iter().filter(|known| **known != tag));
                 let hint = if tag.starts_with("end") { still_open } else { hint.or(still_open) };
                 return Err(self
-                    .error(format!("syntax error: unexpected tag {}", quoted(tag)))
+                    .syntax_error(format!("unexpected tag {}", quoted(tag)))
                     .with_hint(hint));
             }
         }
