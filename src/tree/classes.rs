@@ -4,55 +4,16 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use glob::Pattern;
 use indexmap::{IndexMap, IndexSet};
 use smol_str::SmolStr;
 
 use super::dialect::Index;
-use super::nodes::two_files;
-use super::root::{Entry, WRONG_EXTENSIONS, YAML_EXTENSIONS, yaml_stem};
+use super::names::{CLASSES, pattern};
+use super::root::{Entry, WRONG_EXTENSIONS, YAML_EXTENSIONS, two_files, yaml_stem};
 use super::{Basis, Tree};
-use crate::error::{Code, Error, Result, quoted};
-
-const CLASSES: &str = "classes";
+use crate::error::{Error, Result, quoted};
 
 pub(super) type Listing = IndexMap<OsString, Entry, foldhash::fast::RandomState>;
-
-pub(crate) fn is_glob(name: &str) -> bool {
-    name.contains(['*', '?', '['])
-}
-
-/// Compiles a shell pattern as Python reads it: an unclosed `[` is text, and `**` is `*`.
-pub(crate) fn pattern(text: &str) -> Pattern {
-    let mut stars: Vec<char> = text.chars().collect();
-    stars.dedup_by(|a, b| (*a, *b) == ('*', '*'));
-    Pattern::new(&String::from_iter(stars))
-        .or_else(|_| Pattern::new(&Pattern::escape(text)))
-        .unwrap_or_default()
-}
-
-/// Normalises a class name that is typed in the file `from`: absolute, dotted and without `.init`.
-pub(crate) fn class_name(typed: &str, from: &Path) -> Result<SmolStr> {
-    let rest = typed.trim_start_matches('.');
-    // A name of dots alone means the `init` file of that folder.
-    let mut name = if rest.is_empty() { "init".into() } else { rest.replace('/', ".") };
-    if let Some(levels_up) = (typed.len() - rest.len()).checked_sub(1) {
-        let folder = from
-            .ancestors()
-            .nth(levels_up + 1)
-            .and_then(|folder| folder.strip_prefix(CLASSES).ok());
-        let folder = folder.ok_or_else(|| {
-            Error::new(
-                Code::BadShape,
-                format!("the relative name {} leads outside `classes/`", quoted(typed)),
-            )
-            .help("write the class's full name")
-        })?;
-        let steps = folder.iter().map(OsStr::to_string_lossy);
-        name = steps.chain([name.trim_start_matches('.').into()]).collect::<Vec<_>>().join(".");
-    }
-    Ok(name.strip_suffix(".init").unwrap_or(&name).into())
-}
 
 fn name_of_class_file(file: &Path) -> SmolStr {
     let name = file.strip_prefix(CLASSES).unwrap_or(file).with_extension("");

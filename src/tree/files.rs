@@ -5,18 +5,18 @@
 //! the disk. Every look at a file is noted in a [`Basis`].
 
 use std::any::Any;
-use std::borrow::Cow;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Basis;
-use super::git::{Commit, Stored};
+use super::disk::{self, FileKind, Identity, Stat, not_a_file};
+use super::git::{Commit, Place};
 use super::unsaved::{ChangedFile, Unsaved};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::value::Limits;
 
 /// Where files come from. The default is the disk.
@@ -25,53 +25,6 @@ pub(crate) struct Files {
     commit: Option<Arc<Commit>>,
     with_untracked: bool,
     unsaved: Option<Arc<Unsaved>>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum FileKind {
-    File,
-    Folder,
-    Link,
-    /// Anything else, such as a FIFO or a device.
-    Special,
-}
-
-/// The kind and identity of what a path leads to, after following all links.
-#[derive(Clone, Copy)]
-pub(crate) struct Stat {
-    pub kind: FileKind,
-    pub identity: Identity,
-}
-
-/// Identifies a file or folder. It is the same for all paths that lead there.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Identity {
-    DeviceAndInode(u64, u64),
-    /// The address of an entry in a commit's listing, or among unsaved changes.
-    Stored(usize),
-}
-
-/// Where a path leads: to the disk, or to an entry of a commit.
-pub(super) enum Place<'a> {
-    Disk(Cow<'a, Path>),
-    Stored(Stored<'a>),
-}
-
-impl Stat {
-    pub(crate) fn is_folder(self) -> bool {
-        self.kind == FileKind::Folder
-    }
-}
-
-impl From<fs::FileType> for FileKind {
-    fn from(kind: fs::FileType) -> Self {
-        match kind {
-            _ if kind.is_file() => FileKind::File,
-            _ if kind.is_dir() => FileKind::Folder,
-            _ if kind.is_symlink() => FileKind::Link,
-            _ => FileKind::Special,
-        }
-    }
 }
 
 impl Files {
@@ -154,18 +107,7 @@ impl Files {
             Place::Stored(stored) => return stored.read(limits, basis),
             Place::Disk(path) => path,
         };
-        let metadata = basis.watch(&on_disk).map_err(unreadable)?;
-        // Opening a FIFO would block.
-        if !metadata.is_file() {
-            return Err(not_a_file());
-        }
-        limits.check_file_bytes("the file", metadata.len())?;
-        let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
-        File::open(&on_disk)
-            .and_then(|file| file.take(limits.file_bytes.saturating_add(1)).read_to_end(&mut bytes))
-            .map_err(unreadable)?;
-        limits.check_file_bytes("the file", bytes.len() as u64)?;
-        Ok(bytes)
+        disk::read(&on_disk, limits, basis, unreadable)
     }
 
     /// Runs `parse`, unless a commit with the same settings has done so for the same content at this
@@ -200,9 +142,7 @@ impl Files {
             Place::Stored(stored) => return stored.list(self.with_untracked, basis),
             Place::Disk(path) => path,
         };
-        basis.watch_listing(&path)?;
-        let describe = |entry: fs::DirEntry| Ok((entry.file_name(), entry.file_type()?.into()));
-        fs::read_dir(path)?.map(|entry| describe(entry?)).collect()
+        disk::list(&path, basis)
     }
 
     /// Returns the target of the link at `path`, if there is one.
@@ -227,14 +167,7 @@ impl Files {
 
     /// Like [`real_path`](Self::real_path), for a path that need not exist to its end.
     pub(crate) fn without_links(&self, path: &Path) -> PathBuf {
-        let real = |above: &Path| {
-            let mut real = self.real_path(above).ok()?;
-            for step in path.strip_prefix(above).ok()?.components() {
-                if step == Component::ParentDir { _ = real.pop() } else { real.push(step) }
-            }
-            Some(real)
-        };
-        path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
+        disk::without_links(path, |above| self.real_path(above))
     }
 
     /// Makes the error for a path that cannot be reached. The message does not name the path.
@@ -242,22 +175,11 @@ impl Files {
         if let Some(refusal) = error.get_ref().and_then(|cause| cause.downcast_ref::<Error>()) {
             return refusal.clone();
         }
-        match self.link_target(path) {
-            Some(target) => Error::new(
-                Code::Unreadable,
-                format!("cannot follow the link to {}: {error}", target.display()),
-            )
-            .help("mend or remove the link"),
-            None => Error::new(Code::Unreadable, format!("cannot be read: {error}")),
-        }
+        disk::unreadable(self.link_target(path), error)
     }
 }
 
 /// Reads a file from the disk that is not part of any tree, such as a key.
 pub(crate) fn read_bytes(path: &Path, limits: &Limits, basis: &mut Basis) -> Result<Vec<u8>> {
     Files::DISK.read(path, limits, basis)
-}
-
-pub(super) fn not_a_file() -> Error {
-    Error::new(Code::Unreadable, "this is not a regular file").help("remove or rename it")
 }

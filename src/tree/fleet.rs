@@ -2,21 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use super::patterns::MappedClass;
+use super::settings::UnknownNode;
 use super::{Basis, Files, Tree};
 use crate::error::{Code, Error, FileId, Result};
-
-/// The setting `unknown_node`: what Salt gets for a minion that has neither a file nor a rule.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum UnknownNode {
-    /// The minion gets an empty pillar, as a master may also serve minions that are not in the
-    /// tree.
-    Ignore,
-    Error,
-}
 
 pub(crate) struct NodeSource {
     /// The node's file, relative to the tree. A node that only rules define has none.

@@ -3,10 +3,12 @@
 mod attempt;
 mod classes;
 mod dialect;
+mod disk;
 mod files;
 mod fleet;
 mod git;
 mod grains;
+mod names;
 mod nodes;
 mod patterns;
 mod pillar_roots;
@@ -23,16 +25,18 @@ use std::sync::Arc;
 use crate::error::{Code, Error, Result};
 use crate::value::{Limits, Map, Value};
 pub(crate) use attempt::{Attempt, on_one_version};
-pub(crate) use classes::{class_name, is_glob, pattern};
+use dialect::path_hint;
 pub(crate) use dialect::{CONFIG_FILE, DIALECT_HINT, Dialect, Keys, MergeTable, Merging, Reclass};
-use dialect::{DialectName, path_hint};
-pub(crate) use files::{FileKind, Files, Identity, Stat, read_bytes};
+pub(crate) use disk::{FileKind, Identity, Stat};
+pub(crate) use files::{Files, read_bytes};
 pub(crate) use fleet::NodeSource;
 pub(crate) use git::{Refs, Repository};
+pub(crate) use names::{class_name, is_glob, pattern};
 pub(crate) use nodes::Nodes;
 pub(crate) use patterns::{MappedClass, Patterns};
 pub(crate) use pillar_roots::{Environment, PillarRoots, SlsFile, TOP_FILE};
 pub(crate) use root::Root;
+use settings::DialectName;
 pub(crate) use settings::pillarenvs::{self, Version};
 pub(crate) use settings::{
     SETTINGS_FILE, Settings, Timeout, deserialize, one_or_many, read_settings, resolve_path,

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::dialect::{Dialect, Index};
-use super::root::{YAML_EXTENSIONS, yaml_stem};
+use super::root::{YAML_EXTENSIONS, two_files, yaml_stem};
 use super::walk::YamlFiles;
 use super::{Basis, Root};
 use crate::error::{Code, Error, FileId, NameIndex, Result, quoted};
@@ -157,11 +157,4 @@ impl Nodes {
             .unwrap_or_else(|| format!("a node is a file `{}/**/{id}.yml`", self.folder.display()));
         Error::new(Code::UnknownNode, message).with_hint(hint)
     }
-}
-
-pub(super) fn two_files(what: &str, one: &Path, other: &Path) -> Error {
-    let (first, second) = (one.min(other).to_string_lossy(), one.max(other).display());
-    Error::new(Code::DuplicateFile, format!("{what} has two files, {first} and {second}"))
-        .at(FileId::new(&first))
-        .help("remove or rename one of them")
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Basis, FileKind, Files, Source, Stat};
-use crate::error::{Error, FileId, Result, SourceText};
+use crate::error::{Code, Error, FileId, Result, SourceText};
 use crate::value::Limits;
 
 pub(super) const YAML_EXTENSIONS: [&str; 2] = [".yml", ".yaml"];
@@ -136,4 +136,11 @@ impl SourceText for Root {
         let source = self.read(file.as_ref(), &Limits::DEFAULT, &mut Basis::default());
         Some(source.ok()?.text)
     }
+}
+
+pub(super) fn two_files(what: &str, one: &Path, other: &Path) -> Error {
+    let (first, second) = (one.min(other).to_string_lossy(), one.max(other).display());
+    Error::new(Code::DuplicateFile, format!("{what} has two files, {first} and {second}"))
+        .at(FileId::new(&first))
+        .help("remove or rename one of them")
 }

@@ -9,8 +9,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_path_to_error::Segment;
 
-use super::dialect::DialectName;
-use super::fleet::UnknownNode;
 use super::{Basis, Files, Root, Source};
 use crate::error::{Code, Error, FileId, LineMap, Result, did_you_mean, nearest, quoted};
 use crate::value::{Key, Limits, Map, QueryGrammar, Value, View};
@@ -419,4 +417,23 @@ pub(crate) fn deserialize<T: DeserializeOwned>(value: &Value) -> Result<T> {
         };
         problem.at(culprit.origin).at(value.origin)
     })
+}
+
+/// The setting `unknown_node`: what Salt gets for a minion that has neither a file nor a rule.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum UnknownNode {
+    /// The minion gets an empty pillar, as a master may also serve minions that are not in the
+    /// tree.
+    Ignore,
+    Error,
+}
+
+/// The setting `dialect`.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DialectName {
+    Saltclass,
+    Reclass,
+    Kapitan,
 }

@@ -6,7 +6,8 @@ use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use super::{FileKind, Files, Identity, Stat};
+use super::disk::without_links;
+use super::{FileKind, Identity, Stat};
 
 /// The new content of each file, by its path without links. `None` removes the file.
 pub(crate) struct Unsaved(pub BTreeMap<PathBuf, Option<Vec<u8>>>);
@@ -30,7 +31,7 @@ impl Unsaved {
 
     /// Looks a path up among the changes. It returns `None` if they do not touch it.
     pub(super) fn find(&self, path: &Path) -> io::Result<Option<ChangedFile<'_>>> {
-        let path = Files::DISK.without_links(path);
+        let path = without_links(path, Path::canonicalize);
         let (key, kind, content) = match self.0.get_key_value(&path) {
             Some((_, None)) => return Err(io::ErrorKind::NotFound.into()),
             Some((key, Some(content))) => (key, FileKind::File, Some(&content[..])),
@@ -48,7 +49,7 @@ impl Unsaved {
 
     /// Applies the changes to the disk's listing of a folder.
     pub(super) fn amend(&self, folder: &Path, entries: &mut Vec<(OsString, FileKind)>) {
-        let folder = Files::DISK.without_links(folder);
+        let folder = without_links(folder, Path::canonicalize);
         let mut listing = BTreeMap::from_iter(entries.drain(..));
         for (path, content) in self.below(&folder) {
             let mut steps = path.iter().skip(folder.iter().count());

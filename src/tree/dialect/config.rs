@@ -8,7 +8,7 @@ use fancy_regex::Regex;
 use super::mappings::{ClassMapping, regex};
 use super::{DialectName, MergeTable};
 use crate::error::{Code, Error, LineMap, Result};
-use crate::tree::{Basis, Root, Settings, Stat, resolve_path};
+use crate::tree::{Basis, MappedClass, Root, Settings, Stat, resolve_path};
 use crate::value::{Key, Limits, Map, Value, View};
 use crate::yaml::{self, Flavor};
 
@@ -216,4 +216,31 @@ fn normalize(path: &Path, root: &Path) -> PathBuf {
 fn wrong_type(name: &str, expected: &str, value: &Value) -> Error {
     let message = format!("`{name}` must be {expected}, not {}", value.describe());
     Error::new(Code::BadSetting, message).at(value.origin)
+}
+
+impl Reclass {
+    /// Returns the classes that all matching lines give to a node. `file` is relative to the folder
+    /// of nodes.
+    pub(in crate::tree) fn mapped_classes(
+        &self,
+        id: &str,
+        file: &Path,
+    ) -> Result<Vec<MappedClass>> {
+        let path = file.with_extension("").to_string_lossy().into_owned();
+        let subject = match self.class_mappings_match_path {
+            false => id,
+            true if path.contains('/') || self.compose_node_name => &path,
+            true => &format!("./{path}"),
+        };
+        let mut classes = Vec::new();
+        for mapping in &self.class_mappings {
+            classes.extend(mapping.classes(subject)?.into_iter().map(|name| MappedClass {
+                name: name.into(),
+                is_glob: false,
+                origin: mapping.origin,
+                rule: "class mapping".into(),
+            }));
+        }
+        Ok(classes)
+    }
 }

@@ -11,8 +11,7 @@ use smol_str::SmolStr;
 
 use super::{Dialect, Reclass};
 use crate::error::{Code, Error, FileId, Result, quoted};
-use crate::tree::nodes::two_files;
-use crate::tree::root::{Entry, yaml_stem};
+use crate::tree::root::{Entry, two_files, yaml_stem};
 use crate::tree::{Basis, Identity, Root};
 
 const SKIPPED_FOLDERS: [&str; 2] = ["CVS", "SCCS"];

@@ -1,51 +1,21 @@
 //! reclass's `class_mappings`: lines of `PATTERN CLASS…` that give classes to nodes by their names.
 
-use std::path::Path;
-
 use fancy_regex::{Expander, Regex};
 use glob::Pattern;
 
-use super::Reclass;
 use crate::error::{Code, Error, Origin, Result, quoted};
-use crate::tree::{MappedClass, pattern};
+use crate::tree::pattern;
 use crate::value::Value;
 
 pub(super) struct ClassMapping {
     matcher: Matcher,
     classes: Vec<String>,
-    origin: Origin,
+    pub origin: Origin,
 }
 
 enum Matcher {
     Glob(Pattern),
     Regex(Regex),
-}
-
-impl Reclass {
-    /// Returns the classes that all matching lines give to a node. `file` is relative to the folder
-    /// of nodes.
-    pub(in crate::tree) fn mapped_classes(
-        &self,
-        id: &str,
-        file: &Path,
-    ) -> Result<Vec<MappedClass>> {
-        let path = file.with_extension("").to_string_lossy().into_owned();
-        let subject = match self.class_mappings_match_path {
-            false => id,
-            true if path.contains('/') || self.compose_node_name => &path,
-            true => &format!("./{path}"),
-        };
-        let mut classes = Vec::new();
-        for mapping in &self.class_mappings {
-            classes.extend(mapping.classes(subject)?.into_iter().map(|name| MappedClass {
-                name: name.into(),
-                is_glob: false,
-                origin: mapping.origin,
-                rule: "class mapping".into(),
-            }));
-        }
-        Ok(classes)
-    }
 }
 
 impl ClassMapping {
@@ -78,7 +48,7 @@ impl ClassMapping {
     }
 
     /// The classes that this line gives to a node.
-    fn classes(&self, node: &str) -> Result<Vec<String>> {
+    pub(super) fn classes(&self, node: &str) -> Result<Vec<String>> {
         match &self.matcher {
             Matcher::Glob(glob) if glob.matches(node) => Ok(self.classes.clone()),
             Matcher::Glob(_) => Ok(Vec::new()),

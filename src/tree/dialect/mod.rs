@@ -10,23 +10,13 @@ mod mappings;
 
 use std::path::PathBuf;
 
-use serde::Deserialize;
-
+use super::settings::DialectName;
 use super::{Basis, Root, Settings};
 use crate::error::Result;
 use crate::yaml::Flavor;
 pub(crate) use config::{CONFIG_FILE, Reclass};
 pub(super) use hints::path_hint;
 pub(crate) use index::Index;
-
-/// The setting `dialect`.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum DialectName {
-    Saltclass,
-    Reclass,
-    Kapitan,
-}
 
 pub(crate) struct Dialect {
     name: DialectName,

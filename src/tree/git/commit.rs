@@ -4,6 +4,7 @@
 //! repository gives that place as it was then. What a commit holds cannot change, so a basis rests
 //! only on what is taken from the disk.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::ops::Bound;
@@ -18,8 +19,8 @@ use super::command::Module;
 use super::listing::{Folder, Node, StoredFile};
 use super::parsed::ParsedBlobs;
 use crate::error::Result;
-use crate::tree::files::{Place, not_a_file};
-use crate::tree::{Basis, FileKind, Files, Identity, Stat};
+use crate::tree::disk::{self, not_a_file};
+use crate::tree::{Basis, FileKind, Identity, Stat};
 use crate::value::Limits;
 
 /// This is Linux's limit too.
@@ -218,7 +219,7 @@ impl<'a> Stored<'a> {
         let mut listed: Vec<_> =
             entries.iter().map(|(name, node)| (name.clone(), kind_of(node))).collect();
         if with_untracked {
-            for (name, kind) in Files::DISK.list(&self.path, basis).unwrap_or_default() {
+            for (name, kind) in disk::list(&self.path, basis).unwrap_or_default() {
                 if !entries.contains_key(&name)
                     && self.commit.is_untracked(&self.path.join(&name), &mut Basis::default())?
                 {
@@ -232,7 +233,8 @@ impl<'a> Stored<'a> {
     pub(in crate::tree) fn read(&self, limits: &Limits, basis: &mut Basis) -> Result<Vec<u8>> {
         let Node::File(file) = self.node() else { return Err(not_a_file()) };
         if let Some(filtered) = &file.filtered {
-            let bytes = Files::DISK.read(&self.path, limits, basis);
+            let unreadable = |error| disk::unreadable(self.path.read_link().ok(), &error);
+            let bytes = disk::read(&self.path, limits, basis, unreadable);
             return filtered.require(&self.path).and(bytes);
         }
         self.commit.repository.blobs.load(file, || self.likely_next())?.bytes(file, limits)
@@ -278,4 +280,10 @@ fn kind_of(node: &Node) -> FileKind {
         Node::Link(_) => FileKind::Link,
         Node::Folder(_) | Node::Submodule(_) => FileKind::Folder,
     }
+}
+
+/// Where a path leads: to the disk, or to an entry of a commit.
+pub(in crate::tree) enum Place<'a> {
+    Disk(Cow<'a, Path>),
+    Stored(Stored<'a>),
 }
