@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::lookup::{self, Reach, reach_all};
-use super::trace::{Write, Writer};
+use super::write::{Write, Writer};
 
 use super::{Deed, Entry, Explainer};
 use crate::error::Origin;

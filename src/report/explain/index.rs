@@ -4,7 +4,7 @@
 
 use foldhash::HashMap;
 
-use super::trace::{Steps, Write};
+use super::write::{Steps, Write};
 use crate::resolve::Action;
 use crate::value::Kind;
 

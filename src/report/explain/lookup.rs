@@ -1,6 +1,6 @@
 //! Finds a path that a user typed in a pillar, and suggests what was meant if it is not there.
 
-use super::trace::Steps;
+use super::write::Steps;
 use crate::error::{Code, Error, Result, nearest, quoted};
 use crate::value::{Kind, Map, Mode, Value};
 

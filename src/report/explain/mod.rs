@@ -7,6 +7,7 @@ mod own;
 mod queries;
 mod trace;
 pub(crate) mod uses;
+mod write;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -21,7 +22,8 @@ use crate::tree::Keys;
 use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
 use lookup::{Reach, reach_all};
 pub(crate) use queries::{Exporter, Queried};
-use trace::{Steps, Trace};
+use trace::Trace;
+use write::Steps;
 
 /// One resolved node, ready for questions.
 pub(crate) struct Explainer {

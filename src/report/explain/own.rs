@@ -4,7 +4,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 
-use super::trace::Steps;
+use super::write::Steps;
 use super::{Deed, Entry, Explainer, Story};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
 use crate::resolve::Action;

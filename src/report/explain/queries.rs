@@ -7,9 +7,9 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
-use super::lookup;
-use super::trace::{Steps, Trace};
-use super::{Explainer, Followed, Story, visit_texts};
+use super::trace::Trace;
+use super::write::Steps;
+use super::{Explainer, Followed, Story, lookup, visit_texts};
 use crate::Inventory;
 use crate::error::{Origin, Result};
 use crate::report::hidden;

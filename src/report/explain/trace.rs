@@ -6,11 +6,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::index::WriteIndex;
+use super::write::{Steps, Write, Writer};
 use crate::error::{Error, Origin};
 use crate::resolve::{Action, Answer, Layer, Recorder};
 use crate::value::{Key, Query, Reference, Value};
-
-pub(super) type Steps = Vec<String>;
 
 #[derive(Default)]
 pub(super) struct Trace {
@@ -38,26 +37,6 @@ pub(super) struct Trace {
     /// The answer to each query, by its address.
     answers: HashMap<usize, Arc<Answer>>,
     forgives_references: bool,
-}
-
-/// A value that was merged.
-pub(super) struct Write {
-    pub writer: Writer,
-    pub path: Steps,
-    pub action: Action,
-    pub value: Value,
-    /// How many items the list had before.
-    pub earlier_items: usize,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Writer {
-    /// A node or class, by its place in the merge order.
-    Class(usize),
-    /// An SLS file, by its index among the SLS layers.
-    Sls(usize),
-    /// reclass itself, which gives each node some parameters.
-    Prelude,
 }
 
 pub(super) struct Route {
