@@ -32,6 +32,9 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod embed;
 mod error;
 mod ext_pillar;
 #[cfg(any(test, fuzzing))]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyMapping};
-use saltclass::cli::embed::{Answer, Call, Object};
+use saltclass::embed::{Answer, Call, Object};
 
 use crate::convert::{check_depth, is_sequence, to_key, to_python, to_value};
 

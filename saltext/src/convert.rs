@@ -7,7 +7,7 @@ use pyo3::types::{
     PyBool, PyBytes, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping, PySet, PyString,
     PyTuple,
 };
-use saltclass::cli::embed;
+use saltclass::embed;
 use saltclass::{Map, Value, View};
 
 /// Deeper data contains itself, or comes from a minion that means harm.

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use saltclass::Builder;
-use saltclass::cli::embed::LiveTree;
+use saltclass::embed::LiveTree;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_micros(200);

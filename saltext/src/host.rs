@@ -1,7 +1,7 @@
 //! Lets templates reach Salt, through the Python class `_host.Host`.
 
 use pyo3::prelude::*;
-use saltclass::cli::embed::{Answer, Call, Salt};
+use saltclass::embed::{Answer, Call, Salt};
 use saltclass::{Map, Value};
 
 use crate::call::Shared;

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use saltclass::cli::embed;
+use saltclass::embed;
 use saltclass::{Error, Inventory, Map, Request, Top, Value};
 
 use convert::{to_map, to_python, to_value};
@@ -172,7 +172,9 @@ impl Resolver {
         host: Py<PyAny>,
         pillarenv: &str,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
-        self.ask(py, host, pillarenv, |tree, request| embed::explain_key(tree, id, key, request))
+        self.ask(py, host, pillarenv, |tree, request| {
+            saltclass::cli::explain_key(tree, id, key, request)
+        })
     }
 
     fn stored_grains<'py>(

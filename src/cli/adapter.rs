@@ -8,13 +8,14 @@ use std::ffi::OsString;
 
 use clap::Subcommand;
 
+use super::json_pillar::check_fit_for_json;
 use super::options::Format;
-use super::{Console, Options, Outcome, ansible, embed, reclass};
-use crate::error::{Code, Error, Result};
+use super::{Console, Options, Outcome, ansible, reclass};
+use crate::error::{Code, Result};
 use crate::inventory::LiveTree;
 use crate::tree::pillarenvs::BASE;
-use crate::value::{Map, Value, View};
-use crate::{Inventory, Node, Request};
+use crate::value::{Map, Value};
+use crate::{Inventory, Node, Request, embed};
 
 #[derive(Subcommand)]
 pub(super) enum Adapter {
@@ -122,29 +123,6 @@ fn pillar(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {
     }
     check_fit_for_json(&pillar, "Salt", "install the Salt package, or store it as base64 text")?;
     Ok(pillar)
-}
-
-/// Fails if JSON would lose some of the pillar. `hint` says what to do about binary data.
-pub(super) fn check_fit_for_json(pillar: &Value, client: &str, hint: &str) -> Result<()> {
-    if let Some(twins) = pillar.twin_keys() {
-        return Err(twins
-            .as_warning(false)
-            .context(format_args!("JSON cannot carry this pillar to {client}")));
-    }
-    let mut binary = None;
-    pillar.visit_leaves(&mut |leaf| {
-        binary = binary.or(matches!(leaf.view(), View::Bytes(_)).then_some(leaf))
-    });
-    if let Some(leaf) = binary {
-        let path = pillar.path_to(leaf).unwrap_or_default();
-        return Err(Error::new(
-            Code::Output,
-            format!("`{path}` is binary data, which JSON cannot carry to {client}"),
-        )
-        .at(leaf.origin)
-        .help(hint));
-    }
-    Ok(())
 }
 
 fn tops(id: &str, inventory: &Inventory, options: &Options) -> Result<Value> {

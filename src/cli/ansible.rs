@@ -4,12 +4,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::adapter::check_fit_for_json;
+use super::json_pillar::check_fit_for_json;
 use super::options::Format;
-use super::reclass::shapes::{NodeInfo, timestamp};
 use super::{Console, Options, Outcome};
 use crate::error::{Code, Error, Result, quoted};
 use crate::inventory::LiveTree;
+use crate::report::reclass::{NodeInfo, timestamp};
 use crate::value::{Map, Value};
 use crate::{Inventory, Node, Request};
 

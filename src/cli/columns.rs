@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::report::text::{BOLD, PLAIN, Page, inline, printable, widest};
+use super::text::{BOLD, PLAIN, Page, inline, printable, widest};
 use crate::value::{Value, View};
 
 /// The cells of one node. `None` stands for a key that the node lacks.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::report::text::printable;
 use super::sought::SoughtKey;
+use super::text::printable;
 use super::{Console, Failure, Outcome};
 use crate::error::{Error, Result};
 use crate::render::{Condition, Namespace};

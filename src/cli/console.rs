@@ -1,13 +1,13 @@
 //! Data goes to stdout, and all else to stderr.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 
 use foldhash::HashSet;
 use miette::{GraphicalReportHandler, GraphicalTheme, ThemeCharacters, ThemeStyles};
 
-use super::report::text::printable;
+use super::text::{printable, wants_colour};
 use crate::error::{Code, Error, Origin};
 
 const MOST_WARNINGS_AT_ONCE: usize = 100;
@@ -40,13 +40,6 @@ pub(super) struct Console {
     handler: GraphicalReportHandler,
     warned: HashSet<(Code, Origin, String)>,
     has_failed: bool,
-}
-
-/// Whether to use colour on a stream.
-pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 impl Console {

@@ -1,13 +1,14 @@
 //! Runs over many nodes in parallel, with a progress bar, and reports each distinct error once.
 
 use std::io::IsTerminal;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::report::text::printable;
+use super::text::printable;
 use super::{Console, Failure, Outcome};
 use crate::Inventory;
 use crate::error::{Code, Error, Result};

@@ -8,10 +8,10 @@ mod ansible;
 mod columns;
 mod condition;
 mod console;
-pub mod embed;
 mod fleet;
 mod formats;
 mod inventory;
+mod json_pillar;
 mod list;
 mod manual;
 mod options;
@@ -23,6 +23,7 @@ mod schema;
 mod secret;
 mod show;
 mod sought;
+mod text;
 mod top;
 mod versions;
 
@@ -32,6 +33,12 @@ use clap::{FromArgMatches, Parser, Subcommand};
 
 use console::{Console, Failure, Outcome};
 use options::Options;
+pub use report::explain::explain_key;
+
+/// The path that [`crate::embed`] had in 0.1.0.
+pub mod embed {
+    pub use crate::embed::*;
+}
 
 /// Resolves a fleet's node and class YAML into Salt pillar and top data.
 #[derive(Parser)]
@@ -76,12 +83,12 @@ enum Command {
 
 /// Runs the command and returns its exit status. The first argument is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    embed::silence_panics();
+    crate::embed::silence_panics();
     let arguments = reclass::with_implied_command(arguments.into_iter().collect());
     let mut console = Console::new();
     let matches = formats::command().try_get_matches_from(&arguments).and_then(versions::check);
     let outcome = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
-        Ok(cli) => embed::catch_panic(|| Ok(dispatch(cli, &mut console)))
+        Ok(cli) => crate::embed::catch_panic(|| Ok(dispatch(cli, &mut console)))
             .unwrap_or_else(|bug| Err(bug.into())),
         Err(error) => match adapter::refusal_of_usage(&arguments, &error) {
             Some(refusal) => console.print(refusal),

@@ -6,15 +6,13 @@ use std::sync::OnceLock;
 
 use clap::{Args, ValueEnum};
 
-use super::salt_config::{SaltConfig, real_path};
-use super::{Failure, Outcome, embed};
+use super::salt_config::{DEFAULT_TREE, SaltConfig, real_path};
+use super::{Failure, Outcome};
 use crate::error::{Code, Error, LineMap, Result, quoted};
 use crate::inventory::LiveTree;
 use crate::tree::{Repository, is_class_tree, is_tree};
 use crate::value::{Limits, Map, Value, View};
-use crate::{Inventory, Request, json, yaml};
-
-pub(super) const DEFAULT_TREE: &str = "/srv/saltclass";
+use crate::{Inventory, Request, embed, json, yaml};
 
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]

@@ -3,7 +3,7 @@
 use clap::Subcommand;
 
 use super::options::Format;
-use super::report::text::{counted, printable};
+use super::text::{counted, printable};
 use super::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error};
 use crate::manage::{Changes, NameEdit, Rename};

@@ -8,6 +8,8 @@ use crate::resolve::merge;
 use crate::tree::{read_settings, resolve_path};
 use crate::value::{Map, Value};
 
+pub(super) const DEFAULT_TREE: &str = "/srv/saltclass";
+
 /// This limit stops a file that includes itself.
 const DEEPEST_INCLUDE: usize = 16;
 
@@ -55,7 +57,7 @@ impl SaltConfig {
             .find_map(|it| it.child("saltclass"))?;
         let items = entry.one_or_many();
         let path = items.iter().rev().find_map(|item| item.child("path").unwrap_or(item).as_str());
-        Some(path.unwrap_or(super::options::DEFAULT_TREE).into())
+        Some(path.unwrap_or(DEFAULT_TREE).into())
     }
 
     /// The `reclass` entry of `ext_pillar` or `master_tops`, with the defaults of Salt's own adapter.
@@ -90,7 +92,7 @@ impl SaltConfig {
 
     /// The master's cache, which holds the minions' grains.
     pub(super) fn cachedir(&self) -> Option<PathBuf> {
-        Some(super::embed::salt_folder(&self.options, "cachedir", "/var/cache/salt/master"))
+        Some(crate::embed::salt_folder(&self.options, "cachedir", "/var/cache/salt/master"))
             .filter(|it| it.is_dir())
     }
 }

@@ -1,11 +1,12 @@
 //! Tracks the keys that a question to the fleet names, since a misspelt one would look like an
 //! empty answer.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use super::Console;
-use super::report::text::printable;
+use super::text::printable;
 use crate::error::quoted;
 use crate::report::explain::lookup::{find, suggestions};
 use crate::value::Value;

@@ -8,6 +8,7 @@ pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod graph;
 mod node_set;
+pub(crate) mod reclass;
 pub(crate) mod unknown_grains;
 
 use std::collections::BTreeSet;

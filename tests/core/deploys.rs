@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use saltclass::cli::embed::LiveTree;
+use saltclass::embed::LiveTree;
 use saltclass::{Inventory, Request};
 
 use crate::common::Tree;

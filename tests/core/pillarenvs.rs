@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use saltclass::cli::embed::LiveTree;
+use saltclass::embed::LiveTree;
 use saltclass::{Inventory, Request};
 
 use crate::common::Tree;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use saltclass::cli::embed::{Answer, Call, Object, Salt, with_salt};
+use saltclass::embed::{Answer, Call, Object, Salt, with_salt};
 use saltclass::{Map, Request, Value};
 
 use crate::common::Tree;

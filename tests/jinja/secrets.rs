@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use saltclass::cli::embed::with_salt;
+use saltclass::embed::with_salt;
 use saltclass::{Error, Map, Request, Value};
 
 use crate::salt::FakeSalt;

@@ -7,7 +7,7 @@ use crate::repository;
 
 /// A module may use only those before it.
 const ORDER: &str = "error value stack parallel process scratch yaml json tree http secret target \
-                     render resolve schema ext_pillar node top inventory report manage cli fuzz";
+                     render resolve schema ext_pillar node top inventory report manage embed cli fuzz";
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

@@ -1,6 +1,7 @@
 //! Where keys come from, and the kinds that only the gpg program can use.
 
 use saltclass::Inventory;
+// This is the path of 0.1.0, which must keep working.
 use saltclass::cli::embed;
 
 use crate::common::gpg::Gpg;

@@ -1,6 +1,6 @@
 //! The `pass` stage, on stores that the real `pass` made.
 
-use saltclass::cli::embed;
+use saltclass::embed;
 use saltclass::{Inventory, Map, Value};
 use serde_json::json;
 

@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 
 use super::ci::{self, RepositoryPaths};
-use super::text::{
-    BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, printable, some_ids, unknown_grains,
-};
+use super::finding::{NODES_NAMED, message, notes, severity};
 use super::{count, object, or_null, place, with_progress};
 use crate::cli::options::Format;
+use crate::cli::text::{
+    BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, printable, unknown_grains,
+};
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::report::check::{Finding, Report, Wishes, check};
 use crate::value::Value;
-
-const NODES_NAMED: usize = 3;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -64,35 +63,6 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
 
 fn errors(report: &Report) -> usize {
     report.findings.iter().filter(|finding| !finding.problem.is_warning()).count()
-}
-
-pub(super) fn severity(finding: &Finding) -> &'static str {
-    if finding.problem.is_warning() { "warning" } else { "error" }
-}
-
-pub(super) fn message(finding: &Finding) -> String {
-    let more = if finding.has_variants { ", and more like it" } else { "" };
-    format!("{}{more}", finding.problem.message())
-}
-
-/// Returns the lines to print below a finding's message.
-pub(super) fn notes(finding: &Finding, report: &Report) -> Vec<String> {
-    let nodes = &finding.nodes;
-    let touched = (nodes.len() > 0).then(|| {
-        format!(
-            "on {}: {}",
-            counted(nodes.len(), "node"),
-            some_ids(nodes, &report.ids, NODES_NAMED)
-        )
-    });
-    finding
-        .problem
-        .hint()
-        .into_iter()
-        .flat_map(str::lines)
-        .map(|hint| format!("help: {hint}"))
-        .chain(touched)
-        .collect()
 }
 
 fn data(finding: &Finding, report: &Report) -> Value {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
-use super::check::{message, notes, severity};
+use super::finding::{message, notes, severity};
 use super::{count, object};
 use crate::report::check::{Finding, Report};
 use crate::schema::uri_path;

@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 
-use super::text::{
+use crate::cli::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, counted, inline, printable, shorten, some_ids,
 };
 use crate::error::Error;

@@ -2,15 +2,15 @@
 
 mod queries;
 
-use super::text::{
+use super::{note_lacked_grains, object, or_null, place, warn};
+use crate::cli::options::Format;
+use crate::cli::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, inline, shorten, widest,
     without_colour,
 };
-use super::{note_lacked_grains, object, or_null, place, warn};
-use crate::cli::options::Format;
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, abridge};
-use crate::report::explain::{Deed, Entry, Explainer, Followed, Queried, Story, lookup};
+use crate::report::explain::{Deed, Entry, Explainer, Followed, Queried, Story};
 use crate::report::{hidden, without_messages};
 use crate::resolve::{Action, Context};
 use crate::tree::Patterns;

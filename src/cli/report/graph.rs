@@ -2,18 +2,16 @@
 
 use foldhash::HashSet;
 use petgraph::dot::{Config, Dot, RankDir};
-use petgraph::graph::{DiGraph, EdgeReference, NodeIndex};
+use petgraph::graph::{EdgeReference, NodeIndex};
 use petgraph::visit::EdgeRef;
 
-use super::text::{BOLD, CYAN, DIM, PLAIN, Page, RED, counted, printable};
-use super::{count, object, or_null, svg, warn, with_progress};
+use super::{Graph, count, object, or_null, svg, warn, with_progress};
 use crate::cli::options::Format;
+use crate::cli::text::{BOLD, CYAN, DIM, PLAIN, Page, RED, counted, printable};
 use crate::cli::{Console, Failure, Options, Outcome};
-use crate::report::graph::{ClassGraph, Edge, Role, Vertex, parents, roots};
+use crate::report::graph::{ClassGraph, Role, Vertex, parents, roots};
 use crate::tree::class_name;
 use crate::value::Value;
-
-pub(super) type Graph = DiGraph<Vertex, Edge>;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {

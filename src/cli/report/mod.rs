@@ -5,15 +5,16 @@ mod ci;
 mod diff;
 mod diff_text;
 pub(super) mod explain;
+mod finding;
 mod graph;
 mod svg;
-pub(super) mod text;
 mod uses;
 
 use super::fleet::Progress;
-use super::{Console, Options, Outcome};
+use super::{Console, Options, Outcome, text};
 use crate::Inventory;
 use crate::error::{Error, quoted};
+use crate::report::graph::{Edge, Vertex};
 use crate::report::{OnProgress, unknown_grains};
 use crate::resolve::Resolved;
 use crate::value::{Map, Value};
@@ -89,3 +90,5 @@ fn place(origin: crate::error::Origin) -> [(&'static str, Value); 2] {
         ("line", or_null((origin.line > 0).then_some(i64::from(origin.line)))),
     ]
 }
+
+type Graph = petgraph::graph::DiGraph<Vertex, Edge>;

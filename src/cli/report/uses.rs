@@ -2,10 +2,10 @@
 
 use foldhash::HashMap;
 
-use super::text::{CYAN, DIM, GREEN, PLAIN, Page, counted, widest};
 use super::{count, object, or_null, place};
 use crate::cli::options::Format;
 use crate::cli::sought::SoughtKey;
+use crate::cli::text::{CYAN, DIM, GREEN, PLAIN, Page, counted, widest};
 use crate::cli::{Console, Options, Outcome, fleet};
 use crate::report::NodeSet;
 use crate::report::explain::Explainer;

@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::report::text::counted;
-use super::{Console, Options, Outcome, embed};
-use crate::Inventory;
+use super::text::counted;
+use super::{Console, Options, Outcome};
 use crate::error::{Code, Error, Result};
 use crate::tree::{SETTINGS_FILE, is_class_tree, is_tree};
+use crate::{Inventory, embed};
 
 #[derive(Subcommand)]
 pub(super) enum Command {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Console, Exclusions, Options, Outcome, counted, name_in_tree};
 use crate::cli::Failure;
 use crate::cli::options::Format;
-use crate::cli::report::text::printable;
+use crate::cli::text::printable;
 use crate::error::{Code, Error, Origin};
 use crate::manage::{self, Rekey, Scope};
 use crate::secret::gpg::{KnownKeys, Recipients, Rules};

@@ -1,8 +1,8 @@
 //! The part of `explain` that tells what a query read of other nodes.
 
 use super::Answer;
-use crate::cli::report::text::{BOLD, CYAN, DIM, PLAIN, Page, counted};
 use crate::cli::report::{object, place};
+use crate::cli::text::{BOLD, CYAN, DIM, PLAIN, Page, counted};
 use crate::report::explain::{Exporter, Queried};
 use crate::tree::Patterns;
 use crate::value::{Kind, Value};

@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use petgraph::graph::NodeIndex;
 use unicode_width::UnicodeWidthStr;
 
-use super::graph::Graph;
-use super::text::printable;
+use super::Graph;
+use crate::cli::text::printable;
 use crate::report::graph::{Role, Vertex};
 use layout::{Layout, Route, layout};
 

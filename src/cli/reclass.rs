@@ -1,15 +1,15 @@
 //! `adapter reclass`: the `reclass` command, with its flags, shapes and exit statuses.
 
-pub(super) mod shapes;
-
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::options::{DEFAULT_TREE, Format};
+use super::options::Format;
+use super::salt_config::DEFAULT_TREE;
 use super::{Console, Failure, Options, Outcome};
 use crate::Builder;
 use crate::error::{Code, Error, Result};
 use crate::inventory::LiveTree;
+use crate::report::reclass;
 use crate::tree::{read_settings, resolve_path};
 use crate::value::{Key, Map, Value};
 
@@ -104,8 +104,8 @@ fn answer(args: &Args, options: &Options, format: Format, console: &mut Console)
                 .help("use `saltclass show node` or `saltclass inventory`"));
         }
         match &args.nodeinfo {
-            Some(id) => shapes::node(tree, id, &request, &shapes::timestamp()),
-            None => shapes::inventory(tree, &request),
+            Some(id) => reclass::node(tree, id, &request, &reclass::timestamp()),
+            None => reclass::inventory(tree, &request),
         }
     })?;
     console.warn(warnings.iter().chain(&ignored));

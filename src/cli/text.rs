@@ -1,33 +1,33 @@
-//! What the reports' texts share: colour, counts, and values on one line.
+//! What the commands' texts share: colour, counts, and values on one line.
 
 use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
+use std::io::IsTerminal;
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use crate::cli::console::wants_colour;
 use crate::error::quoted;
 use crate::report::{NodeSet, UnknownGrains};
 use crate::value::{REDACTED, Value, View};
 use crate::yaml;
 
-pub(in crate::cli) const BOLD: Style = Style::new().bold();
+pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
 pub(super) const RED: Style = AnsiColor::Red.on_default();
 pub(super) const GREEN: Style = AnsiColor::Green.on_default();
 pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub(super) const CYAN: Style = AnsiColor::Cyan.on_default();
-pub(in crate::cli) const PLAIN: Style = Style::new();
+pub(super) const PLAIN: Style = Style::new();
 
 /// A report for a terminal or a log.
-pub(in crate::cli) struct Page {
+pub(super) struct Page {
     pub text: String,
     has_colour: bool,
 }
 
 impl Page {
-    pub(in crate::cli) fn new() -> Page {
+    pub(super) fn new() -> Page {
         Page { text: String::new(), has_colour: wants_colour(&std::io::stdout()) }
     }
 
@@ -39,11 +39,11 @@ impl Page {
     }
 
     /// Adds `text`, and spaces up to `width` columns.
-    pub(in crate::cli) fn cell(&mut self, style: Style, text: &str, width: usize) -> &mut Page {
+    pub(super) fn cell(&mut self, style: Style, text: &str, width: usize) -> &mut Page {
         self.put(style, text).put(PLAIN, " ".repeat(width.saturating_sub(text.width())))
     }
 
-    pub(in crate::cli) fn end(&mut self) -> &mut Page {
+    pub(super) fn end(&mut self) -> &mut Page {
         self.text.truncate(self.text.trim_end_matches(' ').len());
         self.text.push('\n');
         self
@@ -58,7 +58,7 @@ pub(super) fn without_colour(page: &str) -> String {
 }
 
 /// Spells out control characters, and those that reverse the direction of text.
-pub(in crate::cli) fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     let is_unsafe = |c: char| {
         c.is_control()
             || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
@@ -73,7 +73,7 @@ pub(in crate::cli) fn printable(text: &str) -> String {
     })
 }
 
-pub(in crate::cli) fn widest<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> usize {
+pub(super) fn widest<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> usize {
     texts.into_iter().map(|text| text.as_ref().width()).max().unwrap_or(0)
 }
 
@@ -104,7 +104,7 @@ pub(super) fn shorten(mut text: String, most: usize) -> String {
 }
 
 /// A value as flow YAML, so that `80` and `"80"` can be told apart. Redact it first.
-pub(in crate::cli) fn inline(value: &Value) -> String {
+pub(super) fn inline(value: &Value) -> String {
     let mut out = String::new();
     write_inline(&mut out, value, false);
     out
@@ -167,4 +167,11 @@ pub(super) fn grain_names(all: &BTreeSet<String>) -> Option<String> {
     let names: Vec<_> = all.iter().take(MOST_NAMED).map(|name| quoted(name)).collect();
     let more = if all.len() > names.len() { ", …" } else { "" };
     (!names.is_empty()).then(|| names.join(", ") + more)
+}
+
+/// Whether to use colour on a stream.
+pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }

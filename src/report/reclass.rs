@@ -11,7 +11,7 @@ use crate::{Inventory, Node, Request};
 const OWN_KEY: &str = "__reclass__";
 
 /// What reclass knows of a node.
-pub(in crate::cli) struct NodeInfo {
+pub(crate) struct NodeInfo {
     /// The node's name, file and environment, and the time.
     about: Map,
     pub classes: Value,
@@ -21,7 +21,7 @@ pub(in crate::cli) struct NodeInfo {
 }
 
 impl NodeInfo {
-    pub(in crate::cli) fn of(inventory: &Inventory, node: &Node, now: &str) -> Result<NodeInfo> {
+    pub(crate) fn of(inventory: &Inventory, node: &Node, now: &str) -> Result<NodeInfo> {
         let (tree, id) = (inventory.tree(), node.id());
         let (Some(pillar), Some(own)) = (node.pillar.as_map(), node.pillar.child(OWN_KEY)) else {
             let message = format!("{} is no node of a reclass inventory", quoted(id));
@@ -47,7 +47,7 @@ impl NodeInfo {
     }
 
     /// The variables that reclass's adapter gives Ansible.
-    pub(in crate::cli) fn into_host_variables(mut self) -> Value {
+    pub(crate) fn into_host_variables(mut self) -> Value {
         self.about.insert("classes", self.classes);
         self.about.insert("applications", self.applications);
         self.parameters.insert(OWN_KEY, self.about.into());
@@ -56,7 +56,7 @@ impl NodeInfo {
 }
 
 /// The answer to `--nodeinfo`, and the warnings.
-pub(super) fn node(
+pub(crate) fn node(
     inventory: &Inventory,
     id: &str,
     request: &Request,
@@ -96,7 +96,7 @@ pub fn reclass_nodes(inventory: &Inventory, request: &Request) -> Result<(Value,
 }
 
 /// The answer to `--inventory`, and the warnings.
-pub(super) fn inventory(inventory: &Inventory, request: &Request) -> Result<(Value, Vec<Error>)> {
+pub(crate) fn inventory(inventory: &Inventory, request: &Request) -> Result<(Value, Vec<Error>)> {
     let (nodes, warnings) = reclass_nodes(inventory, request)?;
     let answer = Map::from_iter([
         (OWN_KEY, Value::from(Map::from_iter([("timestamp", timestamp())]))),
@@ -120,7 +120,7 @@ fn members(nodes: &Value, field: &str) -> Value {
 }
 
 /// The time in UTC, laid out as C's `%c`.
-pub(in crate::cli) fn timestamp() -> String {
+pub(crate) fn timestamp() -> String {
     let now = time::OffsetDateTime::now_utc();
     let (weekday, month) = (now.weekday().to_string(), now.month().to_string());
     let (day, (hour, minute, second), year) = (now.day(), now.to_hms(), now.year());
