@@ -10,9 +10,9 @@ use super::sought::{SoughtKey, note_absence};
 use super::{Console, Options, Outcome, fleet};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
 use crate::report::class_names;
-use crate::report::explain::lookup::find;
 use crate::tree::{class_name, pattern};
 use crate::value::Value;
+use crate::value::path::find;
 use crate::{Inventory, Node, yaml};
 
 #[derive(Subcommand)]

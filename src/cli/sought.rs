@@ -8,8 +8,9 @@ use std::sync::{Mutex, PoisonError};
 use super::Console;
 use super::text::printable;
 use crate::error::quoted;
-use crate::report::explain::lookup::{find, suggestions};
+use crate::report::explain::lookup::suggestions;
 use crate::value::Value;
+use crate::value::path::find;
 
 /// A path that is looked for in every node, from any thread.
 pub(super) struct SoughtKey {

@@ -1,7 +1,6 @@
 //! Turns a panic into an error, so that it neither ends a Salt worker nor prints a secret.
 
 use crate::error::{Code, Error, Result};
-use crate::report::explain::lookup::find;
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 

@@ -2,7 +2,6 @@
 
 use crate::Builder;
 use crate::error::FileId;
-use crate::report::explain::lookup::find;
 use crate::value::{Map, Value};
 use std::path::{Path, PathBuf};
 

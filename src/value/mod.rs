@@ -14,6 +14,7 @@ mod limits;
 mod list;
 mod map;
 mod overlay;
+pub(crate) mod path;
 mod print;
 mod query;
 mod reference;
@@ -202,20 +203,6 @@ impl Value {
             Kind::Secret(_) => true,
             Kind::Unexpanded(text) => text.concealed,
             _ => false,
-        }
-    }
-
-    /// The value at a path such as `db:hosts:0`. A step is a key, an integer key or a list index.
-    pub fn get(&self, path: &str) -> Option<&Value> {
-        path.split(':').try_fold(self, Value::child)
-    }
-
-    #[inline(always)]
-    pub(crate) fn child(&self, step: &str) -> Option<&Value> {
-        match &self.kind {
-            Kind::Map(map) => map.get(step).or_else(|| map.get_key(&Key::integer(step)?)),
-            Kind::List(list) => list.get(step.parse::<usize>().ok()?),
-            _ => None,
         }
     }
 

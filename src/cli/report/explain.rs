@@ -15,7 +15,7 @@ use crate::report::{hidden, without_messages};
 use crate::resolve::{Action, Context};
 use crate::tree::Patterns;
 use crate::value::{Kind, Summary, Value};
-use crate::{Inventory, Request};
+use crate::{Inventory, Request, value};
 
 const LONGEST_INLINE: usize = 72;
 
@@ -85,7 +85,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         // The plugins' contributions are redacted, so the real value takes another run.
         Some(value) if args.ext => {
             let node = inventory.node(&args.id, &request)?;
-            Some(lookup::get(node.pillar(), &story.path).cloned().unwrap_or(value))
+            Some(value::path::get(node.pillar(), &story.path).cloned().unwrap_or(value))
         }
         Some(value) => {
             opened(value, &story.path, &inventory, &mut warnings, console).map_err(in_tree)?

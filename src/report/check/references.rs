@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 
 use crate::error::{Code, Detail, Error, Origin, quoted};
-use crate::report::explain::lookup::find;
+use crate::value::path::find;
 use crate::value::{Kind, Part, Reference, Step, Value};
 
 /// A hash that is the same for references that are written alike, wherever they stand.

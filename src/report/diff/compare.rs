@@ -5,8 +5,8 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::error::{FileId, Origin};
-use crate::report::explain::lookup::steps;
 use crate::report::hidden;
+use crate::value::path::steps;
 use crate::value::{Key, Map, Value};
 
 /// A path at which one node differs. It is the topmost one that is not a map on both sides.

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::lookup::{self, Reach, reach_all};
+use super::lookup::{Reach, reach_all};
 use super::write::{Write, Writer};
+use crate::value;
 
 use super::{Deed, Entry, Explainer};
 use crate::error::Origin;
@@ -32,7 +33,7 @@ impl Explainer {
     /// The entries for a path, and for the items that a list there has in the end.
     pub(super) fn history(&self, path: &[String]) -> (Vec<Entry>, Vec<Entry>) {
         let is_list = |depth: &usize| {
-            lookup::get(&self.resolved.pillar, &path[..*depth])
+            value::path::get(&self.resolved.pillar, &path[..*depth])
                 .is_some_and(|it| it.as_list().is_some())
         };
         if let Some(depth) = (0..path.len()).find(is_list)
@@ -41,7 +42,7 @@ impl Explainer {
             let item = path[depth].parse().ok().and_then(|index: usize| items.get(index));
             let entry = item.and_then(|item| {
                 let whole = item.value.as_ref()?;
-                let value = lookup::get(whole, &path[depth + 1..]).unwrap_or(whole);
+                let value = value::path::get(whole, &path[depth + 1..]).unwrap_or(whole);
                 Some(Entry { origin: value.origin, value: Some(value.clone()), ..item.clone() })
             });
             return (Vec::from_iter(entry), Vec::new());
@@ -93,7 +94,7 @@ impl Explainer {
         }
         let action = match (entry.value.as_ref().map(|it| &it.kind), &last.value.as_ref()?.kind) {
             (None, _) => {
-                return lookup::get(&self.resolved.pillar, path).is_none().then_some(entry);
+                return value::path::get(&self.resolved.pillar, path).is_none().then_some(entry);
             }
             (Some(Kind::Map(_)), Kind::Map(_)) => Action::Merge,
             (Some(Kind::List(_)), Kind::List(_))
@@ -204,7 +205,7 @@ impl Explainer {
     pub(super) fn target(&self, value: &Value, rest: &[String]) -> Option<Option<&Value>> {
         let Kind::Unexpanded(text) = &value.kind else { return None };
         let route = self.trace.route(text.whole()?).filter(|route| route.is_found)?;
-        Some(lookup::get(&self.resolved.pillar, &[&route.steps, rest].concat()))
+        Some(value::path::get(&self.resolved.pillar, &[&route.steps, rest].concat()))
     }
 
     /// Finds where an anchored value is reused. A key on the path that stands on a later line than
@@ -213,7 +214,7 @@ impl Explainer {
         let mut here = self.layer(layer).document.pillars.as_ref()?;
         let keys = path.iter().map_while(|step| {
             here.as_map()?;
-            here = lookup::child(here, step)?;
+            here = value::path::child(here, step)?;
             Some(here.origin)
         });
         keys.filter(|key| key.file == written.file && key.line > written.line).last()

@@ -2,53 +2,16 @@
 
 use super::write::Steps;
 use crate::error::{Code, Error, Result, nearest, quoted};
+use crate::value::path::{child, get, steps};
 use crate::value::{Kind, Map, Mode, Value};
 
 const MOST_SUGGESTED: usize = 3;
 const MOST_KEYS_LISTED: usize = 12;
 
-/// Takes one step. Unlike a reference, a typed path may also name a key such as `true` or `1.5`.
-pub(super) fn child<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
-    value.child(step).or_else(|| {
-        let mut entries = value.as_map().filter(|map| map.summary().has_typed_keys)?.iter();
-        Some(
-            entries
-                .find(|(key, _)| {
-                    key.as_str().is_none() && key.to_step().eq_ignore_ascii_case(step)
-                })?
-                .1,
-        )
-    })
-}
-
-pub(crate) fn get<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
-    path.iter().try_fold(value, |here, step| child(here, step))
-}
-
-/// The value at a path as people type it.
-pub(crate) fn find<'a>(pillar: &'a Value, typed: &str) -> Option<&'a Value> {
-    get(pillar, &steps(pillar, typed))
-}
-
-/// Works like [`find`], but fails with an error that says what to try instead.
+/// Works like [`find`](crate::value::path::find), but fails with an error that says what to try instead.
 pub(crate) fn require<'a>(pillar: &'a Value, typed: &str) -> Result<&'a Value> {
     let path = steps(pillar, typed);
     get(pillar, &path).ok_or_else(|| unknown_key(pillar, &path, None))
-}
-
-/// Splits a path at its colons, except at those within a key such as `fe80::1`.
-pub(crate) fn steps(pillar: &Value, typed: &str) -> Steps {
-    let parts: Vec<&str> = typed.split(':').collect();
-    let (mut steps, mut here, mut rest) = (Vec::new(), pillar, parts.as_slice());
-    while let Some((count, found)) =
-        (1..=rest.len()).find_map(|count| Some((count, child(here, &rest[..count].join(":"))?)))
-    {
-        let key = here.as_map().and_then(|map| map.iter().find(|(_, it)| std::ptr::eq(*it, found)));
-        steps.push(key.map_or_else(|| rest[..count].join(":"), |(key, _)| key.to_step().into()));
-        (here, rest) = (found, &rest[count..]);
-    }
-    steps.extend(rest.iter().map(|step| step.to_string()));
-    steps
 }
 
 /// How far a path gets in a value whose references are not expanded.

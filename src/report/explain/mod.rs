@@ -14,12 +14,12 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::Inventory;
 use crate::error::{Error, Origin, Result, quoted};
 use crate::ext_pillar::Contribution;
 use crate::resolve::{Action, Context, Layer, Resolved, Subject};
 use crate::tree::Keys;
 use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
+use crate::{Inventory, value};
 use lookup::{Reach, reach_all};
 pub(crate) use queries::{Exporter, Queried};
 use trace::Trace;
@@ -92,8 +92,10 @@ impl Story {
     }
 
     fn add(&mut self, plugin: &Contribution) {
-        let (given, after) =
-            (lookup::get(&plugin.data, &self.path), lookup::get(&plugin.pillar, &self.path));
+        let (given, after) = (
+            value::path::get(&plugin.data, &self.path),
+            value::path::get(&plugin.pillar, &self.path),
+        );
         let action = match (&self.value, given) {
             (before, None) if before.as_ref().map(Value::redacted).as_ref() == after => return,
             (None, _) => Action::Set,
@@ -152,7 +154,7 @@ impl Explainer {
             return story;
         }
         let pillar = plugins.last().map_or(&self.resolved.pillar, |plugin| &plugin.pillar);
-        let mut story = self.story(lookup::steps(pillar, typed));
+        let mut story = self.story(value::path::steps(pillar, typed));
         plugins.iter().for_each(|plugin| story.add(plugin));
         let is_removed =
             story.history.last().is_some_and(|it| it.deed == Deed::Merge(Action::Remove));
@@ -183,7 +185,7 @@ impl Explainer {
     }
 
     fn story(&self, path: Steps) -> Story {
-        let value = lookup::get(&self.resolved.pillar, &path).cloned();
+        let value = value::path::get(&self.resolved.pillar, &path).cloned();
         if path.first().is_some_and(|step| step == self.keys().own) {
             return self.own_story(path, value);
         }

@@ -9,12 +9,12 @@ use indexmap::IndexSet;
 
 use super::trace::Trace;
 use super::write::Steps;
-use super::{Explainer, Followed, Story, lookup, visit_texts};
-use crate::Inventory;
+use super::{Explainer, Followed, Story, visit_texts};
 use crate::error::{Origin, Result};
 use crate::report::hidden;
 use crate::resolve::{Answer, Subject, expand_exports, merge_exports};
 use crate::value::{Kind, Query, Value};
+use crate::{Inventory, value};
 
 /// Only a few members are followed, as each is resolved again and prints some dozen lines. A longer
 /// path picks any other.
@@ -128,7 +128,7 @@ impl Exporter {
         let named: IndexSet<_> = query.export.iter().chain(query.exports()).collect();
         let exports = named.into_iter().filter_map(|typed| {
             let steps = Vec::from_iter(typed.split(':').map(str::to_owned));
-            let value = Some(hidden(lookup::get(expanded, &steps)?));
+            let value = Some(hidden(value::path::get(expanded, &steps)?));
             let path = [&place[..], &steps].concat();
             let (history, items) = explainer.history(&path);
             let story = Story { path: path[1..].to_vec(), value, history, items };

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Explainer, lookup};
+use super::Explainer;
 use crate::error::{FileId, Origin};
 use crate::render::{Input, Mention, Namespace, mentions};
 use crate::resolve::{Action, Document};
 use crate::tree::{Basis, Memo, Tree};
+use crate::value;
 use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,7 +48,7 @@ impl<'a> UseSearch<'a> {
     pub(crate) fn on(&self, node: &Explainer) -> HashSet<Use> {
         let pillar = &node.resolved.pillar;
         let mut found = HashSet::default();
-        for entry in node.history(&lookup::steps(pillar, self.typed)).0 {
+        for entry in node.history(&value::path::steps(pillar, self.typed)).0 {
             // The other entries drop the key, or are a reference above it.
             if entry.value.is_some() && entry.above.is_none_or(|(_, it)| !it.children().is_empty())
             {
@@ -60,7 +61,7 @@ impl<'a> UseSearch<'a> {
         }
         for layer in &node.resolved.layers.loaded {
             if let Some(exports) = &layer.document.exports {
-                let export = lookup::find(exports, self.typed);
+                let export = value::path::find(exports, self.typed);
                 found.extend(export.map(|it| self.exactly(UseKind::Export, it.origin)));
                 self.in_texts(exports, UseKind::Export, pillar, &mut found);
             }
@@ -163,7 +164,7 @@ fn path_of(reference: &Reference, pillar: &Value) -> String {
     let text = |part: &Part| match part {
         Part::Text(text) => Some(text.to_string()),
         Part::Reference(inner) => {
-            let value = lookup::find(pillar, &path_of(inner, pillar))?;
+            let value = value::path::find(pillar, &path_of(inner, pillar))?;
             Some(value.to_text().filter(|_| !value.is_secret())?.into_owned())
         }
         Part::Query(_) => None,
