@@ -106,30 +106,18 @@ pub(super) fn shorten(mut text: String, most: usize) -> String {
 /// A value as flow YAML, so that `80` and `"80"` can be told apart. Redact it first.
 pub(super) fn inline(value: &Value) -> String {
     let mut out = String::new();
-    write_inline(&mut out, value, false);
+    match value.view() {
+        View::List(_) | View::Map(_) => {
+            let in_flow = |out: &mut String, scalar: &Value| write_scalar(out, scalar, true);
+            yaml::write_flow(&mut out, value, yaml::KeyStyle::Implicit, in_flow);
+        }
+        _ => write_scalar(&mut out, value, false),
+    }
     out
 }
 
-fn write_inline(out: &mut String, value: &Value, is_in_flow: bool) {
+fn write_scalar(out: &mut String, value: &Value, is_in_flow: bool) {
     match value.view() {
-        View::List(items) => {
-            out.push('[');
-            for (index, item) in items.iter().enumerate() {
-                out.push_str(if index > 0 { ", " } else { "" });
-                write_inline(out, item, true);
-            }
-            out.push(']');
-        }
-        View::Map(map) => {
-            out.push('{');
-            for (index, (key, item)) in map.iter().enumerate() {
-                out.push_str(if index > 0 { ", " } else { "" });
-                write_inline(out, key, true);
-                out.push_str(": ");
-                write_inline(out, item, true);
-            }
-            out.push('}');
-        }
         View::Str(text) if text.contains('\n') || is_in_flow && text.contains(',') => {
             yaml::write_quoted(out, text)
         }

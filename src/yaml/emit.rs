@@ -6,7 +6,8 @@ use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::common::{LONGEST_SIMPLE_KEY, is_printable};
+use super::fast_reader::{LONGEST_SIMPLE_KEY, is_printable};
+use super::flow::{KeyStyle, write_flow};
 use super::scalar;
 use crate::value::{Gap, Kind, Map, Printed, Value, View, python_float};
 
@@ -31,7 +32,7 @@ pub(crate) fn write_entry(out: &mut String, key: &Value, value: &Value, indent: 
 
 fn write_key(out: &mut String, key: &Value, indent: usize) {
     let start = out.len();
-    write_inline(out, key);
+    write_scalar(out, key);
     if out.len() - start > LONGEST_SIMPLE_KEY {
         out.insert_str(start, "? ");
         out.push('\n');
@@ -64,7 +65,7 @@ fn has_children(value: &Value) -> bool {
 fn write_node(out: &mut String, value: &Value, indent: usize) {
     match value.view() {
         _ if indent > DEEPEST_INDENT => {
-            write_flow(out, value);
+            write_flow(out, value, KeyStyle::Explicit, write_flow_scalar);
             out.push('\n');
         }
         View::Map(map) if let Some((printed, fills)) = printed_stencil(map, indent) => {
@@ -76,7 +77,7 @@ fn write_node(out: &mut String, value: &Value, indent: usize) {
         _ if has_children(value) => write_children(out, value, indent, write_child),
         View::Str(text) if suits_block(text) => write_block(out, text, indent.max(2)),
         _ => {
-            write_inline(out, value);
+            write_scalar(out, value);
             out.push('\n');
         }
     }
@@ -127,32 +128,15 @@ fn write_with_gaps(out: &mut String, container: &Value, indent: usize, gaps: &mu
     });
 }
 
-fn write_flow(out: &mut String, value: &Value) {
+/// Strings are always quoted here, as a comma or a bracket would end a plain one.
+fn write_flow_scalar(out: &mut String, value: &Value) {
     match value.view() {
-        View::Map(map) => {
-            out.push('{');
-            for (index, (key, value)) in map.iter().enumerate() {
-                out.push_str(if index == 0 { "? " } else { ", ? " });
-                write_flow(out, key);
-                out.push_str(" : ");
-                write_flow(out, value);
-            }
-            out.push('}');
-        }
-        View::List(items) => {
-            out.push('[');
-            for (index, item) in items.iter().enumerate() {
-                out.push_str(if index == 0 { "" } else { ", " });
-                write_flow(out, item);
-            }
-            out.push(']');
-        }
         View::Str(text) => write_quoted(out, text),
-        _ => write_inline(out, value),
+        _ => write_scalar(out, value),
     }
 }
 
-fn write_inline(out: &mut String, value: &Value) {
+fn write_scalar(out: &mut String, value: &Value) {
     match value.view() {
         View::Null => out.push_str("null"),
         View::Bool(value) => out.push_str(if value { "true" } else { "false" }),

@@ -2,7 +2,7 @@
 
 use super::build::Builder;
 use super::events::{Event, Parser, SyntaxError};
-use super::{Flavor, common, spaces, surrogates};
+use super::{Flavor, fast_reader, spaces, surrogates};
 use crate::error::{Code, Error, LineMap, Result};
 use crate::value::{Limits, Value};
 
@@ -34,7 +34,7 @@ pub(crate) fn load_fast(
     limits: &Limits,
 ) -> Option<Loaded> {
     let (mut builder, mut origin_at) = (Builder::new(flavor, limits), lines.cursor());
-    common::read(text, |event, offset| builder.take(event, origin_at(offset)).ok())?;
+    fast_reader::read(text, |event, offset| builder.take(event, origin_at(offset)).ok())?;
     Some((builder.document, builder.warnings))
 }
 

@@ -4,11 +4,12 @@
 //! the string `22:22` so that Salt reads back 1342.
 
 mod build;
-mod common;
 mod emit;
 #[allow(unsafe_code)]
 mod events;
+mod fast_reader;
 mod flavor;
+mod flow;
 mod load;
 mod scalar;
 mod spaces;
@@ -17,6 +18,7 @@ mod tokens;
 
 pub(crate) use emit::{write_entry, write_quoted};
 pub(crate) use flavor::{Flavor, MERGE_KEY};
+pub(crate) use flow::{KeyStyle, write_flow};
 pub(crate) use load::{load, load_as};
 #[cfg(any(test, fuzzing))]
 pub(crate) use load::{load_fast, load_with_libyaml};
