@@ -6,6 +6,7 @@
 mod common;
 
 mod api;
+mod imports;
 mod layers;
 mod leaks;
 mod links;
