@@ -39,7 +39,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     if has_columns && args.key.is_empty() {
         return Err(Failure::Usage("name each column with --key".into()));
     }
-    let inventory = options.open_for_good()?;
+    let inventory = options.open_never_freed()?;
     let mut request = options.request().redact(args.redact);
     request.only_keys.clone_from(&args.key);
     let conditions = args.conditions.compile(&inventory)?;

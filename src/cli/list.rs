@@ -48,7 +48,7 @@ pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outco
         List::States => {
             let mut states = BTreeSet::new();
             let of_node = |node: &Node| Ok(states_of(node));
-            gather(&inventory, options, console, of_node, |more| states.extend(more))?;
+            collect_matches(&inventory, options, console, of_node, |more| states.extend(more))?;
             states
         }
         List::Nodes(filter) => nodes(&filter, &inventory, options, console)?,
@@ -60,7 +60,7 @@ pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outco
 }
 
 /// What one node has to do with a filter.
-struct Examined {
+struct NodeMatch {
     /// If it is accepted.
     id: Option<String>,
     /// If the filter names any.
@@ -94,13 +94,13 @@ fn nodes(
         keys.iter().for_each(|key| _ = key.find(node.id(), node.pillar()));
         conditions.look_for_keys(node, &request)?;
         let is_accepted = filter.accepts(node)? && conditions.accepts(node, &request)?;
-        Ok(Examined {
+        Ok(NodeMatch {
             id: is_accepted.then(|| node.id().to_owned()),
             states: if filter.state.is_empty() { Vec::new() } else { states_of(node) },
         })
     };
     let (mut ids, mut states) = (BTreeSet::new(), BTreeSet::<String>::new());
-    gather(inventory, options, console, examine, |node: Examined| {
+    collect_matches(inventory, options, console, examine, |node: NodeMatch| {
         ids.extend(node.id);
         states.extend(node.states);
     })?;
@@ -120,7 +120,7 @@ fn states_of(node: &Node) -> Vec<String> {
 }
 
 /// Calls `examine` for every node on all cores, and `take` with each result in order.
-fn gather<T: Send>(
+fn collect_matches<T: Send>(
     inventory: &Inventory,
     options: &Options,
     console: &mut Console,

@@ -131,7 +131,7 @@ impl Options {
 
     /// Opens the tree and never frees it. The process is about to end, and freeing the classes
     /// would take a twentieth of its time.
-    pub(super) fn open_for_good(&self) -> Result<ManuallyDrop<Inventory>> {
+    pub(super) fn open_never_freed(&self) -> Result<ManuallyDrop<Inventory>> {
         self.open().map(ManuallyDrop::new)
     }
 

@@ -49,7 +49,7 @@ pub(super) fn run(show: Show, options: &Options, console: &mut Console) -> Outco
     if selection.raw && options.output.is_some() {
         return Err(Failure::Usage("--raw and --output cannot be used together".into()));
     }
-    let inventory = options.open_for_good()?;
+    let inventory = options.open_never_freed()?;
     let mut request = options.request().redact(selection.redact);
     request.only_keys.extend(selection.key.clone());
     let node = inventory.inspect_pillar(subject, &request, |resolved| {
@@ -61,14 +61,14 @@ pub(super) fn run(show: Show, options: &Options, console: &mut Console) -> Outco
     let value =
         selection.key.as_ref().map_or(Ok(node.pillar()), |path| require(node.pillar(), path))?;
     match &selection.key {
-        Some(path) if selection.raw => console.print(bare(value, path)?),
+        Some(path) if selection.raw => console.print(raw_bytes(value, path)?),
         _ => console.print(format.document(value)),
     }
 }
 
 /// Formats a scalar for `--raw`. Text gets a final newline, and binary data is left exactly as it
 /// is.
-fn bare(value: &Value, path: &str) -> Result<Vec<u8>> {
+fn raw_bytes(value: &Value, path: &str) -> Result<Vec<u8>> {
     let mut text = match value.view() {
         View::Bytes(bytes) => return Ok(bytes.to_vec()),
         View::List(_) | View::Map(_) => {

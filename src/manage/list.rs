@@ -72,8 +72,9 @@ pub(crate) fn list(
     request: &Request,
     excluded: &[String],
 ) -> Result<(Vec<ListedSecret>, Vec<Error>)> {
-    let (all, warnings) = sightings(inventory, request, excluded)?;
-    let mut listed = Vec::from_iter(map_in_order(all, |sighting| examine(inventory, sighting)));
+    let (all, warnings) = found_secrets(inventory, request, excluded)?;
+    let mut listed =
+        Vec::from_iter(map_in_order(all, |found_secret| examine(inventory, found_secret)));
     listed.sort_by_cached_key(|it| (it.file.clone(), it.line, it.path.clone(), it.entry.clone()));
     Ok((listed, warnings))
 }
@@ -84,11 +85,11 @@ pub(crate) fn pillar_paths(
     request: &Request,
     excluded: &[String],
 ) -> HashMap<Vec<u8>, String> {
-    let all = sightings(inventory, request, excluded).map(|it| it.0).unwrap_or_default();
+    let all = found_secrets(inventory, request, excluded).map(|it| it.0).unwrap_or_default();
     all.into_iter().filter_map(|it| it.identity().zip(it.path)).collect()
 }
 
-fn sightings(
+fn found_secrets(
     inventory: &Inventory,
     request: &Request,
     excluded: &[String],
@@ -99,9 +100,9 @@ fn sightings(
     let candidates = candidates.flatten().collect::<Result<Vec<_>>>()?;
     let mut warnings = Vec::new();
     let mut rendered: HashMap<Vec<u8>, Vec<FoundSecret>> = HashMap::default();
-    for sighting in in_rendered_data(inventory, request, &candidates, &mut warnings)? {
-        if let Some(identity) = sighting.identity() {
-            rendered.entry(identity).or_default().push(sighting);
+    for found_secret in in_rendered_data(inventory, request, &candidates, &mut warnings)? {
+        if let Some(identity) = found_secret.identity() {
+            rendered.entry(identity).or_default().push(found_secret);
         }
     }
     // One message may be used in any number of files, so each file's uses are found by bisection.
@@ -138,14 +139,14 @@ fn sightings(
 impl CandidateFile {
     fn read(inventory: &Inventory, name: PathBuf) -> Result<Option<CandidateFile>> {
         let Some(file) = TextFile::read_found(inventory.tree(), &name)? else { return Ok(None) };
-        let sighting = |scheme, text: &str, line| FoundSecret {
+        let found_secret = |scheme, text: &str, line| FoundSecret {
             sealed: Sealed::new(scheme, text, file.id.line(line)),
             path: None,
         };
         let mut written = Vec::new();
         for block in blocks::scan(&file.bytes) {
             let text = block.armor().map(|armor| armor.plain()).unwrap_or_default();
-            written.push(sighting(Scheme::Gpg, &text, block.line));
+            written.push(found_secret(Scheme::Gpg, &text, block.line));
         }
         let (mut line, mut counted) = (1, 0);
         for found in TOKEN.captures_iter(&file.bytes) {
@@ -155,7 +156,7 @@ impl CandidateFile {
             counted = token.start();
             let text =
                 String::from_iter(String::from_utf8_lossy(token.as_bytes()).split_whitespace());
-            written.push(sighting(scheme, &text, line));
+            written.push(found_secret(scheme, &text, line));
         }
         let secrets_in = match file.first_line() {
             _ if is_node_or_class(&inventory.tree().dialect, &name) => Some(SecretsIn::Pillars),

@@ -33,7 +33,9 @@ impl Renderers {
         }
         let saved = |offset| {
             let origin = lines.at(offset);
-            job.veil.as_ref().map_or(origin, |veil| veil.saved(origin))
+            job.decrypted_lines
+                .as_ref()
+                .map_or(origin, |decrypted_lines| decrypted_lines.saved(origin))
         };
         let (mut decrypted, mut saved_lines) = (String::new(), vec![saved(0)]);
         let (mut opened, mut done) = (Vec::new(), 0);
@@ -62,7 +64,8 @@ impl Renderers {
                 stand_in.text = stand_in.text.replace(ciphertext, &plaintext.text);
             }
         }
-        job.veil = Some(DecryptedLines { file: job.file, saved_lines: saved_lines.into() });
+        job.decrypted_lines =
+            Some(DecryptedLines { file: job.file, saved_lines: saved_lines.into() });
         if let Some(written) = &mut job.written {
             written.add(opened.into_iter().map(|(_, plaintext)| plaintext).collect());
         }

@@ -19,6 +19,7 @@ pub(crate) enum Namespace {
     Opts,
 }
 
+/// One thing that a template can ask about its node.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Input {
     /// `minion_id`, or the grain `id`.
@@ -109,6 +110,7 @@ pub trait Salt: Send + Sync {
     fn grains(&self) -> Result<Map, String>;
 }
 
+/// What one render read. Its result is valid for any node that gives the same answers.
 #[derive(Clone, Default)]
 pub(crate) struct Reads {
     /// Each input with its value, once and in the order first read.

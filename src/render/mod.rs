@@ -56,6 +56,7 @@ pub(crate) enum SecretsIn {
     Everything,
 }
 
+/// A file after the stages that are the same for all nodes.
 pub(crate) enum LoadedFile {
     Finished(Rendered),
     Template(Arc<Template>),
@@ -97,7 +98,7 @@ struct Job {
     /// text holds may be opened.
     written: Option<TemplateSources>,
     /// The way back to the saved lines, once the text has been decrypted.
-    veil: Option<DecryptedLines>,
+    decrypted_lines: Option<DecryptedLines>,
     /// The secret stages of the whole stack.
     schemes: Vec<Scheme>,
     stray_lines: Vec<StrayLine>,
@@ -109,7 +110,10 @@ struct Job {
 impl Job {
     /// Makes a problem that a stage found safe to show, if the text was decrypted.
     fn about_text(&self, problem: Error) -> Error {
-        self.veil.as_ref().map(|veil| veil.about_text(&problem)).unwrap_or(problem)
+        self.decrypted_lines
+            .as_ref()
+            .map(|decrypted_lines| decrypted_lines.about_text(&problem))
+            .unwrap_or(problem)
     }
 
     /// Returns the data that `text` was loaded as, or fails if a grain's text has changed its
@@ -135,6 +139,7 @@ impl Job {
     }
 }
 
+/// What one stage hands to the next.
 enum StageOutput {
     Text(String, LineMap),
     Data(Value),
@@ -231,7 +236,7 @@ impl Renderers {
             stages: stack.into_iter(),
             warnings,
             written: None,
-            veil: None,
+            decrypted_lines: None,
         };
         let lines = LineMap::of(&text, file);
         let mut progress = StageOutput::Text(text, lines);
@@ -350,11 +355,13 @@ impl Renderers {
                 self.custom_step(name, &**renderer, progress, job)
             }
         };
-        match (next, &job.veil) {
-            (Ok(StageOutput::Data(data)), Some(veil)) if was_text => {
-                Ok(StageOutput::Data(veil.with_saved_lines(&data)))
+        match (next, &job.decrypted_lines) {
+            (Ok(StageOutput::Data(data)), Some(decrypted_lines)) if was_text => {
+                Ok(StageOutput::Data(decrypted_lines.with_saved_lines(&data)))
             }
-            (Err(error), Some(veil)) if was_text => Err(veil.about_text(&error)),
+            (Err(error), Some(decrypted_lines)) if was_text => {
+                Err(decrypted_lines.about_text(&error))
+            }
             (Err(error), Some(_)) => Err(encrypted::withhold(&error, error.origin(), None)),
             (next, _) => next,
         }
@@ -370,7 +377,7 @@ impl Renderers {
         let mut sealer = Sealer {
             secrets: &self.secrets,
             written: job.written.as_ref(),
-            is_concealed: job.veil.is_some(),
+            is_concealed: job.decrypted_lines.is_some(),
             warnings: &mut job.warnings,
             basis,
         };
@@ -410,7 +417,7 @@ fn finish(progress: StageOutput, job: Job) -> Result<Rendered> {
         if_unopened: stray_lines::check(&job.stray_lines, &data, job.file)?,
         data,
         warnings: job.warnings,
-        was_encrypted: job.veil.is_some(),
+        was_encrypted: job.decrypted_lines.is_some(),
         loose_messages,
         grain_texts: job.grain_texts,
     })

@@ -7,6 +7,7 @@ use crate::secret::{Secrets, kms, nacl};
 use crate::tree::Basis;
 use crate::value::{Kind, Scheme, Sealed, Secret, Value};
 
+/// Replaces ciphertext in data by sealed secrets.
 pub(crate) struct Sealer<'a> {
     pub secrets: &'a Secrets,
     /// The sources in which a secret must be written, or `None` if every secret may be opened.

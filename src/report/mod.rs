@@ -45,7 +45,7 @@ pub(crate) fn class_names(inventory: &Inventory) -> Result<BTreeSet<String>> {
 }
 
 /// Redacts the secrets in a value, and also the PGP messages that no stage took.
-pub(crate) fn hidden(value: &Value) -> Value {
+pub(crate) fn fully_redacted(value: &Value) -> Value {
     without_messages(&value.redacted())
 }
 

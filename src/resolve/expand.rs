@@ -10,8 +10,8 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
-use super::exports::{Asker, Kept};
-use super::link::{Link, dangling, hint_for_missing, printed};
+use super::exports::{QueryingNode, ValueArena};
+use super::link::{ReferenceSite, dangling, hint_for_missing, printed};
 use super::recorder::Recorder;
 use super::settle::Overwritten;
 use crate::error::{Code, Error, Origin, Result, abridge, add_warning};
@@ -29,33 +29,33 @@ const CHEAPER_TO_REPEAT: u64 = 1 << 20;
 pub(super) fn expand(
     value: &Value,
     pillar: &Value,
-    asker: Option<&Asker<'_>>,
+    asker: Option<&QueryingNode<'_>>,
     tree: &Tree,
     recorder: &mut impl Recorder,
     warnings: &mut Vec<Error>,
 ) -> Result<Value> {
-    let (kept, limits) = (Kept::default(), tree.limits());
+    let (kept, limits) = (ValueArena::default(), tree.limits());
     Expander::new(pillar, asker, &kept, &limits, &tree.dialect, recorder, warnings).value(value)
 }
 
 pub(super) struct Expander<'a, R> {
     pub root: &'a Value,
-    asker: Option<&'a Asker<'a>>,
+    asker: Option<&'a QueryingNode<'a>>,
     /// Where to keep the next answer or merged value that a path may pass through.
-    pub kept: &'a Kept,
+    pub kept: &'a ValueArena,
     pub limits: &'a Limits,
     pub dialect: &'a Dialect,
     recorder: &'a mut R,
     pub warnings: &'a mut Vec<Error>,
-    pub expanded: Remembered<Value>,
+    pub expanded: ByAddress<Value>,
     /// Where each whole reference that a path passed through leads.
-    targets: Remembered<Option<&'a Value>>,
+    targets: ByAddress<Option<&'a Value>>,
     /// What each stack merges to, by the address of its first value.
-    pub settled: Remembered<&'a Value>,
+    pub settled: ByAddress<&'a Value>,
     /// How many stacks are being expanded, one inside the other.
     pub open_stacks: usize,
     pub overwritten: Option<Overwritten<'a>>,
-    following: Vec<Link<'a>>,
+    following: Vec<ReferenceSite<'a>>,
     /// The most references that were being followed at once, counting remembered ones.
     longest_chain: usize,
     /// Of all strings built so far.
@@ -67,7 +67,7 @@ pub(super) struct Expander<'a, R> {
 }
 
 /// By the value's address.
-pub(super) type Remembered<T> = HashMap<usize, Progress<T>>;
+pub(super) type ByAddress<T> = HashMap<usize, Progress<T>>;
 
 pub(super) enum Progress<T> {
     /// Begun while this many references were being followed.
@@ -79,8 +79,8 @@ pub(super) enum Progress<T> {
 impl<'a, R: Recorder> Expander<'a, R> {
     pub(super) fn new(
         root: &'a Value,
-        asker: Option<&'a Asker<'a>>,
-        kept: &'a Kept,
+        asker: Option<&'a QueryingNode<'a>>,
+        kept: &'a ValueArena,
         limits: &'a Limits,
         dialect: &'a Dialect,
         recorder: &'a mut R,
@@ -136,7 +136,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
             Kind::Unexpanded(text) => {
                 let expanded = match text.whole() {
                     Some(reference) => {
-                        let link = Link { reference, text, origin };
+                        let link = ReferenceSite { reference, text, origin };
                         self.follow(link)?.map_or_else(|| link.typed().into(), Cow::into_owned)
                     }
                     None if let Some(query) = text.query() => self.ask(query, text, origin)?,
@@ -170,12 +170,12 @@ impl<'a, R: Recorder> Expander<'a, R> {
     #[inline(never)]
     fn ask(&mut self, query: &'a Query, text: &'a Unexpanded, origin: Origin) -> Result<Value> {
         let mut answer = || {
-            let asker = self.asker.ok_or_else(Asker::refusal)?;
+            let asker = self.asker.ok_or_else(QueryingNode::refusal)?;
             let mut operands = Vec::new();
             for reference in query.references() {
-                let link = Link { reference, text, origin };
+                let link = ReferenceSite { reference, text, origin };
                 let value = self.follow(link)?.map(Cow::into_owned);
-                operands.push(Asker::operand(value, &link.shown())?);
+                operands.push(QueryingNode::operand(value, &link.shown())?);
             }
             let answer = asker.ask(query, text, operands)?;
             answer
@@ -197,7 +197,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     pub(super) fn once<T: Clone>(
         &mut self,
         value: &Value,
-        memory: impl Fn(&mut Self) -> &mut Remembered<T>,
+        memory: impl Fn(&mut Self) -> &mut ByAddress<T>,
         compute: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let (address, depth) = (std::ptr::from_ref(value).addr(), self.following.len());
@@ -229,7 +229,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     #[inline(always)]
     pub(super) fn within<T>(
         &mut self,
-        link: Link<'a>,
+        link: ReferenceSite<'a>,
         action: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         self.following.push(link);
@@ -241,7 +241,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
 
     /// The final value that a reference names.
     #[inline]
-    fn follow(&mut self, link: Link<'a>) -> Result<Option<Cow<'a, Value>>> {
+    fn follow(&mut self, link: ReferenceSite<'a>) -> Result<Option<Cow<'a, Value>>> {
         let expanded = self.within(link, |this| match this.locate(link)? {
             Some(target) if target.has_references() => Ok(Some(Cow::Owned(this.value(target)?))),
             target => Ok(target.map(Cow::Borrowed)),
@@ -257,7 +257,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     }
 
     /// The unexpanded value that a reference names. If there is none, warns.
-    pub(super) fn locate(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
+    pub(super) fn locate(&mut self, link: ReferenceSite<'a>) -> Result<Option<&'a Value>> {
         let target = self.walk(link)?;
         self.recorder.arrive(link.reference, target.is_some());
         target.inspect(|target| self.recorder.target(target));
@@ -265,7 +265,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     }
 
     #[inline]
-    fn walk(&mut self, link: Link<'a>) -> Result<Option<&'a Value>> {
+    fn walk(&mut self, link: ReferenceSite<'a>) -> Result<Option<&'a Value>> {
         let rules = &self.dialect.references;
         let mut here = self.root;
         for step in &link.reference.steps {
@@ -304,7 +304,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
 
     /// A reference's path has no `step` in `parent`.
     #[cold]
-    fn miss(&mut self, link: Link<'a>, parent: &Value, step: &str) -> Result<()> {
+    fn miss(&mut self, link: ReferenceSite<'a>, parent: &Value, step: &str) -> Result<()> {
         let missing =
             || Error::new(Code::DanglingReference, format!("{} leads nowhere", link.shown()));
         match &mut self.overwritten {
@@ -334,10 +334,10 @@ impl<'a, R: Recorder> Expander<'a, R> {
         };
         if text.query().is_some() {
             let answer = self.value(value)?;
-            return Ok(Kept::add(&mut self.kept, answer));
+            return Ok(ValueArena::add(&mut self.kept, answer));
         }
         let Some(reference) = text.whole() else { return Ok(value) };
-        let link = Link { reference, text, origin: value.origin };
+        let link = ReferenceSite { reference, text, origin: value.origin };
         let target = self.once(
             value,
             |this| &mut this.targets,
@@ -351,14 +351,14 @@ impl<'a, R: Recorder> Expander<'a, R> {
     }
 
     /// The name that a step with references in it spells.
-    fn step(&mut self, parts: &'a [Part], outer: Link<'a>) -> Result<Option<String>> {
+    fn step(&mut self, parts: &'a [Part], outer: ReferenceSite<'a>) -> Result<Option<String>> {
         let mut name = String::new();
         for part in parts {
             match part {
                 Part::Text(text) => name.push_str(text),
                 Part::Query(_) => return Err(query_in_text().at(outer.origin)),
                 Part::Reference(reference) => {
-                    let link = Link { reference, ..outer };
+                    let link = ReferenceSite { reference, ..outer };
                     let Some(value) = with_stack(|| self.follow(link))? else { return Ok(None) };
                     if value.is_secret() {
                         return Err(link
@@ -385,7 +385,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 Part::Reference(reference) => reference,
                 Part::Query(_) => return Err(query_in_text().at(origin)),
             };
-            let link = Link { reference, text, origin };
+            let link = ReferenceSite { reference, text, origin };
             match self.follow(link)?.as_deref() {
                 Some(Value { kind: Kind::Str(text), .. }) => {
                     self.append(&mut plain, text, origin)?
@@ -424,7 +424,8 @@ impl<'a, R: Recorder> Expander<'a, R> {
                 .help("give one of its keys a value of its own");
         }
         let links = &self.following[first.min(self.following.len() - 1)..];
-        let steps: Vec<String> = links.iter().chain(&links[..1]).map(Link::shown).collect();
+        let steps: Vec<String> =
+            links.iter().chain(&links[..1]).map(ReferenceSite::shown).collect();
         let places: Vec<String> = links.iter().map(|link| link.origin.to_string()).collect();
         Error::new(Code::ReferenceCycle, format!("references form a cycle: {}", abridge(&steps)))
             .at(links[0].origin)

@@ -11,13 +11,13 @@ const ESCAPE_HINT: &str = "if it is meant as text, write `\\${`";
 
 /// A reference, and the string that it stands in.
 #[derive(Clone, Copy)]
-pub(super) struct Link<'a> {
+pub(super) struct ReferenceSite<'a> {
     pub reference: &'a Reference,
     pub text: &'a Unexpanded,
     pub origin: Origin,
 }
 
-impl<'a> Link<'a> {
+impl<'a> ReferenceSite<'a> {
     pub(super) fn shown(&self) -> String {
         quoted(self.text.show(self.reference))
     }
@@ -33,7 +33,7 @@ impl<'a> Link<'a> {
 
 pub(super) fn printed<'v>(
     value: &'v Value,
-    link: Link<'_>,
+    link: ReferenceSite<'_>,
     dialect: &Dialect,
 ) -> Result<Cow<'v, str>> {
     let prints_any = dialect.references.prints_any_value;
@@ -73,7 +73,12 @@ const IF_MEANT_AS_TEXT: &str = "if it is meant as text, write `\\${`";
 /// Warns of a reference that leads nowhere. One like `${HOME}` is likely meant for a shell, while a
 /// path whose first step exists is likely a mistake.
 #[cold]
-pub(super) fn dangling(link: Link<'_>, parent: &Value, step: &str, is_first_step: bool) -> Error {
+pub(super) fn dangling(
+    link: ReferenceSite<'_>,
+    parent: &Value,
+    step: &str,
+    is_first_step: bool,
+) -> Error {
     let code = if is_first_step { Code::ForeignReference } else { Code::DanglingReference };
     let (reference, suggestion) = (link.shown(), suggest_key(link, parent, step));
     Error::warning(code, format!("{reference} leads nowhere, and stays as typed"))
@@ -82,11 +87,11 @@ pub(super) fn dangling(link: Link<'_>, parent: &Value, step: &str, is_first_step
         .with_hint(suggestion.as_deref().unwrap_or(IF_MEANT_AS_TEXT))
 }
 
-pub(super) fn hint_for_missing(link: Link<'_>, parent: &Value, step: &str) -> String {
+pub(super) fn hint_for_missing(link: ReferenceSite<'_>, parent: &Value, step: &str) -> String {
     suggest_key(link, parent, step).unwrap_or_else(|| IF_MEANT_AS_TEXT.into())
 }
 
-fn suggest_key(link: Link<'_>, parent: &Value, step: &str) -> Option<String> {
+fn suggest_key(link: ReferenceSite<'_>, parent: &Value, step: &str) -> Option<String> {
     // Suggesting costs a pass over the keys, and a file may have any number of these.
     const MOST_KEYS_COMPARED: usize = 500;
     let keys =

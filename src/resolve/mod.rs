@@ -34,7 +34,7 @@ pub(crate) use cache::SlsKey;
 use document::ClassEntry;
 pub(crate) use document::Document;
 pub(crate) use exports::Answer;
-use exports::{Asker, Fleet, QueryRules};
+use exports::{FleetExports, QueryRules, QueryingNode};
 #[cfg(feature = "cli")]
 pub(crate) use exports::{expand_exports, export_problems, merge_exports};
 pub(crate) use inputs::{Context, NodeInputs};
@@ -50,7 +50,7 @@ pub(crate) use sls::SlsInputs;
 pub(crate) struct Resolver {
     pub tree: Arc<Tree>,
     pub cache: Cache,
-    fleet: Fleet,
+    fleet: FleetExports,
     query_rules: QueryRules,
 }
 
@@ -80,7 +80,7 @@ impl Resolver {
             cache: Cache::new(tree.clone(), renderers),
             query_rules: QueryRules::of(&tree.dialect),
             tree,
-            fleet: Fleet::default(),
+            fleet: FleetExports::default(),
         }
     }
 
@@ -109,7 +109,7 @@ impl Resolver {
         let merged = merge_layers(&layers, &self.tree.dialect, recorder);
         recorder.merged(&merged);
         let asker =
-            Asker::new(self, &inputs, &layers, &merged, matches!(subject, Subject::Node(_)));
+            QueryingNode::new(self, &inputs, &layers, &merged, matches!(subject, Subject::Node(_)));
         let first_unplaced = warnings.len();
         let pillar = (limits
             .check_size(merged.summary())

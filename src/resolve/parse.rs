@@ -10,7 +10,9 @@ use super::{markers, reclass};
 use crate::error::{Code, Error, FileId, Result, nearest, quoted};
 use crate::render::{Reads, Rendered};
 use crate::tree::{DIALECT_HINT, Tree, class_name, is_glob};
-use crate::value::{Kind, Limits, List, Map, QueryGrammar, Rewritten, Secret, Unexpanded, Value};
+use crate::value::{
+    Kind, Limits, List, Map, QueryGrammar, RewriteCache, Secret, Unexpanded, Value,
+};
 
 const KEYS: [&str; 4] = ["classes", "states", "pillars", "environment"];
 
@@ -133,7 +135,7 @@ struct Parser<'a> {
     /// Whether every value is secret.
     conceal: bool,
     /// Cached results, indexed by whether the value takes part in merging.
-    done: [Rewritten; 2],
+    done: [RewriteCache; 2],
 }
 
 impl<'a> Parser<'a> {

@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 
 use super::expand::Expander;
-use super::exports::Kept;
-use super::link::Link;
+use super::exports::ValueArena;
+use super::link::ReferenceSite;
 use super::merge::remove;
 use super::recorder::Recorder;
 use crate::error::{Code, Error, Result, add_warning};
@@ -109,7 +109,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         }
         Ok(match merged.map(|known| known.value).unwrap_or_default() {
             Cow::Borrowed(value) => value,
-            Cow::Owned(value) => Kept::add(&mut self.kept, value),
+            Cow::Owned(value) => ValueArena::add(&mut self.kept, value),
         })
     }
 
@@ -151,7 +151,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         let Some(reference) = text.whole().filter(|_| !text.concealed) else {
             return self.expand_now(written).map(Cow::Owned);
         };
-        let link = Link { reference, text, origin: written.origin };
+        let link = ReferenceSite { reference, text, origin: written.origin };
         self.within(link, |this| {
             let Some(target) = this.locate(link)? else {
                 return Ok(Cow::Owned(text.shown().into()));
@@ -184,7 +184,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         let written = earlier.written;
         let mut value = earlier.into_operand(Value::clone);
         if value.as_list().is_some() {
-            let items = Kept::add(&mut self.kept, value);
+            let items = ValueArena::add(&mut self.kept, value);
             value = self.value(items)?;
         }
         remove(&mut value, &self.value(removed)?);

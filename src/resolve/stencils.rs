@@ -7,7 +7,7 @@
 use std::convert::Infallible;
 
 use super::expand::Expander;
-use super::exports::Kept;
+use super::exports::ValueArena;
 use super::recorder::Recorder;
 use crate::error::Result;
 use crate::tree::Dialect;
@@ -75,7 +75,7 @@ fn home(map: &Value, is_home: impl Fn(&str) -> bool) -> Option<&str> {
 
 fn expand_own_references(map: &Map, home: &str, dialect: &Dialect) -> Map {
     let root = Value::from(Map::from_entries([(home, map.clone().into())]));
-    let (kept, mut recorder, mut warnings) = (Kept::default(), (), Vec::new());
+    let (kept, mut recorder, mut warnings) = (ValueArena::default(), (), Vec::new());
     let mut trial =
         Expander::new(&root, None, &kept, &TRIAL_LIMITS, dialect, &mut recorder, &mut warnings);
     trial.is_trial = true;

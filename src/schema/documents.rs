@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use jsonschema::{Uri, ValidationError};
 
 use super::instance::child;
-use super::passed::Passed;
 use super::{budget, chains, keywords};
 use crate::value::Value;
 

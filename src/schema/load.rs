@@ -11,7 +11,7 @@ use jsonschema::{Retrieve, Uri, ValidationError, Validator};
 use super::documents::{Documents, FOLDER_URI, name_in_folder, steps};
 use super::instance::{Instance, Pillar, child, to_json};
 use super::passed::Passed;
-use super::violation::{MOST_VIOLATIONS, Violation, Wording};
+use super::violation::{MOST_VIOLATIONS, Violation, ViolationWriter};
 use super::{budget, chains, keywords};
 use crate::error::{Code, Error, FileId, LineMap, Result, quoted};
 use crate::tree::{Basis, Root, SETTINGS_FILE, SharedBasis, Tree};
@@ -214,7 +214,7 @@ impl Schema {
             }
             // A large value may need many steps for the parts of it that are sound.
             budget::within(limits.template_steps.saturating_add(4 * size.values), || {
-                let wording = Wording { key, top: value, documents: &self.documents };
+                let wording = ViolationWriter { key, top: value, documents: &self.documents };
                 let errors = self.validator.iter_errors(Instance::Value(value));
                 errors.flat_map(|error| wording.violations(&error)).take(MOST_VIOLATIONS).collect()
             })

@@ -28,13 +28,13 @@ pub(super) struct Violation<'a> {
 }
 
 /// Puts the validator's errors for one top-level key into words.
-pub(super) struct Wording<'a, 'b> {
+pub(super) struct ViolationWriter<'a, 'b> {
     pub key: &'b str,
     pub top: &'a Value,
     pub documents: &'b Documents,
 }
 
-impl<'a> Wording<'a, '_> {
+impl<'a> ViolationWriter<'a, '_> {
     /// Describes one error. It gives no violation if the outcome depends on a secret's content.
     pub(super) fn violations(&self, error: &ValidationError<'_>) -> Vec<Violation<'a>> {
         let (mut value, mut path) = (self.top, self.key.to_owned());

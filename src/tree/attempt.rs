@@ -30,6 +30,7 @@ pub(super) struct Checkouts(Mutex<Vec<PathBuf>>);
 
 type Indexes = Vec<(PathBuf, Stamp)>;
 
+/// One try at an answer, with all that it has read.
 pub(crate) struct Attempt {
     /// The round in which the attempt began, or `None` if the answer will not be confirmed.
     round: Option<u64>,
@@ -39,7 +40,7 @@ pub(crate) struct Attempt {
     trees: Mutex<Vec<(Arc<Tree>, Indexes)>>,
     /// The first sign that the tree changed. It is kept here because the answer may swallow the
     /// error.
-    setback: OnceLock<AttemptFailure>,
+    failure: OnceLock<AttemptFailure>,
 }
 
 struct AttemptFailure {
@@ -55,10 +56,10 @@ pub(crate) fn on_one_version<T>(mut answer: impl FnMut(&Arc<Attempt>) -> Result<
     loop {
         let attempt = Arc::new(Attempt { round: Some(expire()), ..Attempt::unchecked() });
         let outcome = answer(&attempt);
-        if attempt.setback.get().is_none() && attempt.confirm().is_ok() {
+        if attempt.failure.get().is_none() && attempt.confirm().is_ok() {
             return outcome;
         }
-        let AttemptFailure { error, pause } = attempt.setback.get().expect("a failure notes one");
+        let AttemptFailure { error, pause } = attempt.failure.get().expect("a failure notes one");
         attempts += 1;
         match *pause {
             Some(pause) if attempts < FEWEST_ATTEMPTS || started.elapsed() < PATIENCE => {
@@ -76,12 +77,12 @@ fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 impl Attempt {
     /// Makes an attempt that takes the files as they are, whatever git is doing.
     pub(crate) fn unchecked() -> Attempt {
-        let (basis, trees, setback) = Default::default();
-        Attempt { round: None, basis, trees, setback }
+        let (basis, trees, failure) = Default::default();
+        Attempt { round: None, basis, trees, failure }
     }
 
     fn fail(&self, error: Error, pause: Option<Duration>) -> Result<()> {
-        Err(self.setback.get_or_init(|| AttemptFailure { error, pause }).error.clone())
+        Err(self.failure.get_or_init(|| AttemptFailure { error, pause }).error.clone())
     }
 
     fn changed(&self, path: &Path, pause: Duration) -> Result<()> {

@@ -21,7 +21,7 @@ pub(super) enum Keys {
 }
 
 /// A key that occurs twice, and its two positions.
-pub(super) struct Repeated(pub Key, pub [usize; 2]);
+pub(super) struct RepeatedKey(pub Key, pub [usize; 2]);
 
 fn table(capacity: usize) -> Table {
     Table::with_capacity_and_hasher(capacity, Default::default())
@@ -35,12 +35,12 @@ impl Keys {
         }
     }
 
-    pub(super) fn distinct(keys: impl ExactSizeIterator<Item = Key>) -> Result<Self, Repeated> {
+    pub(super) fn distinct(keys: impl ExactSizeIterator<Item = Key>) -> Result<Self, RepeatedKey> {
         if keys.len() > MOST_UNHASHED {
             let mut many = table(keys.len());
             for (index, key) in keys.enumerate() {
                 if let (first, false) = many.insert_full(key) {
-                    return Err(Repeated(many[first].clone(), [first, index]));
+                    return Err(RepeatedKey(many[first].clone(), [first, index]));
                 }
             }
             return Ok(Keys::Many(many.into()));
@@ -48,7 +48,7 @@ impl Keys {
         let few: Arc<[Key]> = keys.collect();
         for (index, key) in few.iter().enumerate() {
             if let Some(first) = few[..index].iter().position(|earlier| earlier == key) {
-                return Err(Repeated(key.clone(), [first, index]));
+                return Err(RepeatedKey(key.clone(), [first, index]));
             }
         }
         Ok(Keys::Few(few))

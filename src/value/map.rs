@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::keys::{Keys, Repeated};
+use super::keys::{Keys, RepeatedKey};
 use super::stencil::{Filled, Stencil, StencilSlot};
 use super::{Key, Summary, Value};
 use crate::error::{Code, Error, quoted};
@@ -84,7 +84,7 @@ impl Map {
         keys: impl ExactSizeIterator<Item = Key>,
         values: Vec<Value>,
     ) -> crate::Result<Self> {
-        let keys = Keys::distinct(keys).map_err(|Repeated(key, [first, second])| {
+        let keys = Keys::distinct(keys).map_err(|RepeatedKey(key, [first, second])| {
             let message = format!("the key {} is written twice", quoted(&key.0.to_step()));
             Error::new(Code::DuplicateKey, message)
                 .at(values[second].origin)

@@ -38,7 +38,7 @@ pub(crate) use query::{Operand, QUERY_KEYWORDS, Query, QueryGrammar, query_in_te
 pub(crate) use reference::{Part, Reference, Step, Unexpanded};
 pub(crate) use secret::{Joined, Plaintext, REDACTED, Scheme, Sealed, Secret};
 pub(crate) use stencil::{Gap, Printed, Stencil};
-pub(crate) use walk::Rewritten;
+pub(crate) use walk::RewriteCache;
 
 /// A piece of pillar data, cheap to clone.
 ///

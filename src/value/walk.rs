@@ -12,9 +12,9 @@ use crate::error::Origin;
 /// The results of a rewrite for values that are shared, as YAML aliases make them. Without it, a
 /// rewrite would turn a few lines of aliases into millions of copies.
 #[derive(Default)]
-pub(crate) struct Rewritten(HashMap<usize, Kind>);
+pub(crate) struct RewriteCache(HashMap<usize, Kind>);
 
-impl Rewritten {
+impl RewriteCache {
     pub(crate) fn get(&self, value: &Value) -> Option<Value> {
         Some(Value::new(self.0.get(&value.shared_address()?)?.clone(), value.origin))
     }
@@ -60,13 +60,13 @@ impl Value {
         &self,
         change: &mut impl FnMut(&Value) -> Result<Value, E>,
     ) -> Result<Value, E> {
-        self.rewrite(change, &mut Rewritten::default())
+        self.rewrite(change, &mut RewriteCache::default())
     }
 
     fn rewrite<E>(
         &self,
         change: &mut impl FnMut(&Value) -> Result<Value, E>,
-        done: &mut Rewritten,
+        done: &mut RewriteCache,
     ) -> Result<Value, E> {
         if let Some(result) = done.get(self) {
             return Ok(result);

@@ -10,7 +10,7 @@ use crate::cli::text::{
     BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW, counted, printable, unknown_grains,
 };
 use crate::cli::{Console, Failure, Options, Outcome};
-use crate::report::check::{Finding, Report, Wishes, check};
+use crate::report::check::{CheckOptions, Finding, Report, check};
 use crate::value::Value;
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     // `--strict` holds for this run only, where the setting would fail nodes in Salt too.
     let builder = options.builder(&options.path())?;
     let is_strict = builder.location.overrides.get("strict").is_some();
-    let wishes = Wishes {
+    let check_options = CheckOptions {
         opens_secrets: args.secrets,
         state_roots: &args.state_root,
         is_strict,
@@ -43,7 +43,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     };
     let report = match options.open_with(builder.setting("strict", Value::default())) {
         Ok(inventory) => with_progress(|progress| {
-            check(&inventory, &options.request().context, &wishes, progress)
+            check(&inventory, &options.request().context, &check_options, progress)
         }),
         Err(error) => Report { findings: vec![error.into()], ..Report::default() },
     };

@@ -10,8 +10,10 @@ use crate::cli::text::{
 };
 use crate::cli::{Console, Failure, Options, Outcome};
 use crate::error::{Code, Error, abridge};
-use crate::report::explain::{Deed, Entry, Explainer, Followed, Queried, Story};
-use crate::report::{hidden, without_messages};
+use crate::report::explain::{
+    ExplainedQuery, Explainer, FollowedReference, HistoryAction, HistoryEntry, Provenance,
+};
+use crate::report::{fully_redacted, without_messages};
 use crate::resolve::{Action, Context};
 use crate::tree::Patterns;
 use crate::value::{Kind, Summary, Value};
@@ -48,11 +50,11 @@ pub(in crate::cli) struct Args {
 }
 
 /// An explanation whose secrets are redacted, or opened on request.
-struct Answer<'a> {
+struct Explanation<'a> {
     explainer: &'a Explainer,
     patterns: &'a Patterns,
-    story: &'a Story,
-    references: &'a [Followed],
+    provenance: &'a Provenance,
+    references: &'a [FollowedReference],
 }
 
 pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outcome {
@@ -71,7 +73,7 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     };
     let skips_plugins = !args.ext
         && inventory.tree().settings.section("ext_pillar").is_some_and(|it| !it.is_empty());
-    let story = match (&args.key, &args.state, &args.class) {
+    let provenance = match (&args.key, &args.state, &args.class) {
         (Some(key), ..) => {
             explainer.key(key, &plugins).map_err(|error| suggest_plugins(error, skips_plugins))
         }
@@ -79,21 +81,21 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
         (.., Some(class)) => explainer.class(class),
         _ => explainer.key(&format!("{}:environment", explainer.keys().own), &[]),
     };
-    let mut story = story.map_err(in_tree)?;
-    story.value = match story.value {
-        Some(value) if !args.reveal => Some(hidden(&value)),
+    let mut provenance = provenance.map_err(in_tree)?;
+    provenance.value = match provenance.value {
+        Some(value) if !args.reveal => Some(fully_redacted(&value)),
         // The plugins' contributions are redacted, so the real value takes another run.
         Some(value) if args.ext => {
             let node = inventory.node(&args.id, &request)?;
-            Some(value::path::get(node.pillar(), &story.path).cloned().unwrap_or(value))
+            Some(value::path::get(node.pillar(), &provenance.path).cloned().unwrap_or(value))
         }
         Some(value) => {
-            opened(value, &story.path, &inventory, &mut warnings, console).map_err(in_tree)?
+            opened(value, &provenance.path, &inventory, &mut warnings, console).map_err(in_tree)?
         }
         None => None,
     };
     warn(&inventory, warnings, console)?;
-    let (text, data) = tell(&inventory, &explainer, &story)?;
+    let (text, data) = text_and_data(&inventory, &explainer, &provenance)?;
     console.print(if format == Format::Text { text } else { format.document(&data) })
 }
 
@@ -107,48 +109,50 @@ pub fn explain_key(
     let mut warnings = Vec::new();
     let context = Context { basis: Some(inventory.basis()), ..request.context.clone() };
     let explainer = Explainer::new(inventory, id, &context, &mut warnings)?;
-    let mut story = explainer.key(key, &[])?;
-    story.value = story.value.as_ref().map(hidden);
-    let (text, data) = tell(inventory, &explainer, &story)?;
+    let mut provenance = explainer.key(key, &[])?;
+    provenance.value = provenance.value.as_ref().map(fully_redacted);
+    let (text, data) = text_and_data(inventory, &explainer, &provenance)?;
     let answer = object([("text", without_colour(&text).into()), ("data", data)]);
     inventory.unless_strict(answer, warnings)
 }
 
 /// Gives a value's provenance, with the references and queries that it rests on, as text and as
 /// data.
-fn tell(
+fn text_and_data(
     inventory: &Inventory,
     explainer: &Explainer,
-    story: &Story,
+    provenance: &Provenance,
 ) -> Result<(String, Value), Error> {
-    let references = explainer.references(&story.path);
-    let stories = [story].into_iter().chain(references.iter().flat_map(|it| &it.story));
-    let queried = (explainer.queries(inventory, stories.map(|story| &story.path)))
+    let references = explainer.references(&provenance.path);
+    let stories = [provenance].into_iter().chain(references.iter().flat_map(|it| &it.provenance));
+    let queried = (explainer.queries(inventory, stories.map(|provenance| &provenance.path)))
         .map_err(|error| error.in_tree(&inventory.tree().root))?;
-    check_size(inventory, story, &references, &queried)?;
+    check_size(inventory, provenance, &references, &queried)?;
     let patterns = &inventory.tree().patterns;
-    let answer = Answer { explainer, patterns, story, references: &references };
+    let answer = Explanation { explainer, patterns, provenance, references: &references };
     let text = answer.text() + &queries::text(&queried, patterns);
-    Ok((text, queries::added_to(answer.data(), &queried, patterns)))
+    Ok((text, queries::with_queries(answer.data(), &queried, patterns)))
 }
 
 /// Refuses an explanation that is too large to show.
 fn check_size(
     inventory: &Inventory,
-    story: &Story,
-    references: &[Followed],
-    queried: &[Queried],
+    provenance: &Provenance,
+    references: &[FollowedReference],
+    queried: &[ExplainedQuery],
 ) -> Result<(), Error> {
     let exports = queried.iter().flat_map(|query| &query.members).flat_map(|it| &it.exports);
-    let told =
-        exports.map(|(story, references)| (story, &references[..])).chain([(story, references)]);
-    let stories = told
-        .flat_map(|(story, references)| references.iter().flat_map(|it| &it.story).chain([story]));
+    let told = exports
+        .map(|(provenance, references)| (provenance, &references[..]))
+        .chain([(provenance, references)]);
+    let stories = told.flat_map(|(provenance, references)| {
+        references.iter().flat_map(|it| &it.provenance).chain([provenance])
+    });
     let mut size = Summary::default();
-    stories.flat_map(Story::values).for_each(|value| size.add_child(value.summary()));
+    stories.flat_map(Provenance::values).for_each(|value| size.add_child(value.summary()));
     inventory.tree().limits().check_shown(size).map_err(|error| {
 let hint = "explain a path further down, print the value with `show node --key`, or raise the setting in saltclass.yml";
-error.at(story.value.as_ref().map(|value| value.origin).unwrap_or_default()).help(hint)
+error.at(provenance.value.as_ref().map(|value| value.origin).unwrap_or_default()).help(hint)
 })
 }
 
@@ -178,67 +182,75 @@ fn suggest_plugins(error: Error, skips_plugins: bool) -> Error {
     error.with_hint(hint)
 }
 
-fn action(deed: Deed) -> (&'static str, anstyle::Style) {
-    match deed {
-        Deed::Merge(Action::Set) => ("set", GREEN),
-        Deed::Merge(Action::Merge | Action::Defer) => ("merge", GREEN),
-        Deed::Merge(Action::Append) => ("append", GREEN),
-        Deed::Merge(Action::Override) => ("override", YELLOW),
-        Deed::Merge(Action::Replace) => ("replace", YELLOW),
-        Deed::Merge(Action::Remove) => ("remove", RED),
-        Deed::Merge(Action::Ignore) => ("ignored", DIM),
-        Deed::Include => ("include", GREEN),
-        Deed::Repeat => ("repeat", DIM),
-        Deed::Miss => ("missing", RED),
+fn action(action: HistoryAction) -> (&'static str, anstyle::Style) {
+    match action {
+        HistoryAction::Merge(Action::Set) => ("set", GREEN),
+        HistoryAction::Merge(Action::Merge | Action::Defer) => ("merge", GREEN),
+        HistoryAction::Merge(Action::Append) => ("append", GREEN),
+        HistoryAction::Merge(Action::Override) => ("override", YELLOW),
+        HistoryAction::Merge(Action::Replace) => ("replace", YELLOW),
+        HistoryAction::Merge(Action::Remove) => ("remove", RED),
+        HistoryAction::Merge(Action::Ignore) => ("ignored", DIM),
+        HistoryAction::Include => ("include", GREEN),
+        HistoryAction::Repeat => ("repeat", DIM),
+        HistoryAction::Miss => ("missing", RED),
     }
 }
 
 /// Each item of a list, and the entry that brought it.
-fn items<'a>(story: &'a Story, value: &'a Value) -> impl Iterator<Item = (&'a Value, &'a Entry)> {
+fn items<'a>(
+    provenance: &'a Provenance,
+    value: &'a Value,
+) -> impl Iterator<Item = (&'a Value, &'a HistoryEntry)> {
     value
         .as_list()
-        .filter(|items| items.len() == story.items.len())
+        .filter(|items| items.len() == provenance.items.len())
         .unwrap_or_default()
         .iter()
-        .zip(&story.items)
+        .zip(&provenance.items)
 }
 
-impl Answer<'_> {
+impl Explanation<'_> {
     fn data(&self) -> Value {
-        let reference = |followed: &Followed| {
+        let reference = |followed: &FollowedReference| {
             let about = [("reference", followed.typed.as_str().into())]
                 .into_iter()
                 .chain(place(followed.origin));
-            let found = [("found", followed.story.is_some().into())];
-            let story = followed.story.iter().flat_map(|story| {
-                self.story_data(story, or_null(story.value.as_ref().map(hidden)))
+            let found = [("found", followed.provenance.is_some().into())];
+            let provenance = followed.provenance.iter().flat_map(|provenance| {
+                self.provenance_data(
+                    provenance,
+                    or_null(provenance.value.as_ref().map(fully_redacted)),
+                )
             });
-            object(about.chain(found).chain(story))
+            object(about.chain(found).chain(provenance))
         };
-        let story = self.story_data(self.story, or_null(self.story.value.clone()));
+        let provenance =
+            self.provenance_data(self.provenance, or_null(self.provenance.value.clone()));
         object(
-            story
+            provenance
                 .into_iter()
                 .chain([("references", self.references.iter().map(reference).collect())]),
         )
     }
 
-    fn story_data(&self, story: &Story, value: Value) -> Vec<(&'static str, Value)> {
-        let history = story
+    fn provenance_data(&self, provenance: &Provenance, value: Value) -> Vec<(&'static str, Value)> {
+        let history = provenance
             .history
             .iter()
-            .map(|entry| self.entry_data(entry, or_null(entry.value.as_ref().map(hidden))));
-        let items = items(story, &value).map(|(item, entry)| self.entry_data(entry, item.clone()));
+            .map(|entry| self.entry_data(entry, or_null(entry.value.as_ref().map(fully_redacted))));
+        let items =
+            items(provenance, &value).map(|(item, entry)| self.entry_data(entry, item.clone()));
         let items = value.as_list().map(|_| ("items", items.collect()));
         let fields = [
-            ("path", story.path.join(":").into()),
+            ("path", provenance.path.join(":").into()),
             ("value", value.clone()),
             ("history", history.collect()),
         ];
         fields.into_iter().chain(items).collect()
     }
 
-    fn entry_data(&self, entry: &Entry, value: Value) -> Value {
+    fn entry_data(&self, entry: &HistoryEntry, value: Value) -> Value {
         let class = entry
             .layer
             .filter(|layer| *layer > 0)
@@ -249,7 +261,7 @@ impl Answer<'_> {
             .unwrap_or_default();
         let fields = [
             ("class", or_null(class)),
-            ("action", action(entry.deed).0.into()),
+            ("action", action(entry.action).0.into()),
             ("value", value),
             ("chain", chain.into_iter().collect()),
         ];
@@ -271,13 +283,13 @@ impl Answer<'_> {
 
     fn text(&self) -> String {
         let mut page = Page::new();
-        let (id, story) = (&self.explainer.layer(0).name, self.story);
-        let steps: Vec<&str> = story.path.iter().map(String::as_str).collect();
+        let (id, provenance) = (&self.explainer.layer(0).name, self.provenance);
+        let steps: Vec<&str> = provenance.path.iter().map(String::as_str).collect();
         let keys = self.explainer.keys();
         match steps[..] {
             [own, list, name] if own == keys.own && [keys.states, "classes"].contains(&list) => {
                 let list = if list == keys.states { "states" } else { list };
-                let name = story.value.as_ref().and_then(Value::as_str).unwrap_or(name);
+                let name = provenance.value.as_ref().and_then(Value::as_str).unwrap_or(name);
                 let (noun, all) = (
                     if list == "states" { "state" } else { "class" },
                     self.explainer.own_names(list).count(),
@@ -299,30 +311,36 @@ impl Answer<'_> {
                 }
                 page.end();
             }
-            _ => match &story.value {
-                Some(value) => self.value(&mut page, story, value),
-                None => _ = page.put(BOLD, story.path.join(":")).put(PLAIN, " is removed").end(),
+            _ => match &provenance.value {
+                Some(value) => self.value(&mut page, provenance, value),
+                None => {
+                    _ = page.put(BOLD, provenance.path.join(":")).put(PLAIN, " is removed").end()
+                }
             },
         }
         page.end();
-        self.history(&mut page, story);
+        self.history(&mut page, provenance);
         for followed in self.references {
             page.end().put(BOLD, &followed.typed).put(PLAIN, " at ").put(CYAN, followed.origin);
-            let Some(story) = &followed.story else {
+            let Some(provenance) = &followed.provenance else {
                 page.put(RED, " leads nowhere, and stays as typed").end();
                 continue;
             };
             page.put(PLAIN, " leads to ");
-            self.value(&mut page, story, &or_null(story.value.as_ref().map(hidden)));
+            self.value(
+                &mut page,
+                provenance,
+                &or_null(provenance.value.as_ref().map(fully_redacted)),
+            );
             page.end();
-            self.history(&mut page, story);
+            self.history(&mut page, provenance);
         }
         page.text
     }
 
-    fn value(&self, page: &mut Page, story: &Story, value: &Value) {
-        page.put(BOLD, story.path.join(":"));
-        let (line, items) = (inline(value), items(story, value).collect::<Vec<_>>());
+    fn value(&self, page: &mut Page, provenance: &Provenance, value: &Value) {
+        page.put(BOLD, provenance.path.join(":"));
+        let (line, items) = (inline(value), items(provenance, value).collect::<Vec<_>>());
         let texts: Vec<_> = items.iter().map(|(item, _)| inline(item)).collect();
         if !items.is_empty() {
             page.put(PLAIN, " =").end();
@@ -347,20 +365,21 @@ impl Answer<'_> {
         }
     }
 
-    fn history(&self, page: &mut Page, story: &Story) {
-        if story.history.is_empty() {
+    fn history(&self, page: &mut Page, provenance: &Provenance) {
+        if provenance.history.is_empty() {
             page.put(DIM, "  No file sets it.").end();
         }
         let places: Vec<String> =
-            story.history.iter().map(|entry| entry.origin.to_string()).collect();
-        let (verbs, width) =
-            (widest(story.history.iter().map(|entry| action(entry.deed).0)), widest(&places));
-        for (entry, place) in story.history.iter().zip(&places) {
-            let (verb, colour) = action(entry.deed);
-            let value = entry
-                .value
-                .as_ref()
-                .map_or("(gone)".into(), |value| shorten(inline(&hidden(value)), LONGEST_INLINE));
+            provenance.history.iter().map(|entry| entry.origin.to_string()).collect();
+        let (verbs, width) = (
+            widest(provenance.history.iter().map(|entry| action(entry.action).0)),
+            widest(&places),
+        );
+        for (entry, place) in provenance.history.iter().zip(&places) {
+            let (verb, colour) = action(entry.action);
+            let value = entry.value.as_ref().map_or("(gone)".into(), |value| {
+                shorten(inline(&fully_redacted(value)), LONGEST_INLINE)
+            });
             page.put(PLAIN, "  ")
                 .cell(colour, verb, verbs + 2)
                 .cell(CYAN, place, width + 2)
@@ -373,7 +392,7 @@ impl Answer<'_> {
     }
 
     /// Names the rule of `node_patterns` that made this entry, such as "glob `web-*`".
-    fn rule(&self, entry: &Entry) -> Option<String> {
+    fn rule(&self, entry: &HistoryEntry) -> Option<String> {
         let classes = self.patterns.classes(&self.explainer.layer(0).name).ok()??;
         let name = entry.value.as_ref()?.as_str()?;
         let class =
@@ -382,7 +401,7 @@ impl Answer<'_> {
     }
 
     /// How the entry came about, and why its class is there.
-    fn notes(&self, entry: &Entry) -> Vec<String> {
+    fn notes(&self, entry: &HistoryEntry) -> Vec<String> {
         let above = entry.above.as_ref().map(|(steps, value)| {
             let path = if steps.is_empty() {
                 self.explainer.keys().pillars.into()

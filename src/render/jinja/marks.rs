@@ -20,7 +20,7 @@ pub(super) struct Taint {
     pub containers: HashMap<usize, SmolStr>,
     is_trusted: bool,
     /// Whether an operation is being run again on stand-ins.
-    pub is_rehearsing: bool,
+    pub is_on_stand_ins: bool,
 }
 
 impl Taint {
@@ -29,7 +29,7 @@ impl Taint {
     }
 
     pub(super) fn is_off(&self) -> bool {
-        self.is_trusted || self.is_rehearsing
+        self.is_trusted || self.is_on_stand_ins
     }
 
     pub(super) fn note_whole(&mut self, text: &str, grain: &SmolStr, is_data: bool) {

@@ -33,6 +33,7 @@ thread_local! {
     static RUNS: RefCell<Vec<Run>> = const { RefCell::new(Vec::new()) };
 }
 
+/// All that one render has read, made and spent so far.
 pub(super) struct Run {
     pub library: Arc<Library>,
     pub folder: Arc<Path>,
@@ -173,7 +174,7 @@ pub(super) fn salt() -> Option<Arc<dyn Salt>> {
             run.reads.values.push((Input::HasSalt, run.is_inside_salt().then(|| true.into())));
         }
         // A function with side effects must not run a second time.
-        run.inputs.salt().filter(|_| !run.taint.is_rehearsing).cloned()
+        run.inputs.salt().filter(|_| !run.taint.is_on_stand_ins).cloned()
     })
 }
 

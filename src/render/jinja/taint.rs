@@ -183,8 +183,8 @@ pub(super) fn follow(
     let may_collapse = result.as_str().is_some() && args.callee != "yaml";
     let attempts = if may_collapse { &[true, false][..] } else { &[false] };
     for &collapses in attempts {
-        let rehearsed = run_on_stand_ins(receiver, args, collapses, &operation);
-        if rehearsed
+        let of_stand_ins = run_on_stand_ins(receiver, args, collapses, &operation);
+        if of_stand_ins
             .is_ok_and(|stand_in| align_with_stand_in(&result, &stand_in, 0).unwrap_or(false))
         {
             return Ok(result);
@@ -211,9 +211,9 @@ fn run_on_stand_ins(
     };
     let is_joined = args.callee == "join";
     let receiver = if is_joined { copy(receiver, collapses, 0) } else { of(receiver) }?;
-    with_taint(|taint| taint.is_rehearsing = true);
+    with_taint(|taint| taint.is_on_stand_ins = true);
     let result = operation(&receiver, &args);
-    with_taint(|taint| taint.is_rehearsing = false);
+    with_taint(|taint| taint.is_on_stand_ins = false);
     result
 }
 

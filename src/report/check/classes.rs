@@ -135,8 +135,8 @@ impl Survey<'_> {
     ) {
         let resolver = &checker.inventory.resolver;
         let inputs = NodeInputs::new(resolver.tree.clone(), name, checker.context);
-        let nobody = Arc::new(AnonymousInputs { inputs, was_asked: AtomicBool::new(false) });
-        if let Err(error) = load(&(nobody.clone() as _)) {
+        let anonymous = Arc::new(AnonymousInputs { inputs, was_asked: AtomicBool::new(false) });
+        if let Err(error) = load(&(anonymous.clone() as _)) {
             self.classes.vertex(Role::Class, name);
             let is_in_text = matches!(
                 error.kind(),
@@ -144,7 +144,7 @@ impl Survey<'_> {
             ) && !self.sources.is_computed(error.origin());
             let needs_salt =
                 error.kind() == Code::Template && self.sources.calls_salt(error.origin());
-            if is_in_text || !nobody.was_asked.load(Relaxed) && !needs_salt {
+            if is_in_text || !anonymous.was_asked.load(Relaxed) && !needs_salt {
                 self.add(error, None);
             }
             return;
@@ -153,7 +153,7 @@ impl Survey<'_> {
             return;
         }
         let visit = checker.visit(Subject::Class(name));
-        self.learn(&visit);
+        self.add_to_graph(&visit);
         if let Some((_, error)) = visit.broken.iter().find(|it| it.1.kind() == Code::Limit) {
             self.near_limit.extend(visit.classes.iter().map(|seen| seen.name.clone()));
             self.add(error.clone(), None);
@@ -166,7 +166,7 @@ impl Survey<'_> {
                 | Code::ReferenceCycle
                 | Code::MapOverridden => !self.sources.is_computed(problem.origin()),
                 Code::UndefinedName => {
-                    problem.origin().file == FileId::of(file) && !nobody.was_asked.load(Relaxed)
+                    problem.origin().file == FileId::of(file) && !anonymous.was_asked.load(Relaxed)
                 }
                 Code::DanglingReference
                 | Code::ForeignReference

@@ -14,6 +14,7 @@ use crate::resolve::Document;
 use crate::secret::gpg::armor;
 use crate::value::{Limits, Map, QueryGrammar, Unexpanded, Value};
 
+/// What the checks found out about one rendered file.
 #[derive(Default)]
 pub(super) struct DocumentFacts {
     pub problems: Vec<Error>,

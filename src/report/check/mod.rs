@@ -32,16 +32,17 @@ use crate::resolve::{Context, Subject};
 use crate::tree::Tree;
 use documents::Documents;
 use policy::Policy;
-use references::Spelling;
+use references::ReferenceHash;
 use source::Sources;
 use states::StateRoots;
 use tidy::Tidy;
-use visit::Visit;
+use visit::NodeFindings;
 
 /// A line such as `- host.{{ minion_id }}` has another message for every node.
 const MOST_MESSAGES_PER_LINE: usize = 10;
 
-pub(crate) struct Wishes<'a> {
+/// What the user has asked `check` to do.
+pub(crate) struct CheckOptions<'a> {
     pub opens_secrets: bool,
     pub state_roots: &'a [PathBuf],
     /// Whether warnings count as errors in this run, though not in Salt.
@@ -93,9 +94,9 @@ struct Survey<'a> {
     /// The classes of each visit that met a limit. To follow an endless chain from each takes minutes.
     near_limit: HashSet<SmolStr>,
     /// The first node on which each reference leads to a value.
-    resolved_on: HashMap<Spelling, usize>,
+    resolved_on: HashMap<ReferenceHash, usize>,
     /// Each reference that seems to be meant as text, with its warning and its nodes.
-    foreign: IndexMap<(Origin, Spelling), (Error, NodeSet)>,
+    foreign: IndexMap<(Origin, ReferenceHash), (Error, NodeSet)>,
     unknown_grains: UnknownGrains,
 }
 
@@ -108,17 +109,23 @@ impl From<Error> for Finding {
 pub(crate) fn check(
     inventory: &Inventory,
     context: &Context,
-    wishes: &Wishes<'_>,
+    check_options: &CheckOptions<'_>,
     progress: OnProgress<'_>,
 ) -> Report {
     let tree = inventory.tree();
-    let documents = Documents::new(inventory, wishes.opens_secrets);
-    let states = StateRoots::new(wishes.state_roots);
-    let seeks_entries = !wishes.opens_secrets && inventory.secrets.store.is_at_hand();
-    let checker =
-        Checker { inventory, context, documents, states, seeks_entries, tidies: wishes.tidies };
+    let documents = Documents::new(inventory, check_options.opens_secrets);
+    let states = StateRoots::new(check_options.state_roots);
+    let seeks_entries = !check_options.opens_secrets && inventory.secrets.store.is_at_hand();
+    let checker = Checker {
+        inventory,
+        context,
+        documents,
+        states,
+        seeks_entries,
+        tidies: check_options.tidies,
+    };
     let mut problems = Vec::new();
-    let policy = Policy::new(&tree.settings, wishes.is_strict, &mut problems);
+    let policy = Policy::new(&tree.settings, check_options.is_strict, &mut problems);
     problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.warnings()).cloned());
     problems.extend(tree.nodes().iter().flat_map(|nodes| nodes.misnamed()));
     problems.extend(recipients::problems(inventory));
@@ -133,7 +140,7 @@ pub(crate) fn check(
         for (index, mut visit) in
             for_each_node(ids, progress, |id| checker.visit(Subject::Node(id)))
         {
-            if wishes.tidies {
+            if check_options.tidies {
                 tidy.node(index, &visit.classes, visit.notes.take());
             }
             survey.node(index, visit);
@@ -188,8 +195,8 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn node(&mut self, index: usize, visit: Visit) {
-        self.learn(&visit);
+    fn node(&mut self, index: usize, visit: NodeFindings) {
+        self.add_to_graph(&visit);
         let node = Some(index);
         if visit.classes.is_empty() {
             self.broken_files.extend(visit.problems.iter().map(|error| error.origin().file));
@@ -250,7 +257,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Adds the visit's classes to the graph.
-    fn learn(&mut self, visit: &Visit) {
+    fn add_to_graph(&mut self, visit: &NodeFindings) {
         let reading_grains = visit.classes.iter().filter(|seen| seen.examined.reads_grains);
         self.files_reading_grains.extend(reading_grains.map(|seen| seen.file));
         let mut vertices = Vec::with_capacity(visit.classes.len());

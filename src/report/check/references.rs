@@ -10,9 +10,9 @@ use crate::value::path::find;
 use crate::value::{Kind, Part, Reference, Step, Value};
 
 /// A hash that is the same for references that are written alike, wherever they stand.
-pub(super) type Spelling = u64;
+pub(super) type ReferenceHash = u64;
 
-pub(super) fn reference_hash(reference: &Reference) -> Spelling {
+pub(super) fn reference_hash(reference: &Reference) -> ReferenceHash {
     let mut hasher = foldhash::quality::FixedState::default().build_hasher();
     for step in &reference.steps {
         match step {
@@ -28,7 +28,7 @@ pub(super) fn reference_hash(reference: &Reference) -> Spelling {
 }
 
 /// The references in a pillar that is not yet expanded, by their line and as messages quote them.
-pub(super) struct ReferencesByLine(HashMap<Origin, Vec<(String, Spelling)>>);
+pub(super) struct ReferencesByLine(HashMap<Origin, Vec<(String, ReferenceHash)>>);
 
 impl ReferencesByLine {
     pub(super) fn new(merged: &Value) -> ReferencesByLine {
@@ -53,7 +53,7 @@ impl ReferencesByLine {
     }
 
     /// Returns the hash of the reference that a warning is about.
-    pub(super) fn hash_in(&self, warning: &Error) -> Option<Spelling> {
+    pub(super) fn hash_in(&self, warning: &Error) -> Option<ReferenceHash> {
         // Each warning searches its line, and a generated line may hold any number of them.
         const MOST_SEARCHED: usize = 500;
         let Detail::MissingTarget { reference, .. } = warning.detail() else { return None };

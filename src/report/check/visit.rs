@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use super::Checker;
 use super::documents::DocumentFacts;
 use super::references::{
-    Overridden, ReferencesByLine, Spelling, is_reference, map_overridden, query_overridden,
+    Overridden, ReferenceHash, ReferencesByLine, is_reference, map_overridden, query_overridden,
     reference_hash,
 };
 use super::tidy::Notes;
@@ -16,8 +16,9 @@ use crate::error::{Code, Detail, Error, FileId, Origin};
 use crate::resolve::{Action, Answer, NodeInputs, Recorder, Subject, export_problems};
 use crate::value::{Key, Query, Reference, Value};
 
+/// What resolving one node or class has shown.
 #[derive(Default)]
-pub(super) struct Visit {
+pub(super) struct NodeFindings {
     pub problems: Vec<Error>,
     /// The classes that could not be loaded, and why. Each but the first may be due to an earlier one.
     pub broken: Vec<(SmolStr, Error)>,
@@ -30,10 +31,10 @@ pub(super) struct Visit {
     /// The grains that the targets of top files read, and that are not known.
     pub unknown_grains: Vec<String>,
     /// The references that led to a value.
-    pub resolved: Vec<Spelling>,
+    pub resolved: Vec<ReferenceHash>,
     /// The warnings for references that seem to be meant as text. Other nodes may show that they
     /// are not.
-    pub foreign: Vec<(Spelling, Error)>,
+    pub foreign: Vec<(ReferenceHash, Error)>,
     /// The notes for `--tidy`, if the node resolved without an error.
     pub notes: Option<Notes>,
 }
@@ -45,9 +46,10 @@ pub(super) struct LayerSummary {
     pub examined: Arc<DocumentFacts>,
 }
 
+/// Watches one resolution for `check`, and has it go on past errors.
 #[derive(Default)]
 struct CheckRecorder {
-    visit: Visit,
+    visit: NodeFindings,
     path: Vec<Key>,
     overridden: Vec<Overridden>,
     merged: Value,
@@ -121,16 +123,16 @@ impl Recorder for CheckRecorder {
 }
 
 impl Checker<'_> {
-    pub(super) fn visit(&self, subject: Subject<'_>) -> Visit {
+    pub(super) fn visit(&self, subject: Subject<'_>) -> NodeFindings {
         let (Subject::Node(id) | Subject::Class(id)) = subject;
         let resolver = &self.inventory.resolver;
-        let (mut watcher, mut warnings) = (CheckRecorder::default(), Vec::new());
-        watcher.notes = self.tidies.then(Notes::default);
-        let resolved = resolver.resolve(subject, self.context, &mut watcher, &mut warnings);
-        let mut visit = watcher.visit;
+        let (mut recorder, mut warnings) = (CheckRecorder::default(), Vec::new());
+        recorder.notes = self.tidies.then(Notes::default);
+        let resolved = resolver.resolve(subject, self.context, &mut recorder, &mut warnings);
+        let mut visit = recorder.visit;
         let layers = match resolved {
             Ok(resolved) => {
-                let lost = watcher.overridden.iter().filter_map(|it| it.warning(&resolved.pillar));
+                let lost = recorder.overridden.iter().filter_map(|it| it.warning(&resolved.pillar));
                 visit.problems.extend(lost);
                 self.states.check(&resolved.own, &mut visit.problems);
                 // Without a node, an entry's name may be built from an id that no minion has.
@@ -143,12 +145,12 @@ impl Checker<'_> {
                 if matches!(subject, Subject::Node(_)) {
                     warnings.extend(export_problems(
                         &resolved.layers,
-                        &watcher.merged,
+                        &recorder.merged,
                         &resolver.tree,
                     ));
                 }
                 // What is missing from a broken node would look like more mistakes.
-                let is_whole = visit.broken.is_empty() && !watcher.has_broken_reference;
+                let is_whole = visit.broken.is_empty() && !recorder.has_broken_reference;
                 if matches!(subject, Subject::Node(_)) {
                     let schemas = &self.inventory.schemas;
                     visit.problems.extend(schemas.clashes(&resolved.layers));
@@ -158,8 +160,8 @@ impl Checker<'_> {
                             self.context,
                             &resolved,
                         ));
-                        visit.notes = watcher.notes.map(|mut notes| {
-                            notes.finish(&resolved.layers, &watcher.merged, &resolved.pillar);
+                        visit.notes = recorder.notes.map(|mut notes| {
+                            notes.finish(&resolved.layers, &recorder.merged, &resolved.pillar);
                             notes
                         });
                     }
@@ -190,12 +192,12 @@ impl Checker<'_> {
         let entries = lacking_grains.flat_map(|(layer, _)| &layer.document.classes);
         let unsure_lines = entries.map(|entry| entry.origin).collect();
         warnings.into_iter().for_each(|warning| visit.add_warning(warning, &unsure_lines));
-        visit.set_foreign_aside(&watcher.merged);
+        visit.set_foreign_aside(&recorder.merged);
         visit
     }
 }
 
-impl Visit {
+impl NodeFindings {
     fn set_foreign_aside(&mut self, merged: &Value) {
         let mut written = None;
         self.problems.retain(|problem| {

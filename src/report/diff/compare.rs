@@ -5,7 +5,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::error::{FileId, Origin};
-use crate::report::hidden;
+use crate::report::fully_redacted;
 use crate::value::path::steps;
 use crate::value::{Key, Map, Value};
 
@@ -107,7 +107,7 @@ impl Difference {
             .map(|(old, new)| ItemChanges { added: surplus(new, old), removed: surplus(old, new) });
         let is_reordered = items.as_ref().is_some_and(|it| it.added.len() + it.removed.len() == 0);
         let moved = lists.filter(|_| is_reordered).map_or(Vec::new(), |(old, new)| moves(old, new));
-        let (old, new) = (old.map(hidden), new.map(hidden));
+        let (old, new) = (old.map(fully_redacted), new.map(fully_redacted));
         Difference { path: steps.join(":"), is_secret: old == new, old, new, items, moved }
     }
 
@@ -160,7 +160,7 @@ fn surplus(list: &[Value], other: &[Value]) -> Vec<Value> {
         let Some(alike) = unmatched.get_mut(&fingerprint(item)) else { return true };
         alike.iter().position(|it| it == item).map(|index| alike.swap_remove(index)).is_none()
     };
-    list.iter().filter(is_surplus).map(hidden).collect()
+    list.iter().filter(is_surplus).map(fully_redacted).collect()
 }
 
 /// Hashes a value so that equal values hash alike. It is for tables in memory only.

@@ -74,6 +74,7 @@ struct ChangeKey {
     hash: u64,
 }
 
+/// What the change does to one node.
 enum NodeOutcome {
     Compared(Vec<ChangeKey>),
     Added(Option<Error>),
@@ -109,7 +110,7 @@ pub(crate) fn diff(
         let store = side.map(|it| &it.inventory.secrets.store);
         store.filter(|it| it.is_at_hand()).and_then(|it| it.identity())
     });
-    let fate = |id: &str, grains: &mut Vec<String>| -> Result<NodeOutcome> {
+    let outcome = |id: &str, grains: &mut Vec<String>| -> Result<NodeOutcome> {
         let Some(after) = resolve(new, &new_ids, id, old_store.or(new_store).is_some(), grains)?
         else {
             return Ok(NodeOutcome::Removed);
@@ -117,29 +118,29 @@ pub(crate) fn diff(
         // If one pass store serves both sides it is the current one, and may lack entries that only
         // the old tree names.
         let seeks_old = old_store.is_some() && (old_store != new_store || after.is_err());
-        let fate =
+        let outcome =
             NodeOutcome::of(resolve(old, &old_ids, id, seeks_old, grains)?, after, ignored, lists);
-        if let (NodeOutcome::Compared(found), Some(new)) = (&fate, new) {
+        if let (NodeOutcome::Compared(found), Some(new)) = (&outcome, new) {
             check_size(found, &new.inventory.tree().limits())
                 .map_err(|error| error.with_chain(&[id]))?;
         }
-        Ok(fate)
+        Ok(outcome)
     };
 
     let fate_and_grains = |id: &str| {
         let mut grains = Vec::new();
-        (fate(id, &mut grains), grains)
+        (outcome(id, &mut grains), grains)
     };
 
     let settings = old.zip(new).map(|(old, new)| changed_settings(old, new)).unwrap_or_default();
     let mut diff = Diff { settings, ..Diff::default() };
     let mut groups: IndexMap<ChangeKey, (Vec<Source>, NodeSet)> = IndexMap::new();
     let (mut failed, mut still_failing) = (IndexMap::new(), IndexMap::new());
-    for (index, (fate, grains)) in for_each_node(&ids, progress, fate_and_grains) {
+    for (index, (outcome, grains)) in for_each_node(&ids, progress, fate_and_grains) {
         let count = |causes: &mut IndexMap<_, (Error, NodeSet)>, error: Error| {
             causes.entry(error.identity()).or_insert((error, NodeSet::default())).1.push(index)
         };
-        match fate? {
+        match outcome? {
             NodeOutcome::Removed => diff.removed.push(index),
             NodeOutcome::Fixed => diff.fixed.push(index),
             NodeOutcome::Failed(error) => count(&mut failed, error),

@@ -8,16 +8,16 @@ use super::lookup::{Reach, reach_all};
 use super::write::{Write, Writer};
 use crate::value;
 
-use super::{Deed, Entry, Explainer};
+use super::{Explainer, HistoryAction, HistoryEntry};
 use crate::error::Origin;
 use crate::resolve::Action;
 use crate::value::{Key, Kind, Mode, Value};
 
 #[derive(Default)]
 struct History {
-    entries: Vec<Entry>,
+    entries: Vec<HistoryEntry>,
     /// For a list, the entry that brought each item.
-    items: Vec<Entry>,
+    items: Vec<HistoryEntry>,
     /// Whether a merge waited for a reference, or took items out. An index then no longer says which
     /// write an item came from.
     is_shifted: bool,
@@ -31,7 +31,7 @@ impl History {
 
 impl Explainer {
     /// The entries for a path, and for the items that a list there has in the end.
-    pub(super) fn history(&self, path: &[String]) -> (Vec<Entry>, Vec<Entry>) {
+    pub(super) fn history(&self, path: &[String]) -> (Vec<HistoryEntry>, Vec<HistoryEntry>) {
         let is_list = |depth: &usize| {
             value::path::get(&self.resolved.pillar, &path[..*depth])
                 .is_some_and(|it| it.as_list().is_some())
@@ -43,7 +43,11 @@ impl Explainer {
             let entry = item.and_then(|item| {
                 let whole = item.value.as_ref()?;
                 let value = value::path::get(whole, &path[depth + 1..]).unwrap_or(whole);
-                Some(Entry { origin: value.origin, value: Some(value.clone()), ..item.clone() })
+                Some(HistoryEntry {
+                    origin: value.origin,
+                    value: Some(value.clone()),
+                    ..item.clone()
+                })
             });
             return (Vec::from_iter(entry), Vec::new());
         }
@@ -52,7 +56,7 @@ impl Explainer {
     }
 
     /// The entries of a list's items, if their indices do not tell which writes brought them.
-    fn shifted_items(&self, list: &[String]) -> Option<Arc<[Entry]>> {
+    fn shifted_items(&self, list: &[String]) -> Option<Arc<[HistoryEntry]>> {
         let find = || {
             let History { items, is_shifted, .. } = self.replay(list);
             is_shifted.then(|| items.into())
@@ -86,9 +90,15 @@ impl Explainer {
 
     /// The classes merge among themselves first. This tells what the first of them to write a path
     /// did to the SLS layer's value, which is all that `last` has.
-    fn over_sls_layer(&self, entry: Entry, last: &Entry, path: &[String]) -> Option<Entry> {
-        let is_sls =
-            |entry: &Entry| entry.layer.is_some_and(|it| self.layer(it).document.sls.is_some());
+    fn over_sls_layer(
+        &self,
+        entry: HistoryEntry,
+        last: &HistoryEntry,
+        path: &[String],
+    ) -> Option<HistoryEntry> {
+        let is_sls = |entry: &HistoryEntry| {
+            entry.layer.is_some_and(|it| self.layer(it).document.sls.is_some())
+        };
         if is_sls(&entry) || !is_sls(last) || last.value.is_none() {
             return Some(entry);
         }
@@ -105,8 +115,8 @@ impl Explainer {
             _ => Action::Override,
         };
         let is_reference = entry.value.as_ref().is_some_and(Value::has_references);
-        Some(Entry {
-            deed: Deed::Merge(action),
+        Some(HistoryEntry {
+            action: HistoryAction::Merge(action),
             above: entry.above.filter(|_| is_reference),
             ..entry
         })
@@ -157,10 +167,15 @@ impl Explainer {
                 Reach::Nothing(depth, value) => {
                     let (depth, value) = if is_late { (depth, value) } else { (0, written) };
                     if history.has_value() {
-                        let entry = Entry::new(Deed::Merge(Action::Replace), layer, value);
-                        let reused_at = self.reuse(layer, path, entry.origin);
                         let entry =
-                            Entry { value: None, above: above(depth, value), reused_at, ..entry };
+                            HistoryEntry::new(HistoryAction::Merge(Action::Replace), layer, value);
+                        let reused_at = self.reuse(layer, path, entry.origin);
+                        let entry = HistoryEntry {
+                            value: None,
+                            above: above(depth, value),
+                            reused_at,
+                            ..entry
+                        };
                         self.push(history, entry, &[], path);
                     }
                     continue;
@@ -179,24 +194,28 @@ impl Explainer {
             };
             history.is_shifted |= is_late;
             let reused_at = self.reuse(layer, path, value.origin);
-            let entry = Entry { above, reused_at, ..Entry::new(Deed::Merge(action), layer, value) };
+            let entry = HistoryEntry {
+                above,
+                reused_at,
+                ..HistoryEntry::new(HistoryAction::Merge(action), layer, value)
+            };
             self.push(history, entry, known.as_list().unwrap_or_default(), path);
         }
         Some(())
     }
 
     /// Adds an entry, and the items that it brings.
-    fn push(&self, history: &mut History, entry: Entry, items: &[Value], path: &[String]) {
+    fn push(&self, history: &mut History, entry: HistoryEntry, items: &[Value], path: &[String]) {
         let entry = match history.entries.last() {
             Some(last) => self.over_sls_layer(entry, last, path),
             None => Some(entry),
         };
-        let Some(entry @ Entry { deed, layer: Some(layer), .. }) = entry else { return };
-        if deed != Deed::Merge(Action::Ignore) {
-            if deed != Deed::Merge(Action::Append) {
+        let Some(entry @ HistoryEntry { action, layer: Some(layer), .. }) = entry else { return };
+        if action != HistoryAction::Merge(Action::Ignore) {
+            if action != HistoryAction::Merge(Action::Append) {
                 history.items.clear();
             }
-            history.items.extend(items.iter().map(|item| Entry::new(deed, layer, item)));
+            history.items.extend(items.iter().map(|item| HistoryEntry::new(action, layer, item)));
         }
         history.entries.push(entry);
     }
@@ -225,7 +244,7 @@ impl History {
     /// Records a `!remove`. `removed` has the keys or items that it takes out of the value at the
     /// path, or is null if it takes out that value itself.
     fn remove(&mut self, layer: usize, removed: &Value) {
-        let entry = Entry::new(Deed::Merge(Action::Remove), layer, removed);
+        let entry = HistoryEntry::new(HistoryAction::Merge(Action::Remove), layer, removed);
         let value = match &removed.kind {
             Kind::Map(keys) => Some(keys.iter().map(|(key, _)| key.clone()).collect()),
             Kind::List(_) => Some(removed.clone()),
@@ -235,9 +254,10 @@ impl History {
             return;
         }
         let removed = HashSet::from_iter(removed.children().iter().cloned().map(Key));
-        let stays = |item: &Entry| item.value.clone().is_some_and(|it| !removed.contains(&Key(it)));
+        let stays =
+            |item: &HistoryEntry| item.value.clone().is_some_and(|it| !removed.contains(&Key(it)));
         self.items.retain(|item| value.is_some() && stays(item));
         self.is_shifted = true;
-        self.entries.push(Entry { value, ..entry });
+        self.entries.push(HistoryEntry { value, ..entry });
     }
 }

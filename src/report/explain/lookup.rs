@@ -1,6 +1,5 @@
 //! Finds a path that a user typed in a pillar, and suggests what was meant if it is not there.
 
-use super::write::Steps;
 use crate::error::{Code, Error, Result, nearest, quoted};
 use crate::value::path::{child, get, steps};
 use crate::value::{Kind, Map, Mode, Value};

@@ -21,7 +21,7 @@ use crate::tree::Keys;
 use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
 use crate::{Inventory, value};
 use lookup::{Reach, reach_all};
-pub(crate) use queries::{Exporter, Queried};
+pub(crate) use queries::{ExplainedQuery, Exporter};
 use trace::Trace;
 use write::Steps;
 
@@ -30,24 +30,24 @@ pub(crate) struct Explainer {
     pub resolved: Resolved,
     trace: Trace,
     /// The results of `shifted_items`, as many references may lead into one list.
-    shifted_lists: RefCell<HashMap<Steps, Option<Arc<[Entry]>>>>,
+    shifted_lists: RefCell<HashMap<Steps, Option<Arc<[HistoryEntry]>>>>,
 }
 
 /// The final value of one path, state or class, and how it came about.
-pub(crate) struct Story {
+pub(crate) struct Provenance {
     pub path: Steps,
     /// The final value, or `None` if the node does not have it in the end.
     pub value: Option<Value>,
     /// What each file did to it, oldest first.
-    pub history: Vec<Entry>,
+    pub history: Vec<HistoryEntry>,
     /// For a list, the entry that brought each item.
-    pub items: Vec<Entry>,
+    pub items: Vec<HistoryEntry>,
 }
 
 /// One thing that one file did.
 #[derive(Clone)]
-pub(crate) struct Entry {
-    pub deed: Deed,
+pub(crate) struct HistoryEntry {
+    pub action: HistoryAction,
     pub origin: Origin,
     /// The file's index among the loaded layers, or `None` for a plugin.
     pub layer: Option<usize>,
@@ -59,8 +59,9 @@ pub(crate) struct Entry {
     pub reused_at: Option<Origin>,
 }
 
+/// What a file did to a value, a state or a class.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Deed {
+pub(crate) enum HistoryAction {
     Merge(Action),
     Include,
     /// The file names a state or class that the node has already.
@@ -70,22 +71,22 @@ pub(crate) enum Deed {
 }
 
 /// A reference that was followed.
-pub(crate) struct Followed {
+pub(crate) struct FollowedReference {
     pub typed: String,
     /// Where it is written.
     pub origin: Origin,
     /// The provenance of its target, or `None` if it leads nowhere.
-    pub story: Option<Story>,
+    pub provenance: Option<Provenance>,
 }
 
-impl Entry {
-    fn new(deed: Deed, layer: usize, value: &Value) -> Entry {
+impl HistoryEntry {
+    fn new(action: HistoryAction, layer: usize, value: &Value) -> HistoryEntry {
         let (origin, value) = (value.origin, Some(value.clone()));
-        Entry { deed, origin, layer: Some(layer), value, above: None, reused_at: None }
+        HistoryEntry { action, origin, layer: Some(layer), value, above: None, reused_at: None }
     }
 }
 
-impl Story {
+impl Provenance {
     /// The values that are shown when the story is told.
     pub(crate) fn values(&self) -> impl Iterator<Item = &Value> {
         self.value.iter().chain(self.history.iter().flat_map(|entry| &entry.value))
@@ -106,8 +107,8 @@ impl Story {
                 _ => Action::Override,
             },
         };
-        let entry = |value: Option<&Value>| Entry {
-            deed: Deed::Merge(action),
+        let entry = |value: Option<&Value>| HistoryEntry {
+            action: HistoryAction::Merge(action),
             origin: plugin.source.into(),
             layer: None,
             value: value.cloned(),
@@ -149,31 +150,33 @@ impl Explainer {
     }
 
     /// Explains a path as typed, including what `plugins` did to it afterwards.
-    pub(crate) fn key(&self, typed: &str, plugins: &[Contribution]) -> Result<Story> {
-        if let Some(story) = self.own_member(typed) {
-            return story;
+    pub(crate) fn key(&self, typed: &str, plugins: &[Contribution]) -> Result<Provenance> {
+        if let Some(provenance) = self.own_member(typed) {
+            return provenance;
         }
         let pillar = plugins.last().map_or(&self.resolved.pillar, |plugin| &plugin.pillar);
-        let mut story = self.story(value::path::steps(pillar, typed));
-        plugins.iter().for_each(|plugin| story.add(plugin));
-        let is_removed =
-            story.history.last().is_some_and(|it| it.deed == Deed::Merge(Action::Remove));
-        match story.value {
-            Some(_) => Ok(story),
-            None if is_removed => Ok(story),
-            None => Err(self.unknown_key(&story, pillar)),
+        let mut provenance = self.provenance(value::path::steps(pillar, typed));
+        plugins.iter().for_each(|plugin| provenance.add(plugin));
+        let is_removed = provenance
+            .history
+            .last()
+            .is_some_and(|it| it.action == HistoryAction::Merge(Action::Remove));
+        match provenance.value {
+            Some(_) => Ok(provenance),
+            None if is_removed => Ok(provenance),
+            None => Err(self.unknown_key(&provenance, pillar)),
         }
     }
 
-    fn unknown_key(&self, story: &Story, pillar: &Value) -> Error {
-        let typed = story.path.join(":");
+    fn unknown_key(&self, provenance: &Provenance, pillar: &Value) -> Error {
+        let typed = provenance.path.join(":");
         let namesake = [("states", "state"), ("classes", "class")]
             .into_iter()
             .filter(|(list, _)| self.own_names(list).any(|name| name == typed))
             .map(|(_, flag)| format!("for the {flag} of that name, use --{flag} {typed}"))
             .reduce(|first, second| format!("{first}\n{second}"));
-        let error = lookup::unknown_key(pillar, &story.path, namesake);
-        if let [.., set, dropped] = story.history.as_slice()
+        let error = lookup::unknown_key(pillar, &provenance.path, namesake);
+        if let [.., set, dropped] = provenance.history.as_slice()
             && let (None, Some((above, _))) = (&dropped.value, &dropped.above)
         {
             let above = if above.is_empty() { self.keys().pillars.into() } else { above.join(":") };
@@ -184,17 +187,17 @@ impl Explainer {
         error
     }
 
-    fn story(&self, path: Steps) -> Story {
+    fn provenance(&self, path: Steps) -> Provenance {
         let value = value::path::get(&self.resolved.pillar, &path).cloned();
         if path.first().is_some_and(|step| step == self.keys().own) {
-            return self.own_story(path, value);
+            return self.own_provenance(path, value);
         }
         let (history, items) = self.history(&path);
-        Story { path, value, history, items }
+        Provenance { path, value, history, items }
     }
 
     /// Each reference that the value at `path` rests on, depth first and each target once.
-    pub(crate) fn references(&self, path: &[String]) -> Vec<Followed> {
+    pub(crate) fn references(&self, path: &[String]) -> Vec<FollowedReference> {
         let mut followed = Vec::new();
         let mut seen = HashSet::default();
         let mut pending = self.references_at(path);
@@ -203,7 +206,11 @@ impl Explainer {
                 continue;
             }
             pending.extend(target.iter().flat_map(|target| self.references_at(target)));
-            followed.push(Followed { typed, origin, story: target.map(|path| self.story(path)) });
+            followed.push(FollowedReference {
+                typed,
+                origin,
+                provenance: target.map(|path| self.provenance(path)),
+            });
         }
         followed
     }

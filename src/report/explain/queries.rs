@@ -9,9 +9,9 @@ use indexmap::IndexSet;
 
 use super::trace::Trace;
 use super::write::Steps;
-use super::{Explainer, Followed, Story, visit_texts};
+use super::{Explainer, FollowedReference, Provenance, visit_texts};
 use crate::error::{Origin, Result};
-use crate::report::hidden;
+use crate::report::fully_redacted;
 use crate::resolve::{Answer, Subject, expand_exports, merge_exports};
 use crate::value::{Kind, Query, Value};
 use crate::{Inventory, value};
@@ -21,7 +21,7 @@ use crate::{Inventory, value};
 const MOST_MEMBERS_FOLLOWED: usize = 5;
 
 /// A query that a value rests on.
-pub(crate) struct Queried {
+pub(crate) struct ExplainedQuery {
     pub typed: String,
     /// Where it is written.
     pub origin: Origin,
@@ -40,7 +40,7 @@ pub(crate) struct Queried {
 pub(crate) struct Exporter {
     pub explainer: Rc<Explainer>,
     /// Each export that the query names, and the references that it rests on.
-    pub exports: Vec<(Story, Vec<Followed>)>,
+    pub exports: Vec<(Provenance, Vec<FollowedReference>)>,
 }
 
 impl Explainer {
@@ -49,7 +49,7 @@ impl Explainer {
         &self,
         inventory: &Inventory,
         paths: impl Iterator<Item = &'a Steps>,
-    ) -> Result<Vec<Queried>> {
+    ) -> Result<Vec<ExplainedQuery>> {
         let (mut found, mut seen) = (Vec::new(), HashSet::default());
         // Many queries may read one member, which is resolved once.
         let mut resolved = HashMap::default();
@@ -83,7 +83,7 @@ impl Explainer {
                     };
                     Ok(Exporter::new(explainer, exports, query))
                 });
-                found.push(Queried {
+                found.push(ExplainedQuery {
                     typed: text.typed.trim().into(),
                     origin: leaf.origin,
                     path: path[..depth].iter().cloned().chain(paths.to(leaf)).collect(),
@@ -128,11 +128,11 @@ impl Exporter {
         let named: IndexSet<_> = query.export.iter().chain(query.exports()).collect();
         let exports = named.into_iter().filter_map(|typed| {
             let steps = Vec::from_iter(typed.split(':').map(str::to_owned));
-            let value = Some(hidden(value::path::get(expanded, &steps)?));
+            let value = Some(fully_redacted(value::path::get(expanded, &steps)?));
             let path = [&place[..], &steps].concat();
             let (history, items) = explainer.history(&path);
-            let story = Story { path: path[1..].to_vec(), value, history, items };
-            Some((story, explainer.references(&path)))
+            let provenance = Provenance { path: path[1..].to_vec(), value, history, items };
+            Some((provenance, explainer.references(&path)))
         });
         Exporter { exports: exports.collect(), explainer: explainer.clone() }
     }

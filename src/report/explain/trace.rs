@@ -11,6 +11,7 @@ use crate::error::{Error, Origin};
 use crate::resolve::{Action, Answer, Layer, Recorder};
 use crate::value::{Key, Query, Reference, Value};
 
+/// A recorder that keeps every merge and every reference of one resolution.
 #[derive(Default)]
 pub(super) struct Trace {
     pub writes: Vec<Write>,

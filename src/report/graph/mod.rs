@@ -49,18 +49,18 @@ pub(crate) struct ClassGraph {
 }
 
 /// What one node or class loads.
-struct Loaded {
+struct LoadedClasses {
     layers: Layers,
     missing: Vec<(usize, SmolStr)>,
 }
 
-struct Notes {
+struct GraphRecorder {
     /// Whether a class is loaded without a node, in which case its template may well fail.
     is_without_node: bool,
     missing: Vec<(usize, SmolStr)>,
 }
 
-impl Recorder for Notes {
+impl Recorder for GraphRecorder {
     fn missing_class(&mut self, from: usize, name: &str, _: Origin) {
         self.missing.push((from, name.into()));
     }
@@ -75,13 +75,15 @@ fn load(
     subject: Subject<'_>,
     context: &Context,
     warnings: &mut Vec<Error>,
-) -> Result<Loaded> {
+) -> Result<LoadedClasses> {
     let (Subject::Node(id) | Subject::Class(id)) = subject;
     let inputs = NodeInputs::new(inventory.tree().clone(), id, context).into();
-    let mut notes =
-        Notes { is_without_node: matches!(subject, Subject::Class(_)), missing: Vec::new() };
+    let mut notes = GraphRecorder {
+        is_without_node: matches!(subject, Subject::Class(_)),
+        missing: Vec::new(),
+    };
     let layers = inventory.resolver.layers(subject, &inputs, &mut notes, warnings);
-    Ok(Loaded {
+    Ok(LoadedClasses {
         layers: layers.map_err(|error| error.in_tree(&inventory.tree().root))?,
         missing: notes.missing,
     })
@@ -173,7 +175,7 @@ impl ClassGraph {
 
     /// Adds the layers and returns their vertices. The node's own is left out unless `with_node` is
     /// set.
-    fn add(&mut self, loaded: &Loaded, with_node: bool) -> Vec<NodeIndex> {
+    fn add(&mut self, loaded: &LoadedClasses, with_node: bool) -> Vec<NodeIndex> {
         let skipped = usize::from(!with_node);
         let layers = loaded.layers.loaded.iter().enumerate().skip(skipped);
         let vertices: Vec<_> = layers

@@ -19,7 +19,7 @@ use crate::value::{Query, Value};
 const MOST_REMEMBERED_VALUES: usize = 1 << 20;
 
 #[derive(Default)]
-pub(in crate::resolve) struct Fleet(Mutex<Option<CheckedIndex>>);
+pub(in crate::resolve) struct FleetExports(Mutex<Option<CheckedIndex>>);
 
 struct CheckedIndex {
     index: Arc<Index>,
@@ -29,7 +29,7 @@ struct CheckedIndex {
     ids: Arc<Basis>,
 }
 
-impl Fleet {
+impl FleetExports {
     /// Returns the members as they are in this round, loading again only those that have changed.
     /// Their files are added to the basis of the node that asks.
     pub(super) fn index(&self, resolver: &Resolver, asker: &NodeInputs) -> Result<Arc<Index>> {

@@ -21,9 +21,9 @@ use crate::error::{Code, Error, Result};
 use crate::tree::Dialect;
 use crate::value::{Kind, Query, Unexpanded, Value};
 pub(crate) use answer::Answer;
-pub(super) use index::Fleet;
+pub(super) use index::FleetExports;
 use index::Index;
-pub(super) use kept::Kept;
+pub(super) use kept::ValueArena;
 use member::Member;
 pub(crate) use member::{expand_exports, export_problems, merge_exports};
 
@@ -54,7 +54,7 @@ impl QueryRules {
 }
 
 /// The node being resolved, as its queries see it.
-pub(super) struct Asker<'a> {
+pub(super) struct QueryingNode<'a> {
     resolver: &'a Resolver,
     inputs: &'a NodeInputs,
     layers: &'a Layers,
@@ -66,7 +66,7 @@ pub(super) struct Asker<'a> {
     view: OnceCell<Result<(Arc<Index>, SmolStr)>>,
 }
 
-impl<'a> Asker<'a> {
+impl<'a> QueryingNode<'a> {
     pub(super) fn new(
         resolver: &'a Resolver,
         inputs: &'a NodeInputs,
@@ -74,7 +74,7 @@ impl<'a> Asker<'a> {
         merged: &'a Value,
         is_node: bool,
     ) -> Self {
-        Asker { resolver, inputs, layers, merged, is_node, view: OnceCell::new() }
+        QueryingNode { resolver, inputs, layers, merged, is_node, view: OnceCell::new() }
     }
 
     /// Answers a query. `operands` has the value of each `self:…`, in order.
@@ -90,7 +90,7 @@ impl<'a> Asker<'a> {
     }
 
     fn look(&self) -> Result<(Arc<Index>, SmolStr)> {
-        let Asker { resolver, inputs, layers, merged, .. } = *self;
+        let QueryingNode { resolver, inputs, layers, merged, .. } = *self;
         let environment = member::environment(merged, &resolver.tree)?;
         let mut index = resolver.fleet.index(resolver, inputs)?;
         // The stored grains of the node that asks may be older than its request, or missing.

@@ -13,7 +13,7 @@ use crate::resolve::Document;
 use crate::resolve::document::ClassEntry;
 use crate::resolve::shape::{REPLACE, bad_shape, is_name, names, refuse_own_key, without_quotes};
 use crate::tree::{Reclass, Tree};
-use crate::value::{Key, Kind, Limits, Map, Mode, Rewritten, Secret, Unexpanded, Value};
+use crate::value::{Key, Kind, Limits, Map, Mode, RewriteCache, Secret, Unexpanded, Value};
 
 const KEYS: [&str; 5] = ["classes", "applications", "parameters", "exports", "environment"];
 const OTHER_TOOLS_KEYS: [(&str, &str); 4] = [
@@ -150,7 +150,7 @@ struct Parser<'a> {
     conceal: bool,
     warnings: Vec<Error>,
     /// Results for shared values, indexed by their [`Place`].
-    done: [Rewritten; 3],
+    done: [RewriteCache; 3],
 }
 
 impl<'a> Parser<'a> {

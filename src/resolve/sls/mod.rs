@@ -12,7 +12,6 @@ mod merge;
 mod parse;
 mod top;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashSet;

@@ -1,24 +1,27 @@
 //! The part of `explain` that tells what a query read of other nodes.
 
-use super::Answer;
+use super::Explanation;
 use crate::cli::report::{object, place};
 use crate::cli::text::{BOLD, CYAN, DIM, PLAIN, Page, counted};
-use crate::report::explain::{Exporter, Queried};
+use crate::report::explain::{ExplainedQuery, Exporter};
 use crate::tree::Patterns;
 use crate::value::{Kind, Value};
 
 /// Explains each export of a member, like any other key of that node.
-fn exports<'a>(member: &'a Exporter, patterns: &'a Patterns) -> impl Iterator<Item = Answer<'a>> {
+fn exports<'a>(
+    member: &'a Exporter,
+    patterns: &'a Patterns,
+) -> impl Iterator<Item = Explanation<'a>> {
     let explainer = &member.explainer;
-    (member.exports.iter()).map(move |(story, references)| Answer {
+    (member.exports.iter()).map(move |(provenance, references)| Explanation {
         explainer,
         patterns,
-        story,
+        provenance,
         references,
     })
 }
 
-pub(super) fn text(queries: &[Queried], patterns: &Patterns) -> String {
+pub(super) fn text(queries: &[ExplainedQuery], patterns: &Patterns) -> String {
     let mut page = Page::new();
     for query in queries {
         let ids = &query.answer.members;
@@ -49,7 +52,11 @@ pub(super) fn text(queries: &[Queried], patterns: &Patterns) -> String {
 }
 
 /// Adds the field `queries` to `explained`, if the value rests on any.
-pub(super) fn added_to(mut explained: Value, queries: &[Queried], patterns: &Patterns) -> Value {
+pub(super) fn with_queries(
+    mut explained: Value,
+    queries: &[ExplainedQuery],
+    patterns: &Patterns,
+) -> Value {
     let member = |member: &Exporter| {
         let exports = exports(member, patterns).map(|export| export.data());
         object([
@@ -57,7 +64,7 @@ pub(super) fn added_to(mut explained: Value, queries: &[Queried], patterns: &Pat
             ("exports", exports.collect()),
         ])
     };
-    let query = |query: &Queried| {
+    let query = |query: &ExplainedQuery| {
         let about = [("query", query.typed.as_str().into())].into_iter().chain(place(query.origin));
         object(about.chain([
             ("nodes", query.answer.members.iter().map(|id| id.as_str()).collect()),

@@ -189,6 +189,7 @@ pub(in crate::render::jinja) fn iterate(value: &Jinja) -> Result<Jinja> {
     }))
 }
 
+/// Iterates over a list or dict that the loop may change.
 struct LiveIterator {
     source: Jinja,
     part: DictPart,

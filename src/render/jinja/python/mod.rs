@@ -41,6 +41,7 @@ pub(super) use print::{escape, keep_markup, repr, to_output, to_string, to_text}
 pub(super) use strings::{is_space, join, lines, replace};
 pub(super) use undefined::Undefined;
 
+/// A Python value for which minijinja has no type of its own.
 pub(super) enum Obj {
     Undefined(Undefined),
     /// A secret, of which a template can only tell that it exists. The object does not hold its
@@ -69,6 +70,7 @@ pub(super) struct Module {
     pub file: FileId,
 }
 
+/// A template's value, by its Python type. [`view`] gives one.
 #[derive(Clone, Copy)]
 pub(super) enum Py<'a> {
     Undefined(&'a Undefined),

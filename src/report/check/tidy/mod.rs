@@ -20,7 +20,7 @@ use overrides::{Note, Remark};
 
 #[derive(Default)]
 pub(super) struct Tidy {
-    census: KeyCounts,
+    key_counts: KeyCounts,
     /// Each note, with the line of the other value on its first node, and its nodes.
     notes: IndexMap<Note, (Origin, NodeSet)>,
     /// How many nodes have each file.
@@ -37,8 +37,8 @@ impl Tidy {
             *self.users.entry(file).or_default() += 1;
         }
         let Some(notes) = notes else { return };
-        notes.pillars.iter().for_each(|pillar| self.census.count(index, pillar));
-        self.census.referenced.extend(notes.referenced);
+        notes.pillars.iter().for_each(|pillar| self.key_counts.count(index, pillar));
+        self.key_counts.referenced.extend(notes.referenced);
         for (note, other) in notes.found {
             self.notes.entry(note).or_insert((other, NodeSet::default())).1.push(index);
         }
@@ -50,7 +50,7 @@ impl Tidy {
         typed_keys: &[String],
         sources: &mut Sources<'_>,
     ) -> Vec<(Error, NodeSet)> {
-        let mut findings = self.census.near_misses(typed_keys);
+        let mut findings = self.key_counts.near_misses(typed_keys);
         findings.retain(|(warning, _)| !sources.has_computed_key(warning.origin()));
         for (note, (other, nodes)) in &self.notes {
             let warning = self.judge(note, *other, nodes.len(), sources);
@@ -69,7 +69,7 @@ impl Tidy {
         let path = quoted(&note.path.join(":"));
         let is_everywhere = self.users.get(&note.origin.file) == Some(&nodes);
         // An anchor or a loop puts one line's value at several paths, and it may be needed at any.
-        let paths_reached = self.census.paths_reached(note.origin, note.path.last()?);
+        let paths_reached = self.key_counts.paths_reached(note.origin, note.path.last()?);
         let (code, message, hint) = match note.remark {
             Remark::TypeChanged { from, to } => (
                 Code::TypeChanged,
