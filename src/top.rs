@@ -77,7 +77,9 @@ impl Top {
                     let message = format!(
                         "node {id:?} is in the environment `include`, a word that top files reserve"
                     );
-                    return Err(Error::new(Code::BadShape, message).help("rename the environment"));
+                    return Err(
+                        Error::new(Code::BadShape, message).with_hint("rename the environment")
+                    );
                 }
                 let (target, matcher) = target(id)?;
                 let matcher = matcher.map(|name| Map::from_iter([("match", name)]).into());
@@ -106,7 +108,7 @@ fn target(id: &str) -> Result<(String, Option<&'static str>)> {
     }
     if id.chars().any(|c| c.is_control() || c == '\\') {
         return Err(Error::new(Code::BadNodeId, format!("the node id {id:?} cannot be written in a top file"))
-            .help("Salt accepts no minion with a backslash or a control character in its id; rename the node's file"));
+            .with_hint("Salt accepts no minion with a backslash or a control character in its id; rename the node's file"));
     }
     let escaped =
         id.chars().map(|c| if matches!(c, '*' | '?' | '[') { format!("[{c}]") } else { c.into() });

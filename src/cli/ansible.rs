@@ -119,7 +119,7 @@ fn fleet(inventory: &Inventory, request: &Request, args: &Args) -> Result<(Value
         if sources.len() > 1 {
             let sources = Vec::from_iter(sources.iter().map(|it| quoted(it))).join(" and ");
             let message = format!("{sources} are one group to Ansible, {}", quoted(&name));
-            warnings.push(Error::warning(Code::Output, message).help("rename one of them"));
+            warnings.push(Error::warning(Code::Output, message).with_hint("rename one of them"));
         }
         answer.insert(name.as_str(), entry("hosts", hosts.into_iter().collect()));
     }
@@ -144,7 +144,7 @@ fn as_data(value: &Value) -> Result<Value> {
     let is_syntax = |key: &str| MARKERS.contains(&key);
     if let Some((key, child)) = entries.find(|(key, _)| key.as_str().is_some_and(is_syntax)) {
         let message = format!("Ansible would not take the key {} as data", quoted(&key.to_step()));
-        return Err(Error::new(Code::Output, message).at(child.origin).help("rename it"));
+        return Err(Error::new(Code::Output, message).at(child.origin).with_hint("rename it"));
     }
     value.map_children(as_data)
 }

@@ -21,7 +21,7 @@ pub(super) fn check_fit_for_json(pillar: &Value, client: &str, hint: &str) -> Re
             format!("`{path}` is binary data, which JSON cannot carry to {client}"),
         )
         .at(leaf.origin)
-        .help(hint));
+        .with_hint(hint));
     }
     Ok(())
 }

@@ -166,7 +166,7 @@ impl Options {
             let repository = Repository::around(path)?;
             let id = repository.revision(name).ok_or_else(|| {
                 Error::new(Code::Revision, format!("{} is no git revision here", quoted(name)))
-                    .help("in a shallow clone, fetch it first")
+                    .with_hint("in a shallow clone, fetch it first")
             })?;
             builder.location.commit = Some((repository, id));
         }

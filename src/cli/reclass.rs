@@ -101,7 +101,7 @@ fn answer(args: &Args, options: &Options, format: Format, console: &mut Console)
     let ((answer, warnings), ignored) = tree.answer_in(options.pillarenv.as_deref(), |tree| {
         if tree.tree().dialect.reclass.is_none() {
             return Err(Error::new(Code::BadSetting, "this tree's dialect is `saltclass`")
-                .help("use `saltclass show node` or `saltclass inventory`"));
+                .with_hint("use `saltclass show node` or `saltclass inventory`"));
         }
         match &args.nodeinfo {
             Some(id) => reclass::node(tree, id, &request, &reclass::timestamp()),

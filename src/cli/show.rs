@@ -74,9 +74,8 @@ fn raw_bytes(value: &Value, path: &str) -> Result<Vec<u8>> {
         View::List(_) | View::Map(_) => {
             let message =
                 format!("{} is {}, which has no bare form", quoted(path), value.describe());
-            return Err(
-                Error::new(Code::Output, message).help("name one value in it, or leave out --raw")
-            );
+            return Err(Error::new(Code::Output, message)
+                .with_hint("name one value in it, or leave out --raw"));
         }
         View::Null => String::new(),
         View::Bool(flag) => flag.to_string(),

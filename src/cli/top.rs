@@ -19,7 +19,9 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
     if inventory.tree().pillar_roots.is_some() && !inventory.tree().has_classes {
         let error =
             Error::new(Code::NoTree, "an SLS pillar gives no states, so it has no top data");
-        return Err(error.help("`saltclass graph ID` shows the files that a minion gets").into());
+        return Err(error
+            .with_hint("`saltclass graph ID` shows the files that a minion gets")
+            .into());
     }
     if let Some(id) = args.id {
         let node = inventory.sealed_node(&id, &request)?;

@@ -18,7 +18,7 @@ pub fn catch_panic<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
     panic::catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| {
         let place = LAST_PANIC.take().map(|place| format!(" at {place}")).unwrap_or_default();
         Err(Error::new(Code::Internal, format!("saltclass hit a bug of its own{place}"))
-            .help("please report it"))
+            .with_hint("please report it"))
     })
 }
 

@@ -49,13 +49,13 @@ impl Program {
             return Err(bad_option(format!(
                 "`{operator}` needs a shell, and the command gets none"
             ))
-            .help("move it into a script, or write `sh -c '… \"$1\" …' sh %s`"));
+            .with_hint("move it into a script, or write `sh -c '… \"$1\" …' sh %s`"));
         }
         let (name, arguments) =
             words.split_first().ok_or_else(|| bad_option("the command is empty"))?;
         if name.contains(ID) {
             return Err(bad_option("the node's id cannot choose the program")
-                .help("pass `%s` to a script as an argument"));
+                .with_hint("pass `%s` to a script as an argument"));
         }
         Ok(Program {
             path: if name.contains('/') { resolve_path(root, name.as_ref()) } else { name.into() },
@@ -70,7 +70,7 @@ impl Program {
         let mut options = self.arguments.iter().take_while(|argument| *argument != "--");
         if id.starts_with('-') && options.any(|argument| argument.starts_with(ID)) {
             let cause = format!("{} would take the id {} for an option", self.name, quoted(id));
-            return Err(failure(cause).help("put `--` before `%s`, or write `--id=%s`"));
+            return Err(failure(cause).with_hint("put `--` before `%s`, or write `--id=%s`"));
         }
         let mut command = Command::new(&self.path);
         command.args(self.arguments.iter().map(|argument| argument.replace(ID, id)));
@@ -108,7 +108,7 @@ impl Plugin for Program {
         let data = self.format.parse(&output.stdout, &format!("the output of {name}"), &limits)?;
         if matches!(data.kind, Kind::Null) && !is_empty_yaml(&output.stdout) {
             return Err(failure(format!("the output of {name} is null, not a map"))
-                .help("that is what a failed look-up prints; for no data, print `{}`"));
+                .with_hint("that is what a failed look-up prints; for no data, print `{}`"));
         }
         refuse_stand_ins(restore_echoed(&data, call.pillar), call.pillar)
     }
@@ -172,5 +172,5 @@ fn refuse_stand_ins(data: Value, given: &Value) -> Result<Value> {
         "{} is the stand-in for a secret, which the program cannot move or copy",
         quoted(&path)
     ))
-    .help("print only new data, or leave each secret, and any list that holds one, as it is"))
+    .with_hint("print only new data, or leave each secret, and any list that holds one, as it is"))
 }

@@ -25,7 +25,7 @@ pub(super) fn read(section: Option<&Value>) -> Result<Vec<Entry>> {
     let items = section.as_list().ok_or_else(|| {
         bad_option(format!("`ext_pillar` must be a list, not {}", section.describe()))
             .at(section.origin)
-            .help("start each plugin with `- `")
+            .with_hint("start each plugin with `- `")
     })?;
     items.iter().map(|item| Entry::read(item).map_err(|error| error.at(section.origin))).collect()
 }
@@ -42,14 +42,14 @@ impl Entry {
                     "one item of `ext_pillar` has {first} and {second}"
                 ))
                 .at(value.origin)
-                .help(
+                .with_hint(
                     "indent a plugin's options below its name, and start each plugin with `- `",
                 ));
             }
             [] => {
                 return Err(bad_option("an item of `ext_pillar` must be `<plugin>: <options>`")
                     .at(item.origin)
-                    .help("a plugin without options keeps its colon, as in `- gpg:`"));
+                    .with_hint("a plugin without options keeps its colon, as in `- gpg:`"));
             }
         };
         let (options, within) = take_optional(options)?;

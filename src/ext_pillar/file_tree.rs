@@ -40,7 +40,7 @@ impl FileTree {
         let no_templates = |name: &str| {
             bad_option(format!("`{name}` is not supported: files are data, and never rendered"))
                 .at(entry.options.child(name).map_or(entry.origin, |value| value.origin))
-                .help("move the templates into classes")
+                .with_hint("move the templates into classes")
         };
         if let Some(name) = RENDERER_OPTIONS.iter().find(|it| entry.options.child(it).is_some()) {
             return Err(no_templates(name));
@@ -94,7 +94,7 @@ impl FileTree {
         let Some(hosts) = folders.if_any(&root.join("hosts"))? else {
             let cause = format!("{} has no folder `hosts`, so no node gets files", root.display());
             let hint = "`root_dir` names the folder that holds `hosts/`";
-            warnings.push(failure(cause).help(hint).as_warning(true));
+            warnings.push(failure(cause).with_hint(hint).as_warning(true));
             return Ok(Value::default());
         };
         // An id is the name of a node's file, so it is one step of a path and has no leading dot.
@@ -124,7 +124,7 @@ impl Folders<'_> {
             Ok(_) => Err(io::ErrorKind::NotADirectory.into()),
             Err(error) if self.files.link_target(path).is_some() => {
                 return Err(failure(format!("cannot follow the link {}: {error}", path.display()))
-                    .help("restore what it points to, or remove it"));
+                    .with_hint("restore what it points to, or remove it"));
             }
             Err(error) => Err(error),
         };
@@ -155,7 +155,7 @@ impl Folders<'_> {
         if entries.iter().any(|(name, _)| !self.is_file(&nodegroups.join(name))) {
             let cause =
                 format!("{} holds data, but only Salt knows its nodegroups", path.display());
-            return Err(failure(cause).help("move that data into classes"));
+            return Err(failure(cause).with_hint("move that data into classes"));
         }
         Ok(())
     }

@@ -18,7 +18,7 @@ impl Gpg {
     pub(super) fn new(entry: &Entry) -> Result<Self> {
         if !entry.options.is_empty() {
             return Err(bad_option("it has no options")
-                .help("write `- gpg:`; the keys are those of the setting `gpg_keydir`"));
+                .with_hint("write `- gpg:`; the keys are those of the setting `gpg_keydir`"));
         }
         Ok(Gpg)
     }
@@ -58,7 +58,7 @@ impl Plugin for Gpg {
 }
 
 fn untrusted() -> Error {
-    Error::new(Code::UntrustedSecret, "this ciphertext came from a template or a plugin, so a minion could have chosen it").help(
+    Error::new(Code::UntrustedSecret, "this ciphertext came from a template or a plugin, so a minion could have chosen it").with_hint(
         "where a template prints it from `pillar`, write `${a:b}` instead; list `gpg` before a plugin \
          that gives ciphertext; or set `trust_grains: true`",
     )

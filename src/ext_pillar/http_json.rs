@@ -74,8 +74,9 @@ impl HttpJson {
         }
         let sample = |grain: &str| plugin.url("id", |_| Ok(grain.into()));
         if sample("1")?.authority() != sample("2")?.authority() {
-            return Err(bad_option("a grain cannot choose the server")
-                .help("a minion writes its own grains; use them in the path or the query only"));
+            return Err(bad_option("a grain cannot choose the server").with_hint(
+                "a minion writes its own grains; use them in the path or the query only",
+            ));
         }
         Ok(plugin)
     }
@@ -138,7 +139,7 @@ impl Plugin for HttpJson {
         let data = Format::Json.parse(&response.body, &what, &tree.limits())?;
         // Many services answer `null` for a record that they do not have.
         if data == Value::default() {
-            return Err(failure(format!("{what} is `null`")).help("`{}` stands for no data"));
+            return Err(failure(format!("{what} is `null`")).with_hint("`{}` stands for no data"));
         }
         Ok(match &self.namespace {
             Some(key) => Map::from_iter([(key, data)]).into(),

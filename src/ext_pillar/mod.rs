@@ -205,7 +205,7 @@ impl Chain {
         if !self.tree.root.files.is_disk() && !matches!(link.name.as_str(), "file_tree" | "gpg") {
             let cause = format!("the plugin `{}` does not run at a revision", link.name);
             let hint = "its data is missing; --no-ext leaves the plugins out without a warning";
-            warnings.push(place(failure(cause).help(hint)).as_warning(true));
+            warnings.push(place(failure(cause).with_hint(hint)).as_warning(true));
             return Ok(None);
         }
         let mut own_warnings = Vec::new();

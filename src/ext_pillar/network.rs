@@ -73,7 +73,7 @@ pub(super) fn parse_url(url: &str) -> Result<Uri> {
         |uri: &Uri| uri.host().is_some() && matches!(uri.scheme_str(), Some("http" | "https"));
     url.parse().ok().filter(is_http).ok_or_else(|| {
         bad_option("`url` is not a valid URL")
-            .help("it must start with https:// or http://, and have `%20` for a space")
+            .with_hint("it must start with https:// or http://, and have `%20` for a space")
     })
 }
 

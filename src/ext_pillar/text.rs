@@ -18,7 +18,9 @@ impl Format {
         let text = text.trim_start_matches('\u{feff}');
         let load = match self {
             Format::Json if text.trim().is_empty() => {
-                return Err(failure(format!("{what} is empty")).help("`{}` stands for no data"));
+                return Err(
+                    failure(format!("{what} is empty")).with_hint("`{}` stands for no data")
+                );
             }
             Format::Json => json::load,
             Format::Yaml => yaml::load,

@@ -65,7 +65,7 @@ impl Identity {
                 .and_then(|der| rustls::crypto::ring::sign::any_supported_type(&der).ok())
                 .ok_or_else(|| {
                     Error::new(Code::BadSetting, "it holds no PEM key that can be used")
-                        .help("RSA, P-256, P-384 and Ed25519 work, without a passphrase")
+                        .with_hint("RSA, P-256, P-384 and Ed25519 work, without a passphrase")
                 })?;
             let pair = CertifiedKey::new(chain, signer);
             // Other errors mean that rustls cannot read the certificate, which the server still may.

@@ -127,8 +127,9 @@ impl LiveTree {
             let name = quoted(&name.escape_debug().to_string());
             let message =
                 format!("the pillarenv {name} is ignored, as the tree has only one version");
-            Error::warning(Code::UnknownPillarenv, message)
-                .help("set `pillarenvs` in saltclass.yml, or put `__env__` into the tree's path")
+            Error::warning(Code::UnknownPillarenv, message).with_hint(
+                "set `pillarenvs` in saltclass.yml, or put `__env__` into the tree's path",
+            )
         });
         Ok((itself.clone(), warning))
     }
@@ -175,7 +176,7 @@ impl DeployedTree {
                 let refs = self.refs.get(&(), |_| Refs::around(root).map(Arc::new))?;
                 let id = refs.commit(version)?.ok_or_else(|| {
                     Error::new(Code::UnknownPillarenv, format!("there is no revision {}", quoted(name)))
-                        .help("run `git fetch` in the deployed tree; a folder's name starts with `/` or `./`")
+                        .with_hint("run `git fetch` in the deployed tree; a folder's name starts with `/` or `./`")
                 })?;
                 (PathBuf::from(&id), Some((refs, id)))
             }

@@ -78,7 +78,7 @@ impl<'a> Edit<'a> {
     pub(crate) fn open(inventory: &'a Inventory, name: &Path, given: &[PathBuf]) -> Result<Self> {
         let file = TextFile::read(inventory.tree(), name)?.ok_or_else(|| {
             Error::new(Code::Unreadable, format!("{} is not a text file", name.display()))
-                .help("for an entry of the pass store, use `pass edit`")
+                .with_hint("for an entry of the pass store, use `pass edit`")
         })?;
         let (opened, mut problems) = DecryptedMessages::read(inventory, &file.bytes, file.id);
         if opened.messages.is_empty() && !problems.is_empty() {
@@ -118,11 +118,12 @@ impl<'a> Edit<'a> {
         }
         if self.is_cut_short(draft) {
             return Err(mistake((draft.len() - 1, CUT_SHORT))
-                .help("if you did delete the rest, end the text with an empty line"));
+                .with_hint("if you did delete the rest, end the text with an empty line"));
         }
         if let Some(offset) = merge::open_conflict(draft) {
-            return Err(mistake((offset, "the draft and the file differ here"))
-                .help("keep what is right, and delete the three lines that mark the two sides"));
+            return Err(mistake((offset, "the draft and the file differ here")).with_hint(
+                "keep what is right, and delete the three lines that mark the two sides",
+            ));
         }
         let marked = self.opened.marks.read(draft).map_err(mistake)?;
         self.check_still_marked(draft, &marked).map_err(mistake)?;
@@ -254,7 +255,9 @@ impl<'a> Edit<'a> {
         (self.opened.messages.is_empty() && !stages.contains(&Scheme::Gpg)).then(|| {
             Error::warning(Code::PgpWithoutStage, "the file has no `gpg` stage")
                 .at(self.file.id)
-                .help("unless another file includes it, make `#!jinja|yaml|gpg` its first line")
+                .with_hint(
+                    "unless another file includes it, make `#!jinja|yaml|gpg` its first line",
+                )
         })
     }
 }

@@ -30,7 +30,9 @@ pub(super) fn find(
 ) -> Result<FoundFiles> {
     let mut found = search::files(&inventory.secrets, starts, excluded);
     match found.problems.pop() {
-        Some(problem) => Err(problem.help("if it holds no secrets, pass it over with --exclude")),
+        Some(problem) => {
+            Err(problem.with_hint("if it holds no secrets, pass it over with --exclude"))
+        }
         None => Ok(found),
     }
 }

@@ -22,8 +22,9 @@ pub(super) fn own_key_ids(inventory: &Inventory) -> Vec<String> {
 }
 
 pub(crate) fn no_recipients() -> Error {
-    Error::new(Code::BadSetting, "there is no key to encrypt to")
-        .help("give --recipient FILE, or set `gpg_recipients` or `secret_rules` in saltclass.yml")
+    Error::new(Code::BadSetting, "there is no key to encrypt to").with_hint(
+        "give --recipient FILE, or set `gpg_recipients` or `secret_rules` in saltclass.yml",
+    )
 }
 
 /// Encrypts a plaintext, and formats the message as the lines of a YAML block scalar.

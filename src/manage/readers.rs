@@ -102,6 +102,6 @@ fn lockout(inventory: &Inventory, recipients: &Recipients) -> Option<Error> {
             Code::WrongRecipients,
             "you will not be able to open the secrets that you add",
         )
-        .help("no secret key at hand is among this file's recipients")
+        .with_hint("no secret key at hand is among this file's recipients")
     })
 }

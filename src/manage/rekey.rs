@@ -91,7 +91,9 @@ impl Scope<'_> {
                     Code::WrongRecipients,
                     "--recipient would give every team's secrets to the same keys",
                 )
-                .help("change `secret_rules` and leave it out, or name the files that it is for"))
+                .with_hint(
+                    "change `secret_rules` and leave it out, or name the files that it is for",
+                ))
             }
             (Some(given), _) => Ok(Some(given)),
             (None, rule) => rule.map(Rule::recipients).transpose(),
@@ -139,7 +141,8 @@ impl Rekey {
         let Some(recipients) = scope.recipients(rule)? else {
             let message = "no rule says who may read this file, so its messages keep their keys";
             let warning = Error::warning(Code::WrongRecipients, message).at(file.id);
-            plan.warnings.push(warning.help("add one to `secret_rules`, or set `gpg_recipients`"));
+            plan.warnings
+                .push(warning.with_hint("add one to `secret_rules`, or set `gpg_recipients`"));
             return Ok(plan);
         };
         if let Some(rule) = rule {

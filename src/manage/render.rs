@@ -43,7 +43,7 @@ pub(super) fn sealed(
             "the template reads a node's id, and has no node",
         )
         .at(FileId::of(path))
-        .help("`saltclass render` takes one as --node ID"));
+        .with_hint("`saltclass render` takes one as --node ID"));
     }
     rendered
 }

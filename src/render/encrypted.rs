@@ -79,7 +79,7 @@ impl Renderers {
         let text = opened.as_str().ok_or_else(|| {
             Error::new(Code::Unreadable, "the decrypted text is not UTF-8")
                 .at(origin)
-                .help("to keep binary data as one value, put `gpg` after `yaml`")
+                .with_hint("to keep binary data as one value, put `gpg` after `yaml`")
         })?;
         Source::decode(text.into(), origin.file)
     }
@@ -131,5 +131,5 @@ pub(super) fn withhold(problem: &Error, origin: Origin, decrypted_line: Option<u
     };
     let place = decrypted_line.map(|line| format!(", at line {line} once decrypted"));
     retold(format!("the encrypted file has {what}{}", place.unwrap_or_default()))
-        .help("the details could quote plaintext; `saltclass secret edit` shows the text")
+        .with_hint("the details could quote plaintext; `saltclass secret edit` shows the text")
 }

@@ -89,7 +89,7 @@ fn lookup(name: &str, custom: &CustomStages) -> Result<Stage> {
 
 fn bad_order(cause: &str) -> Error {
     Error::new(Code::BadRenderer, format!("the renderer stages cannot run in this order: {cause}"))
-        .help("the usual order is `#!jinja|yaml|gpg`")
+        .with_hint("the usual order is `#!jinja|yaml|gpg`")
 }
 
 pub(super) fn needs_text(stage: &str) -> Error {

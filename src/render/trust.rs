@@ -98,7 +98,7 @@ impl TemplateSources {
         }
         let message = "this pass entry's name is not written whole in the file, and the template reads more than the node's id";
         Err(Error::new(Code::UntrustedSecret, message)
-            .help("a minion could have chosen it through its grains; move it to a class that reads only `minion_id`, or set `trust_grains: true`"))
+            .with_hint("a minion could have chosen it through its grains; move it to a class that reads only `minion_id`, or set `trust_grains: true`"))
     }
 
     /// Whether `name` stands in a source as a whole scalar or string, outside a comment line.
@@ -122,7 +122,7 @@ impl TemplateSources {
 
 pub(super) fn not_written() -> Error {
     Error::new(Code::UntrustedSecret, "this ciphertext is not written in the file or one that it includes")
-        .help("a minion could have chosen it through its grains; write it in the file, or set `trust_grains: true`")
+        .with_hint("a minion could have chosen it through its grains; write it in the file, or set `trust_grains: true`")
 }
 
 /// Removes what YAML and Jinja may change in armor: white space, and the escapes for it.

@@ -421,7 +421,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
     fn cycle(&self, first: usize) -> Error {
         if self.following.len() <= first && self.open_stacks > 0 {
             return Error::new(Code::ReferenceCycle, "references merge this value into itself")
-                .help("give one of its keys a value of its own");
+                .with_hint("give one of its keys a value of its own");
         }
         let links = &self.following[first.min(self.following.len() - 1)..];
         let steps: Vec<String> =

@@ -61,7 +61,7 @@ impl Subject<'_> {
         match self {
             Subject::Node(_) => problem,
             Subject::Class(_) if problem.hint() == Some(ESCAPE_HINT) => {
-                problem.without_node().help(HINT)
+                problem.without_node().with_hint(HINT)
             }
             Subject::Class(_) => problem.without_node(),
         }

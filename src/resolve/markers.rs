@@ -66,7 +66,7 @@ fn reference(parsed: Value) -> Result<Value> {
     }
     Err(Error::new(Code::BadReference, "`<<` takes a reference that stands alone")
         .at(parsed.origin)
-        .help("for several, write a list of them"))
+        .with_hint("for several, write a list of them"))
 }
 
 fn item(parsed: Value) -> Result<Value> {
@@ -75,12 +75,12 @@ fn item(parsed: Value) -> Result<Value> {
     }
     Err(Error::new(Code::BadShape, "`!remove` cannot look for an item that is secret")
         .at(parsed.origin)
-        .help("replace the whole list instead, with `^` as its first item"))
+        .with_hint("replace the whole list instead, with `^` as its first item"))
 }
 
 fn has_value() -> Error {
     Error::new(Code::BadShape, "`!remove` after a key takes no value")
-        .help("to take items out of a list, write each as `- !remove ITEM`")
+        .with_hint("to take items out of a list, write each as `- !remove ITEM`")
 }
 
 /// Refuses markers that stand where they could have no effect. They have a meaning under the file's
@@ -88,7 +88,7 @@ fn has_value() -> Error {
 pub(super) fn check_places(file: &Map, merged: &[&str], names: &[&str]) -> Result<()> {
     let misplaced = |value: &Value, hint: &str| {
         let message = "`!remove` and `<<: ${…}` have no meaning here";
-        Err(Error::new(Code::BadShape, message).at(value.origin).help(hint))
+        Err(Error::new(Code::BadShape, message).at(value.origin).with_hint(hint))
     };
     for (key, value) in file.iter().filter(|(_, value)| value.has_references()) {
         let key = key.as_str().unwrap_or_default();

@@ -286,7 +286,7 @@ impl Resolved {
             let path = quoted(&paths.to(leaf).unwrap_or_default());
             let warning = Error::warning(Code::PgpWithoutStage, format!("{path} reaches the minion as a PGP message, unopened"))
                 .at(leaf.origin)
-                .help("to have it decrypted, make `#!jinja|yaml|gpg` the first line of the file that holds it");
+                .with_hint("to have it decrypted, make `#!jinja|yaml|gpg` the first line of the file that holds it");
             warnings.push(self.layers.trace(warning));
         }
         Ok(())

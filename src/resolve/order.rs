@@ -167,7 +167,11 @@ impl<'a, R: Recorder> Loader<'a, R> {
                     if self.tree.dialect.refuses_class_cycles {
                         let message = format!("classes form a cycle: {}", self.cycle_from(start));
                         let error = Error::new(Code::ClassCycle, message).at(entry.origin);
-                        return self.fail(from, name, error.help("remove one of these entries"));
+                        return self.fail(
+                            from,
+                            name,
+                            error.with_hint("remove one of these entries"),
+                        );
                     }
                     self.warn(from, |this| this.cycle(start).at(entry.origin));
                 }
@@ -239,7 +243,7 @@ impl<'a, R: Recorder> Loader<'a, R> {
 
     fn cycle(&self, start: usize) -> Error {
         Error::warning(Code::ClassCycle, format!("classes form a cycle, which is broken here: {}", self.cycle_from(start)))
-            .help("remove one of these entries, as the merge order now depends on where a node enters the cycle")
+            .with_hint("remove one of these entries, as the merge order now depends on where a node enters the cycle")
     }
 }
 

@@ -54,7 +54,7 @@ impl Document {
         }
         let keys = data.as_map().ok_or_else(|| {
             bad_shape("the file", "a map", &data)
-                .help("its keys are `classes`, `states`, `pillars` and `environment`")
+                .with_hint("its keys are `classes`, `states`, `pillars` and `environment`")
         })?;
         document.has_markers = data.has_references();
         markers::check_places(keys, &["pillars", EXPORTS], &["classes", "states", "environment"])?;
@@ -119,12 +119,14 @@ fn unknown_keys(keys: &Map, has_queries: bool) -> Vec<Error> {
     let mut warnings: Vec<Error> = keys.iter().filter_map(near_miss).collect();
     if warnings.is_empty() && !keys.names().any(is_known) {
         let message = "the file has none of `classes`, `states`, `pillars` and `environment`, so it is ignored";
-        warnings.push(Error::warning(Code::NoKnownKey, message).at(keys.values()[0].origin).help(
-            match keys.get(EXPORTS) {
-                Some(_) => "`exports` needs `queries: true` in saltclass.yml",
-                None => "move this under `pillars:`",
-            },
-        ));
+        warnings.push(
+            Error::warning(Code::NoKnownKey, message).at(keys.values()[0].origin).with_hint(
+                match keys.get(EXPORTS) {
+                    Some(_) => "`exports` needs `queries: true` in saltclass.yml",
+                    None => "move this under `pillars:`",
+                },
+            ),
+        );
     }
     warnings
 }

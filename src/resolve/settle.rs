@@ -103,7 +103,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         }
         for error in missing {
             if merged.as_ref().is_some_and(is_container) {
-                return Err(error.help("only a scalar can overwrite a missing reference"));
+                return Err(error.with_hint("only a scalar can overwrite a missing reference"));
             }
             add_warning(self.warnings, || overwritten(&error));
         }

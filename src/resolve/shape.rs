@@ -15,7 +15,7 @@ pub(super) fn is_name(value: &Value) -> bool {
 pub(super) fn refuse_own_key(pillars: Option<&Value>, own_key: &str) -> Result<()> {
     let Some(own) = pillars.and_then(|pillars| pillars.child(own_key)) else { return Ok(()) };
     let message = format!("`{own_key}` is filled in by saltclass, and cannot be set");
-    Err(Error::new(Code::BadShape, message).at(own.origin).help("use another key"))
+    Err(Error::new(Code::BadShape, message).at(own.origin).with_hint("use another key"))
 }
 
 /// Replaces an error that would quote the text of an encrypted file.
@@ -24,7 +24,7 @@ pub(super) fn without_quotes(error: Error) -> Error {
         return error;
     }
     Error::new(Code::BadQuery, "an encrypted value has a `$[` that starts no valid query")
-        .help("if it is meant as text, write `\\$[`")
+        .with_hint("if it is meant as text, write `\\$[`")
 }
 
 pub(super) fn bad_shape(what: &str, expected: &str, value: &Value) -> Error {
@@ -39,7 +39,7 @@ pub(super) fn names<'a>(value: Option<&'a Value>, key: &str) -> Result<&'a [Valu
         Some(value) if value.as_str().is_some() => std::slice::from_ref(value),
         Some(value) => value.as_list().ok_or_else(|| {
             bad_shape(&format!("`{key}`"), "a list of names", value)
-                .help("start each line with `- `")
+                .with_hint("start each line with `- `")
         })?,
     };
     let Some(item) = items.iter().find(|item| item.as_str().is_none_or(str::is_empty)) else {
@@ -51,7 +51,7 @@ pub(super) fn names<'a>(value: Option<&'a Value>, key: &str) -> Result<&'a [Valu
         }
         _ => bad_shape(&format!("an item of `{key}`"), "a name", item),
     };
-    Err(error.help(match item.kind {
+    Err(error.with_hint(match item.kind {
         Kind::Map(_) | Kind::List(_) => "write one name per item, without a colon",
         Kind::Null | Kind::Str(_) => "remove the empty item",
         _ => "put the name in quotes",

@@ -41,6 +41,6 @@ pub(super) fn if_idle(glob: &Pattern, names: &[&str]) -> Option<Error> {
     Some(
         Error::warning(Code::IdleRule, message)
             .at(file)
-            .help("`saltclass list classes` has their names"),
+            .with_hint("`saltclass list classes` has their names"),
     )
 }

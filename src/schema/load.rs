@@ -77,7 +77,7 @@ impl Folder {
             };
             if let Some(other) = files.insert(key.to_owned(), name.clone()) {
                 let message = format!("{} has a second schema, in {other}", quoted(key));
-                let error = Error::new(Code::DuplicateFile, message).help("keep one");
+                let error = Error::new(Code::DuplicateFile, message).with_hint("keep one");
                 return Err(error.at(FileId::of(&path.join(name))));
             }
         }
@@ -138,7 +138,7 @@ impl Retrieve for Reader {
             let message = format!("{} is not in the folder of schemas", quoted(&shown));
             let hint =
                 "`$ref` never reaches the network or other folders; copy the file into this one";
-            Error::new(Code::BadSchema, message).help(hint)
+            Error::new(Code::BadSchema, message).with_hint(hint)
         };
         let read = name_in_folder(uri).ok_or_else(outside).and_then(|name| self.read(&name));
         read.map_err(|error| {

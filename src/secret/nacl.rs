@@ -64,7 +64,7 @@ impl Config {
     pub(super) fn key(&self, basis: &mut Basis) -> Result<Key> {
         let fail = |message: String| {
             Error::new(Code::UnopenedSecret, message)
-                .help("set `sk_file` under `nacl.config` to the key that `nacl.keygen` made")
+                .with_hint("set `sk_file` under `nacl.config` to the key that `nacl.keygen` made")
         };
         let (place, encoded) = match (self.sk.as_ref().filter(|sk| !sk.is_empty()), &self.sk_file) {
             (Some(sk), _) => ("`sk`".into(), sk.clone().into_bytes()),
@@ -89,7 +89,7 @@ impl Key {
     pub(super) fn open(&self, token: &str) -> Result<Zeroizing<Vec<u8>>> {
         let bytes = BASE64_STANDARD.decode(token).map_err(|_| {
             Error::new(Code::UnopenedSecret, "the NACL[…] value is damaged: it is not base64")
-                .help("paste the whole value again")
+                .with_hint("paste the whole value again")
         })?;
         let (name, plaintext) = match self.box_type {
             BoxType::SealedBox => {
@@ -103,7 +103,7 @@ impl Key {
         };
         plaintext.map(Zeroizing::new).ok_or_else(|| {
             Error::new(Code::UnopenedSecret, format!("the NaCl key does not open it as a {name}"))
-                .help("it is damaged, or was made with another key or `box_type`")
+                .with_hint("it is damaged, or was made with another key or `box_type`")
         })
     }
 }

@@ -52,8 +52,9 @@ impl Store {
         let settings = &tree.settings;
         if settings.pass_strict_fetch && settings.pass_variable_prefix.is_empty() {
             let message = "`pass_strict_fetch` needs `pass_variable_prefix`";
-            return Err(Error::new(Code::BadSetting, message)
-                .help("without a prefix, nothing tells a missing entry from an ordinary string"));
+            return Err(Error::new(Code::BadSetting, message).with_hint(
+                "without a prefix, nothing tells a missing entry from an ordinary string",
+            ));
         }
         let named = || std::env::var_os("PASSWORD_STORE_DIR").filter(|it| !it.is_empty());
         let usual = || std::env::home_dir().unwrap_or_default().join(".password-store");
@@ -134,7 +135,9 @@ impl Store {
         let real = self.files.real_path(&path).map_err(|error| fail(&error))?;
         if !self.files.real_path(&self.folder).is_ok_and(|store| real.starts_with(store)) {
             return Err(Error::new(Code::UnopenedSecret, "a link leads it out of the store")
-                .help("move the entry into the store, or set `pass_dir` to a folder above both"));
+                .with_hint(
+                    "move the entry into the store, or set `pass_dir` to a folder above both",
+                ));
         }
         self.files.read(&real, &self.limits, basis).map(Some)
     }
@@ -152,10 +155,10 @@ impl Store {
         let store = self.folder.display();
         if !self.is_folder(&self.folder, &mut Basis::default()) {
             return Error::new(Code::UnopenedSecret, format!("there is no store at {store}"))
-                .help("set `pass_dir` or PASSWORD_STORE_DIR");
+                .with_hint("set `pass_dir` or PASSWORD_STORE_DIR");
         }
         Error::new(Code::UnopenedSecret, format!("it is not in the store {store}"))
-            .help(self.advice(name))
+            .with_hint(self.advice(name))
     }
 
     fn advice(&self, name: &str) -> &'static str {
@@ -193,7 +196,7 @@ impl Finder<'_> {
             if is_marked {
                 let message = format!("{} does not name a file below the store", what());
                 return Err(Error::new(Code::SecretPath, message)
-                    .help("write it as `pass ls` shows it, without `..`"));
+                    .with_hint("write it as `pass ls` shows it, without `..`"));
             }
             self.warn_if_near(typed, origin);
             return Ok(None);
@@ -226,7 +229,7 @@ impl Finder<'_> {
         let what = if self.is_concealed { "a value".into() } else { quoted(typed) };
         let message = format!("{what} looks like a pass entry, but is none and stays a string");
         let warning = Error::warning(Code::SecretPath, message);
-        self.warnings.push(warning.at(origin).help(self.store.advice(typed)));
+        self.warnings.push(warning.at(origin).with_hint(self.store.advice(typed)));
     }
 
     /// Returns the warnings. `origin` is that of the data as a whole.
@@ -236,7 +239,7 @@ impl Finder<'_> {
                 "there is no readable pass store at {}, so only strings like `a/b` count as entries",
                 self.store.folder.display()
             );
-            self.warnings.push(Error::warning(Code::SecretPath, message).at(origin).help(
+            self.warnings.push(Error::warning(Code::SecretPath, message).at(origin).with_hint(
                 "set `pass_dir`; with `pass_variable_prefix`, entries are known without the store",
             ));
         }

@@ -120,7 +120,7 @@ fn split(word: &str) -> Result<(&'static str, &str, &str)> {
         Some(b'E') => "pcre",
         Some(b'R' | b'T' | b'M') if word.len() > 2 && word[1..].starts_with('@') => {
             return Err(error(format!("the matcher of {} is not supported", quoted(word)))
-                .help("use G@, P@, I@, J@, L@, N@, S@, E@ or a glob"));
+                .with_hint("use G@, P@, I@, J@, L@, N@, S@, E@ or a glob"));
         }
         _ => return Ok(glob),
     };

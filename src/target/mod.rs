@@ -116,7 +116,7 @@ impl Target {
             }
             _ => {
                 let message = format!("the target is {}, not a string", expression.describe());
-                return Err(error(message).help("put it in quotes"));
+                return Err(error(message).with_hint("put it in quotes"));
             }
         };
         Ok(Target { expression, flaw: parser.flaw, limits: *limits, steps: parser.steps })

@@ -15,7 +15,7 @@ impl Parser<'_> {
         let word = |item: &Value| match item.as_str() {
             Some(word) if !word.contains('\n') => Ok(word.to_owned()),
             _ => Err(error(format!("{item:?} cannot be a word of a target"))
-                .help("write each word as a quoted string on one line")),
+                .with_hint("write each word as a quoted string on one line")),
         };
         let words: Vec<String> = match definition.view() {
             View::Str(text) => {

@@ -40,7 +40,7 @@ impl Address {
             return Err(error(format!(
                 "whether {self} is private depends on the version of Python"
             ))
-            .help("test for the networks that you mean, with `filter_by_networks`"));
+            .with_hint("test for the networks that you mean, with `filter_by_networks`"));
         }
         Ok(is_private)
     }

@@ -88,7 +88,7 @@ impl Attempt {
     fn changed(&self, path: &Path, pause: Duration) -> Result<()> {
         let message = format!("the tree keeps changing, last at {}", path.display());
         let hint = "ask again when the deploy is over";
-        self.fail(Error::new(Code::TreeChanging, message).help(hint), Some(pause))
+        self.fail(Error::new(Code::TreeChanging, message).with_hint(hint), Some(pause))
     }
 
     /// Registers a tree and notes the state of its git indexes. Call it before reading the tree.
@@ -163,7 +163,10 @@ impl Attempt {
         // A stale lock fails at once. Otherwise every request would block a worker for nothing.
         let is_stale =
             found.modified().is_ok_and(|it| it.elapsed().is_ok_and(|age| age > PATIENCE));
-        self.fail(Error::new(Code::TreeChanging, message).help(hint), (!is_stale).then_some(PAUSE))
+        self.fail(
+            Error::new(Code::TreeChanging, message).with_hint(hint),
+            (!is_stale).then_some(PAUSE),
+        )
     }
 }
 

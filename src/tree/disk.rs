@@ -51,7 +51,7 @@ impl From<fs::FileType> for FileKind {
 }
 
 pub(super) fn not_a_file() -> Error {
-    Error::new(Code::Unreadable, "this is not a regular file").help("remove or rename it")
+    Error::new(Code::Unreadable, "this is not a regular file").with_hint("remove or rename it")
 }
 
 /// Reads a regular file within the size limit. `unreadable` words a failure to reach it.
@@ -104,7 +104,7 @@ pub(super) fn unreadable(link_target: Option<PathBuf>, error: &io::Error) -> Err
             Code::Unreadable,
             format!("cannot follow the link to {}: {error}", target.display()),
         )
-        .help("mend or remove the link"),
+        .with_hint("mend or remove the link"),
         None => Error::new(Code::Unreadable, format!("cannot be read: {error}")),
     }
 }

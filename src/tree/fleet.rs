@@ -31,7 +31,7 @@ impl Tree {
         if ids.is_empty() && !self.has_classes && self.pillar_roots.is_some() {
             let message =
                 "a top file does not say which minions there are, and no grains are stored";
-            return Err(Error::new(Code::MissingGrain, message).help(
+            return Err(Error::new(Code::MissingGrain, message).with_hint(
                 "pass --salt-config /etc/salt on a master, or --grains with what `salt-run cache.grains '*' --out=json` prints",
             ));
         }

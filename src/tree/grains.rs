@@ -198,6 +198,8 @@ fn as_grains(value: &Value) -> Result<Map> {
             format!("expected a map of grains, not {}", value.describe()),
         )
         .at(value.origin)
-        .help("a grains file holds `{id: grains}`; a grains folder holds one `<id>.yml` per node")),
+        .with_hint(
+            "a grains file holds `{id: grains}`; a grains folder holds one `<id>.yml` per node",
+        )),
     }
 }

@@ -145,7 +145,7 @@ impl Tree {
             _ => {
                 // Without a folder there are no settings, but the caller may have named a dialect.
                 let name = overrides.get("dialect").and_then(|name| deserialize(name).ok());
-                no_tree(&error).help(path_hint(name.unwrap_or(DialectName::Saltclass)))
+                no_tree(&error).with_hint(path_hint(name.unwrap_or(DialectName::Saltclass)))
             }
         })?;
         let root = Root::new(files, &real);
@@ -169,7 +169,7 @@ impl Tree {
             let top = if dialect.reclass.is_none() { ", nor a `top.sls`" } else { "" };
             let hint = dialect.layout_hint(&root);
             return Err(no_tree(&format!("it has neither `{nodes}/` nor `{classes}/`{top}"))
-                .help(hint.as_deref().unwrap_or(path_hint(settings.dialect))));
+                .with_hint(hint.as_deref().unwrap_or(path_hint(settings.dialect))));
         }
         Ok(Tree {
             patterns: Patterns::new(&settings)?,

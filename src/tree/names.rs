@@ -25,7 +25,7 @@ pub(crate) fn class_name(typed: &str, from: &Path) -> Result<SmolStr> {
                 Code::BadShape,
                 format!("the relative name {} leads outside `classes/`", quoted(typed)),
             )
-            .help("write the class's full name")
+            .with_hint("write the class's full name")
         })?;
         let steps = folder.iter().map(OsStr::to_string_lossy);
         name = steps.chain([name.trim_start_matches('.').into()]).collect::<Vec<_>>().join(".");

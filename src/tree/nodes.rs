@@ -80,7 +80,7 @@ impl Nodes {
             let message = "the file's name is not UTF-8, so no minion can have this id";
             return Err(Error::new(Code::BadNodeId, message)
                 .at(FileId::of(&self.folders[name][0].join(name)))
-                .help("rename the file"));
+                .with_hint("rename the file"));
         }
         Ok(self.readable_ids().into_iter().map(str::to_owned).collect())
     }
@@ -104,7 +104,7 @@ impl Nodes {
         self.misnamed.iter().map(|file| {
             Error::warning(Code::MisnamedNode, "this file is no node, because of its extension")
                 .at(FileId::of(file))
-                .help("rename it to end in `.yml`")
+                .with_hint("rename it to end in `.yml`")
         })
     }
 

@@ -68,7 +68,7 @@ impl Patterns {
         let rules = section.as_list().ok_or_else(|| {
             wrong(format!("expected a list of rules, not {}", section.describe()))
                 .at(section.origin)
-                .help("write each as `- {glob: 'web-*', classes: [role.web]}`")
+                .with_hint("write each as `- {glob: 'web-*', classes: [role.web]}`")
         })?;
         let read = |rule: &Value| Rule::new(rule).map_err(|error| error.at(rule.origin));
         rules.iter().map(read).collect::<Result<_>>().map(Patterns)
@@ -153,7 +153,7 @@ impl Rule {
         };
         let found = regex.captures(id).map_err(|cause| {
             let message = format!("the {} gave up on {}: {cause}", self.shown, quoted(id));
-            Error::new(Code::Limit, message).at(self.origin).help("make it simpler")
+            Error::new(Code::Limit, message).at(self.origin).with_hint("make it simpler")
         })?;
         Ok(found.map(|groups| groups.iter().map(|it| it.map_or("", |it| it.as_str())).collect()))
     }
@@ -215,5 +215,5 @@ fn not_one_step(text: &str) -> Error {
         Code::BadNodeId,
         format!("it captures {text}, which is not one step of a class's name"),
     )
-    .help("a group must capture some text, without a dot, and not `init`")
+    .with_hint("a group must capture some text, without a dot, and not `init`")
 }

@@ -134,7 +134,7 @@ fn refuse_unsupported(settings: &Settings) -> Result<()> {
             && !supported.contains(value)
         {
             let message = format!("this value of {} is not supported for SLS files", quoted(name));
-            return Err(Error::new(Code::BadSetting, message).at(value.origin).help(hint));
+            return Err(Error::new(Code::BadSetting, message).at(value.origin).with_hint(hint));
         }
     }
     Ok(())
@@ -145,7 +145,7 @@ impl Environment {
         let bad = |message: &str, origin: Origin| Error::new(Code::BadSetting, message).at(origin);
         if name == "__env__" {
             return Err(bad("`__env__` is not supported in `pillar_roots`", folders.origin)
-                .help("name each environment, or use `pillarenvs`"));
+                .with_hint("name each environment, or use `pillarenvs`"));
         }
         let root = |folder: &Value| {
             let path = Path::new(folder.as_str().ok_or_else(|| {
@@ -186,7 +186,7 @@ impl Tree {
             if self.root.find(root, basis)?.is_none() {
                 let message = format!("the pillar root {} is gone", self.root.join(root).display());
                 return Err(Error::new(Code::NoTree, message)
-                    .help("restore it, or take it out of `pillar_roots`"));
+                    .with_hint("restore it, or take it out of `pillar_roots`"));
             }
         }
         Ok(None)

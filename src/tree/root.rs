@@ -142,5 +142,5 @@ pub(super) fn two_files(what: &str, one: &Path, other: &Path) -> Error {
     let (first, second) = (one.min(other).to_string_lossy(), one.max(other).display());
     Error::new(Code::DuplicateFile, format!("{what} has two files, {first} and {second}"))
         .at(FileId::new(&first))
-        .help("remove or rename one of them")
+        .with_hint("remove or rename one of them")
 }

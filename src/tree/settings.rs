@@ -137,7 +137,7 @@ impl Settings {
                 Code::BadSetting,
                 "`gpg_decrypt_must_succeed` cannot be turned off by a variable",
             )
-            .help("set it in saltclass.yml, where a review will see it"));
+            .with_hint("set it in saltclass.yml, where a review will see it"));
         }
         let mut merged = Map::default();
         for (layer, base) in
@@ -310,7 +310,7 @@ fn read_file(root: &Root, basis: &mut Basis) -> Result<Map> {
             Some(other) => {
                 Err(Error::new(Code::BadSetting, "settings are not read from this file")
                     .at(FileId::new(other))
-                    .help("rename it to saltclass.yml"))
+                    .with_hint("rename it to saltclass.yml"))
             }
             None => Ok(Map::default()),
         };
@@ -402,7 +402,7 @@ pub(crate) fn deserialize<T: DeserializeOwned>(value: &Value) -> Result<T> {
             // In `{password: a,b}`, the rest of the password is a key without a value.
             if *culprit == Value::default() && nearest(typed, &known).is_none() {
                 Error::new(Code::BadSetting, "this line has an unknown setting without a value")
-                    .help("quote a value that holds a comma")
+                    .with_hint("quote a value that holds a comma")
             } else {
                 unknown(&path, typed, &known)
             }

@@ -31,7 +31,7 @@ impl Source {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             Error::new(Code::Unreadable, "the file is not UTF-8")
                 .at(file.line(1 + memchr::memchr_iter(b'\n', valid).count() as u32))
-                .help("it may be Latin-1 or UTF-16; save it as UTF-8")
+                .with_hint("it may be Latin-1 or UTF-16; save it as UTF-8")
         })?;
         if text.starts_with('\u{feff}') {
             text.remove(0);

@@ -86,7 +86,7 @@ fn check_share(amount: u64, limit: u64, share: &str, what: &str, unit: &str) -> 
     if amount > limit {
         let message = format!("{what} is over the limit of {limit} {unit} ({share})");
         return Err(Error::new(Code::Limit, message)
-            .help("if that is intended, raise the setting in saltclass.yml"));
+            .with_hint("if that is intended, raise the setting in saltclass.yml"));
     }
     Ok(())
 }

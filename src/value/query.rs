@@ -86,7 +86,7 @@ impl Query {
             query.export = Some(path.ok_or_else(|| expected("`exports:…` or `if`", word))??.into());
         } else if query.values_only {
             return Err(bad("`+Values` needs an export to take the values of")
-                .help("name it before `if`, or leave `+Values` out for a list of ids"));
+                .with_hint("name it before `if`, or leave `+Values` out for a list of ids"));
         }
         while let Some(word) = words.next() {
             let (keywords, names) = match query.tests.is_empty() {
@@ -141,7 +141,7 @@ fn split<'a>(text: &'a str, grammar: QueryGrammar, limits: &Limits) -> Result<Ve
         rest = rest.trim_start();
         let start = text.len() - rest.len();
         let (span, is_quoted) = match rest.chars().next() {
-            None => return Err(bad("this `$[` has no `]`").help(EXAMPLE)),
+            None => return Err(bad("this `$[` has no `]`").with_hint(EXAMPLE)),
             Some(']') if rest.trim_end() == "]" => return Ok(words),
             Some(']') => return Err(query_in_text()),
             Some(quote @ ('\'' | '"')) if grammar.has_quotes => {
@@ -154,12 +154,12 @@ fn split<'a>(text: &'a str, grammar: QueryGrammar, limits: &Limits) -> Result<Ve
         rest = &text[span.end + usize::from(is_quoted)..];
         if rest.starts_with(|next| !ends_word(next)) {
             return Err(bad("a space must follow the closing quote in a query")
-                .help("to compare with a quote, put the text in quotes of the other kind"));
+                .with_hint("to compare with a quote, put the text in quotes of the other kind"));
         }
         let word = Word { text: &text[span.clone()], span, is_quoted };
         if word.text.contains("${") {
             return Err(bad("`${…}` is not filled in inside a query")
-                .help("to compare with the node's own `a:b`, write `self:a:b`"));
+                .with_hint("to compare with the node's own `a:b`, write `self:a:b`"));
         }
         words.push(word);
         limits.check_size(Summary { values: words.len() as u64, ..Summary::default() })?;
@@ -179,7 +179,7 @@ fn comparison<'a>(
         Some(word) if word.is("==") || word.is("!=") => word.is("=="),
         other => {
             let hint = "a test is `exports:a == b` or `exports:a != b`, with the spaces";
-            return Err(expected("`==` or `!=`", other).help(hint));
+            return Err(expected("`==` or `!=`", other).with_hint(hint));
         }
     };
     let right = words.next().ok_or_else(|| expected("a value to compare with", None))?;
@@ -188,7 +188,7 @@ fn comparison<'a>(
         (None, Some(export)) => (export?, left),
         _ => {
             return Err(bad("exactly one side of a comparison must be `exports:…`")
-                .help("the other is `self:…`, a number, `true`, `false` or text"));
+                .with_hint("the other is `self:…`, a number, `true`, `false` or text"));
         }
     };
     let operand = match other.path_after("self:").transpose()? {
@@ -211,7 +211,9 @@ impl<'a> Word<'a> {
         let (start, path) = self.text.split_at_checked(prefix.len())?;
         (!self.is_quoted && start.eq_ignore_ascii_case(prefix)).then(|| {
             match path.split(':').any(str::is_empty) {
-                true => Err(bad(format!("{} has an empty step", quoted(self.text))).help(EXAMPLE)),
+                true => {
+                    Err(bad(format!("{} has an empty step", quoted(self.text))).with_hint(EXAMPLE))
+                }
                 false => Ok(path),
             }
         })
@@ -237,10 +239,10 @@ fn bad(message: impl Into<String>) -> Error {
 
 fn expected(what: &str, found: Option<Word<'_>>) -> Error {
     let found = found.map_or("its end".into(), |word| quoted(word.text));
-    bad(format!("this query needs {what} in place of {found}")).help(EXAMPLE)
+    bad(format!("this query needs {what} in place of {found}")).with_hint(EXAMPLE)
 }
 
 pub(crate) fn query_in_text() -> Error {
     bad("a query must be a whole value, and cannot be part of a string")
-        .help("give it a key of its own; if `$[` is meant as text, write `\\$[`")
+        .with_hint("give it a key of its own; if `$[` is meant as text, write `\\$[`")
 }

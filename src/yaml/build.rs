@@ -132,7 +132,7 @@ impl<'a> Builder<'a> {
                 Code::Syntax,
                 "this looks like a number, but has no digits or too many",
             )
-            .help("put it in quotes")),
+            .with_hint("put it in quotes")),
             None if let Some(space) = text.chars().next().filter(|c| is_false_space(*c)) => {
                 Err(spaces::refusal(space, "at the start of this"))
             }
@@ -234,21 +234,21 @@ fn retag(value: Value, tag: &str) -> Option<Value> {
 fn bad_key(key: &Value) -> Error {
     Error::new(Code::Syntax, format!("{} cannot be a key", key.describe()))
         .at(key.origin)
-        .help("quote it; if it is a `{{ … }}`, the file needs the jinja stage")
+        .with_hint("quote it; if it is a `{{ … }}`, the file needs the jinja stage")
 }
 
 fn second_document() -> Error {
     Error::new(Code::Syntax, "the file holds a second YAML document")
-        .help("remove the `---` above this")
+        .with_hint("remove the `---` above this")
 }
 
 /// Neither this nor [`bad_tag`] quotes the name, which may be a password that lacks its quotes.
 fn unknown_alias() -> Error {
     Error::new(Code::Syntax, "this alias has no finished anchor before it")
-        .help("quote a string that starts with `*`")
+        .with_hint("quote a string that starts with `*`")
 }
 
 fn bad_tag() -> Error {
     Error::new(Code::Syntax, "this tag is unknown or does not fit its value")
-        .help("quote a string that starts with `!`")
+        .with_hint("quote a string that starts with `!`")
 }

@@ -108,5 +108,5 @@ fn syntax_error(error: SyntaxError, text: &str, lines: &LineMap) -> Error {
     } else {
         "check the indentation, and quote strings that hold `: ` or start with punctuation"
     };
-    Error::new(Code::Syntax, message).at(lines.at(offset)).help(hint)
+    Error::new(Code::Syntax, message).at(lines.at(offset)).with_hint(hint)
 }

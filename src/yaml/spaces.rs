@@ -27,5 +27,5 @@ pub(super) fn describe(space: char) -> String {
 /// Makes the error for a false space. `place` says where it stands, such as "after the colon".
 pub(super) fn refusal(space: char, place: &str) -> Error {
     Error::new(Code::Syntax, format!("there is {} {place}", describe(space)))
-        .help("replace it with an ordinary space, or put the text in quotes")
+        .with_hint("replace it with an ordinary space, or put the text in quotes")
 }

@@ -45,7 +45,9 @@ pub(super) fn run(args: Args, options: &Options, console: &mut Console) -> Outco
             "neither side has a saltclass tree at {}",
             options.path_in_repository().display()
         );
-        return Err(Error::new(Code::NoTree, message).help("name the tree with --path").into());
+        return Err(Error::new(Code::NoTree, message)
+            .with_hint("name the tree with --path")
+            .into());
     }
     let lists = if matches!(format, Format::Text | Format::Markdown) {
         ListGrouping::ByItems

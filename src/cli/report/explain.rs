@@ -152,7 +152,7 @@ fn check_size(
     stories.flat_map(Provenance::values).for_each(|value| size.add_child(value.summary()));
     inventory.tree().limits().check_shown(size).map_err(|error| {
 let hint = "explain a path further down, print the value with `show node --key`, or raise the setting in saltclass.yml";
-error.at(provenance.value.as_ref().map(|value| value.origin).unwrap_or_default()).help(hint)
+error.at(provenance.value.as_ref().map(|value| value.origin).unwrap_or_default()).with_hint(hint)
 })
 }
 

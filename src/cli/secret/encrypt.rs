@@ -73,7 +73,9 @@ fn configured(
         _ if !rules.are_set() => manage::no_recipients(),
         Some(file) => manage::no_recipients()
             .with_hint(format!("no rule in `secret_rules` matches {}", file.display())),
-        None => manage::no_recipients().help("say which file the secret is for, with --for FILE"),
+        None => {
+            manage::no_recipients().with_hint("say which file the secret is for, with --for FILE")
+        }
     })?;
     let recipients = rule.recipients()?;
     console.warn(&rule.keys()?.warnings);

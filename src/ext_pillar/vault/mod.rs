@@ -105,7 +105,7 @@ impl Vault {
             }
             (Engine::Unversioned, Some(_)) => {
                 return Err(failure(format!("the engine of `{path}` keeps no versions"))
-                    .help("remove `?version=` from the path"));
+                    .with_hint("remove `?version=` from the path"));
             }
             _ => (path.to_owned(), "data"),
         };
@@ -118,7 +118,7 @@ impl Vault {
         match (answer.status, answer.body.get(data_at)) {
             (StatusCode::OK, _) if matches!(engine, Engine::Unknown) && may_be_versioned => {
                 Err(failure(format!("Vault does not say which engine holds `{path}`"))
-                    .help("the token must be able to reach `sys/internal/ui/mounts/`"))
+                    .with_hint("the token must be able to reach `sys/internal/ui/mounts/`"))
             }
             (StatusCode::OK, Some(data)) if data.as_map().is_some() => Ok(Some(data.clone())),
             (StatusCode::OK, _) => Err(failure(format!("`{path}` is not a key-value secret"))),
@@ -155,7 +155,7 @@ fn get_version(connection: &Connection<'_>, route: &str, version: u64) -> Result
     let latest = connection.get(route)?;
     if latest.status == StatusCode::OK {
         return Err(failure(format!("`{route}` has no version {version}"))
-            .help("it was deleted or never written; see `vault kv metadata get`"));
+            .with_hint("it was deleted or never written; see `vault kv metadata get`"));
     }
     Ok(latest)
 }

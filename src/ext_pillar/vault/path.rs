@@ -76,7 +76,7 @@ impl Template {
                         let message =
                             format!("the pillar has no {name}, so `{self}` is not read from Vault");
                         let hint = "an empty list there stands for no path";
-                        warnings.push(Error::warning(Code::Plugin, message).help(hint));
+                        warnings.push(Error::warning(Code::Plugin, message).with_hint(hint));
                         return Ok(Vec::new());
                     };
                     let items = value.one_or_many();
@@ -128,11 +128,11 @@ fn step(value: &Value, name: &str) -> Result<String> {
     text.and_then(|text| url_step(&text)).ok_or_else(|| {
         failure(format!("{name} cannot be a step of a path"))
             .at(value.origin)
-            .help("it must be a name without `/`, and not `.`, `..` or a secret")
+            .with_hint("it must be a name without `/`, and not `.`, `..` or a secret")
     })
 }
 
 fn unknown_field(field: &str) -> Error {
     bad_option(format!("the path has the placeholder {}", quoted(field)))
-        .help("there are `{minion}` and `{pillar[key]}`")
+        .with_hint("there are `{minion}` and `{pillar[key]}`")
 }

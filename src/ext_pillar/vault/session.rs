@@ -66,7 +66,7 @@ impl Auth {
         match (&self.method, tokens, &self.role_id, ids) {
             (AuthMethod::Token, 0 | 1, None, 0) if self.approle_mount.is_none() => Ok(()),
             (AuthMethod::AppRole, 0, Some(_), 0 | 1) => Ok(()),
-            _ => Err(bad_option("the options of `auth` do not fit its `method`").help(
+            _ => Err(bad_option("the options of `auth` do not fit its `method`").with_hint(
                 "`token` takes `token` or `token_file`; `approle` takes `role_id`, \
                  `approle_mount`, and `secret_id` or `secret_id_file`",
             )),
@@ -154,7 +154,7 @@ impl Session {
         let (tree, auth) = (&call.chain.tree, &self.auth);
         let url = self.url.clone().or_else(|| variable("VAULT_ADDR")).ok_or_else(|| {
             failure("no server is named")
-                .help("set `vault: {url: …}` in saltclass.yml, or VAULT_ADDR")
+                .with_hint("set `vault: {url: …}` in saltclass.yml, or VAULT_ADDR")
         })?;
         let either = |text: &Option<Credential>, file: &Option<PathBuf>| match (text, file) {
             (Some(text), _) => text.open(call).map(Some),
@@ -173,7 +173,7 @@ impl Session {
                 .or_else(|| variable("VAULT_TOKEN").map(SecretText::new))
                 .ok_or_else(|| {
                     failure("there is no token")
-                        .help("set `vault: {auth: …}` in saltclass.yml, or VAULT_TOKEN")
+                        .with_hint("set `vault: {auth: …}` in saltclass.yml, or VAULT_TOKEN")
                 })?,
             Some(role_id) => {
                 let secret_id = either(&auth.secret_id, &auth.secret_id_file)?;
@@ -207,7 +207,7 @@ impl Session {
             (Some(certificate), Some(key)) => Some(Identity::read(&certificate, &key)?),
             (None, None) => None,
             _ => {
-                return Err(failure("a client certificate and its key go together").help(
+                return Err(failure("a client certificate and its key go together").with_hint(
                     "set `client_cert` and `client_key`, or VAULT_CLIENT_CERT and VAULT_CLIENT_KEY",
                 ));
             }
@@ -304,7 +304,7 @@ impl Connection<'_> {
             let token = answer.body.get("auth:client_token").and_then(Value::as_str);
             token.map(|token| SecretText::new(token.to_owned())).ok_or_else(|| {
                 failure(format!("Vault answered {} to the AppRole login", answer.status))
-                    .help(match answer.status {
+                    .with_hint(match answer.status {
                         StatusCode::BAD_REQUEST => "check `role_id`, and that `secret_id` has not expired or been used up",
                         _ => "check `approle_mount` and `namespace`, and that the role is not locked out",
                     })
@@ -340,7 +340,7 @@ impl Connection<'_> {
         let (server, status) = (server(request.uri()), response.status);
         if is_sealed(&response) {
             return Err(failure(format!("the Vault at {server} is sealed"))
-                .help("unseal it with `vault operator unseal`"));
+                .with_hint("unseal it with `vault operator unseal`"));
         }
         // The 404 of a proxy or of another service must not pass for a missing secret.
         let body = Format::Json.parse(&response.body, "Vault's answer", &self.tree.limits());

@@ -31,7 +31,7 @@ impl Authority {
             let cause =
                 format!("`signing_private_key` is not the key of {}", certificate.subject());
             return Err(
-                failure(cause).help("the first certificate in `signing_cert` must be its own")
+                failure(cause).with_hint("the first certificate in `signing_cert` must be its own")
             );
         }
         Ok(Authority { certificate, key })
@@ -46,7 +46,7 @@ impl Authority {
                 self.certificate.subject(),
                 expiry.date()
             ))
-            .help("renew `signing_cert`")
+            .with_hint("renew `signing_cert`")
         })
     }
 }
@@ -67,7 +67,9 @@ pub(super) fn read_certificate(
             "`signing_cert`: {} is not an authority",
             certificate.subject()
         ))
-        .help("it needs `basicConstraints = CA:TRUE`, and `keyCertSign` if it has a `keyUsage`"));
+        .with_hint(
+            "it needs `basicConstraints = CA:TRUE`, and `keyCertSign` if it has a `keyUsage`",
+        ));
     }
     Ok(certificate)
 }
@@ -96,8 +98,9 @@ pub(super) fn parse_key(text: &[u8]) -> Result<Zeroizing<KeyPair>> {
         .find(|block| block.tag().ends_with("PRIVATE KEY"))
         .ok_or_else(|| failure("it holds no private key in PEM"))?;
     if block.tag().starts_with("ENCRYPTED") || block.headers().get("DEK-Info").is_some() {
-        return Err(failure("the key has a passphrase")
-            .help("encrypt it with gpg instead: `openssl pkey -in KEY | gpg --armor --encrypt`"));
+        return Err(failure("the key has a passphrase").with_hint(
+            "encrypt it with gpg instead: `openssl pkey -in KEY | gpg --armor --encrypt`",
+        ));
     }
     let der = Zeroizing::new(block.into_contents());
     // ring takes PKCS#8 only, and an EC key only with its public half.
@@ -116,6 +119,6 @@ pub(super) fn parse_key(text: &[u8]) -> Result<Zeroizing<KeyPair>> {
     let pkcs8 = converted.as_ref().map_or(&der[..], |document| document.as_bytes());
     KeyPair::try_from(pkcs8).map(Zeroizing::new).map_err(|_| {
         failure("the key is damaged, or of a kind that cannot sign here")
-            .help("RSA of 2048 to 4096 bits, P-256, P-384 and Ed25519 can")
+            .with_hint("RSA of 2048 to 4096 bits, P-256, P-384 and Ed25519 can")
     })
 }

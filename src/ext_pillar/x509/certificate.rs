@@ -52,7 +52,7 @@ impl PemSource {
     ) -> Result<Vec<Certificate>> {
         Certificate::parse_all(&self.read(limits, basis)?).ok_or_else(|| {
             failure(format!("{self} holds no certificate, or a damaged one"))
-                .help("it must be PEM or DER")
+                .with_hint("it must be PEM or DER")
         })
     }
 }
@@ -76,7 +76,7 @@ pub(super) fn read_for_class(item: &Value, tree: &Tree) -> Result<Vec<Certificat
             (Some(PemSource::File(_)), Some(path)) if !item.is_secret() => quoted(path),
             _ => "an item".into(),
         };
-        failure(format!("{what} in `append_certs` gives no certificate")).at(item.origin).help(
+        failure(format!("{what} in `append_certs` gives no certificate")).at(item.origin).with_hint(
             "it must be PEM text, or a readable PEM or DER file; a path starts at the tree's root",
         )
     })

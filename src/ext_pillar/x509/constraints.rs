@@ -29,7 +29,7 @@ pub(super) fn check(request: &Request<'_>, authority: &Certificate) -> Result<()
     let refuse = |what: &str, name: &str| {
         let (name, authority) = (request.quote(name), authority.subject());
         let cause = format!("the name constraints of {authority} do not admit the {what} {name}");
-        Err(request.blame(failure(cause)).help(
+        Err(request.blame(failure(cause)).with_hint(
             "clients would reject it; ask for names that the authority admits, or use another",
         ))
     };

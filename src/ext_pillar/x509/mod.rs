@@ -69,7 +69,7 @@ impl X509 {
             (None, None) => None,
             _ => {
                 return Err(bad_option("`signing_cert` and `signing_private_key` go together")
-                    .help("give both, or neither for self-signed certificates"));
+                    .with_hint("give both, or neither for self-signed certificates"));
             }
         };
         let days_valid = options.days_valid.unwrap_or(365);
@@ -82,7 +82,7 @@ impl X509 {
             Some(days) if days < days_valid => Duration::days(days as i64),
             Some(_) => {
                 return Err(bad_option("`days_remaining` must be less than `days_valid`")
-                    .help("otherwise every request would renew every certificate"));
+                    .with_hint("otherwise every request would renew every certificate"));
             }
         };
         Ok(X509 {
@@ -140,7 +140,7 @@ impl X509 {
             let message =
                 format!("the authority {} {verb} on {}", authority.subject(), expiry.date());
             Error::warning(Code::Plugin, message)
-                .help("renew it: no certificate below it is accepted after that day")
+                .with_hint("renew it: no certificate below it is accepted after that day")
         })
     }
 
@@ -273,5 +273,5 @@ fn broken_link(chain: &[Certificate], request: &Request<'_>) -> Option<Error> {
     let (name, upper) = (request.name, chain[at + 1].subject());
     let message = format!("the chain of `{name}` does not link up: {upper} did not issue {lower}");
     let hint = "`append_certs` starts with the certificate that signs, and goes up to the root";
-    Some(Error::warning(Code::BrokenChain, message).at(request.origin).help(hint))
+    Some(Error::warning(Code::BrokenChain, message).at(request.origin).with_hint(hint))
 }

@@ -35,7 +35,9 @@ impl<'a> Request<'a> {
     ) -> Result<Self> {
         let origin = asked.origin;
         let name = name.as_str().filter(|name| !name.is_empty()).ok_or_else(|| {
-            failure("the name of a certificate must be text").at(origin).help("put it in quotes")
+            failure("the name of a certificate must be text")
+                .at(origin)
+                .with_hint("put it in quotes")
         })?;
         let in_request = |error: Error| {
             error.context(format_args!("the certificate {}", quoted(name))).at(origin)
@@ -48,7 +50,7 @@ impl<'a> Request<'a> {
             }
             Err(failure(format!("the node may not have the name {}", shown(text, value)))
                 .at(value.origin)
-                .help("a name can come from a grain, so all but the node's id must match `permitted_names`"))
+                .with_hint("a name can come from a grain, so all but the node's id must match `permitted_names`"))
         };
         let common_name = match get("CN") {
             None => Ok(id.to_owned()),
@@ -92,7 +94,7 @@ impl<'a> Request<'a> {
             let name = self.quote(&self.common_name);
             let cause = format!("the common name {name} has over {LONGEST_COMMON_NAME} characters");
             self.blame(failure(cause))
-                .help("give a shorter `CN`, and this name as `subjectAltName`")
+                .with_hint("give a shorter `CN`, and this name as `subjectAltName`")
         })
     }
 
@@ -122,7 +124,7 @@ fn check_keys(asked: &Value) -> Result<()> {
     // The view is tested, because a null from an encrypted file is a secret too.
     if asked.as_map().is_none() && !matches!(asked.view(), View::Null) {
         return Err(failure(format!("the request must be a map, not {}", asked.describe()))
-            .help("write `{}` for one with the node's id"));
+            .with_hint("write `{}` for one with the node's id"));
     }
     let mut entries = asked.as_map().into_iter().flat_map(Map::iter);
     let Some((key, value)) = entries.find(|(key, _)| !KEYS.contains(&&*key.to_step())) else {
@@ -144,7 +146,7 @@ fn bad_name(text: &str, item: &Value) -> Error {
     let what = item.as_str().map_or_else(|| item.describe().into(), |_| shown(text.trim(), item));
     failure(format!("{what} is not a valid `subjectAltName`"))
         .at(item.origin)
-        .help("write 'DNS:<host name in ASCII>' or 'IP:<address>', in quotes")
+        .with_hint("write 'DNS:<host name in ASCII>' or 'IP:<address>', in quotes")
 }
 
 /// Quotes `text`, which is a part of `value`, unless that is secret.

@@ -66,7 +66,7 @@ impl Slot<'_> {
                 "{} names a format other than {FORMAT}",
                 marker.display()
             ))
-            .help("a newer saltclass wrote this store; upgrade, or use another `store`"));
+            .with_hint("a newer saltclass wrote this store; upgrade, or use another `store`"));
         }
         let Some(text) = read_if_there(&self.file)? else {
             return Ok(None);
@@ -77,7 +77,7 @@ impl Slot<'_> {
                 Ok(Some(Issued { certificate, key: key.serialize_pem().into() }))
             }
             _ => Err(failure(format!("{} is not a key with its certificate", self.file.display()))
-                .help("restore the file, or remove it to have a new certificate issued")),
+                .with_hint("restore the file, or remove it to have a new certificate issued")),
         }
     }
 
@@ -128,7 +128,7 @@ impl Slot<'_> {
 
     fn unwritable(&self, error: &io::Error) -> Error {
         failure(format!("cannot write in {}: {error}", self.folder.display()))
-            .help("`store` must belong to the user that Salt's master runs as")
+            .with_hint("`store` must belong to the user that Salt's master runs as")
     }
 }
 

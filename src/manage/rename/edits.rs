@@ -64,7 +64,8 @@ pub(super) fn propose(
         let Some(real) = tree.root.real_path(&name) else { continue };
         if let Some(&was_moved) = seen.get(&real) {
             let message = format!("this leads to {} by a link", moved.from.display());
-            let obstacle = Error::new(Code::Rename, message).at(id).help("remove the link first");
+            let obstacle =
+                Error::new(Code::Rename, message).at(id).with_hint("remove the link first");
             plan.obstacles.extend(Some(obstacle).filter(|_| was_moved));
             continue;
         }
@@ -74,7 +75,7 @@ pub(super) fn propose(
             let problem =
                 Error::new(Code::Unreadable, "this is not UTF-8 text within the size limit");
             let list = if is_moved { &mut plan.obstacles } else { &mut plan.warnings };
-            list.push(problem.at(id).as_warning(!is_moved).help("its names are not followed"));
+            list.push(problem.at(id).as_warning(!is_moved).with_hint("its names are not followed"));
             continue;
         };
         let (replacements, patterns) = (Vec::new(), &mut patterns);
@@ -181,7 +182,7 @@ impl FileEditor<'_> {
         if is_uprooted {
             let message =
                 format!("{typed} is relative, and would lead elsewhere from the new folder");
-            return self.plan.obstacles.push(problem(message).help("write the name in full"));
+            return self.plan.obstacles.push(problem(message).with_hint("write the name in full"));
         }
         let Some(name) = [&self.moved.old, &self.moved.new].into_iter().find(|it| glob.matches(it))
         else {
@@ -191,10 +192,12 @@ impl FileEditor<'_> {
         match self.usage.unknown_grains.get(&self.id) {
             Some(grain) => self.plan.obstacles.push(
                 problem(format!("{message}, and the grain {} is not known here", quoted(grain)))
-                    .help("give the minions' grains with --grains or --salt-config"),
+                    .with_hint("give the minions' grains with --grains or --salt-config"),
             ),
             None => self.plan.warnings.push(
-                problem(message).as_warning(true).help("it is left as it is; mind future nodes"),
+                problem(message)
+                    .as_warning(true)
+                    .with_hint("it is left as it is; mind future nodes"),
             ),
         }
     }
@@ -210,7 +213,7 @@ impl FileEditor<'_> {
                 if paths.iter().any(|path| path == text.trim_start_matches('/')) {
                     let message = format!("this template names the file {}", quoted(text));
                     let hint = "move what it needs into a file of its own, and name that";
-                    self.plan.obstacles.push(problem(message).help(hint));
+                    self.plan.obstacles.push(problem(message).with_hint(hint));
                 } else if text == self.moved.old && (text.contains('.') || tag.contains("classes"))
                 {
                     let message =

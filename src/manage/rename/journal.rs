@@ -51,7 +51,7 @@ impl Changes {
         read.map(Some).map_err(|error| {
             Error::new(Code::Unreadable, format!("an unfinished rename cannot be read: {error}"))
                 .at(FileId::new(JOURNAL))
-                .help("restore the tree from version control, and delete this file")
+                .with_hint("restore the tree from version control, and delete this file")
         })
     }
 

@@ -45,7 +45,7 @@ impl Rename {
         let ids = before.node_ids()?;
         if ids.is_empty() {
             return Err(Error::new(Code::Rename, "no node is known, so nothing can be compared")
-                .help("name the minions and their grains with --grains or --salt-config"));
+                .with_hint("name the minions and their grains with --grains or --salt-config"));
         }
         let mut plan = Rename {
             changes: Changes { old: old.into(), new: new.into(), files: Vec::new() },
@@ -94,7 +94,7 @@ impl Rename {
             let message = format!("its secrets move from {old} to {new}, which has other keys");
             Error::warning(Code::WrongRecipients, message)
                 .at(FileId::of(&moved.from))
-                .help("change `secret_rules` to cover the new path, or run `secret rekey`")
+                .with_hint("change `secret_rules` to cover the new path, or run `secret rekey`")
         })
     }
 }

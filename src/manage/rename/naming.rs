@@ -59,7 +59,7 @@ fn plain_name(typed: &str) -> Result<String> {
         _ if !loaded.is_ok_and(|it| it.as_str() == Some(&name)) => "YAML does not read it as text",
         _ => return Ok(name),
     };
-    Err(refusal(format!("{} cannot be the new name", quoted(typed))).help(hint))
+    Err(refusal(format!("{} cannot be the new name", quoted(typed))).with_hint(hint))
 }
 
 impl Move {
@@ -76,7 +76,7 @@ impl Move {
         if tree.root.files.link_target(&tree.root.join(&from)).is_some() {
             return Err(refusal("this is a link, which may not work from another folder".into())
                 .at(FileId::of(&from))
-                .help("put a class in its place that includes the one that it leads to"));
+                .with_hint("put a class in its place that includes the one that it leads to"));
         }
         let mut environments = Vec::new();
         let all = tree.pillar_roots.iter().flat_map(|roots| &roots.environments);
@@ -98,7 +98,7 @@ impl Move {
         match moved.files_named(tree, &moved.new)?.into_iter().flatten().next() {
             Some(file) => Err(refusal(format!("{} exists already", quoted(&moved.new)))
                 .at(FileId::of(&file))
-                .help("choose another name, or remove that file")),
+                .with_hint("choose another name, or remove that file")),
             None => Ok(moved),
         }
     }
@@ -182,7 +182,7 @@ impl Move {
     ) -> Result<Vec<Error>> {
         if self.files_named(after, &self.new)?.iter().any(|file| file.as_ref() != Some(&self.to)) {
             let message = format!("{} would not lead to {}", quoted(&self.new), self.to.display());
-            return Err(refusal(message).help("choose another name"));
+            return Err(refusal(message).with_hint("choose another name"));
         }
         let matches = |tree: &Tree, pattern: &str, name: &str| -> Result<bool> {
             Ok(match self.is_sls() {
@@ -208,7 +208,7 @@ impl Move {
                 _ => continue,
             };
             let hint = "list the names in place of the pattern, or choose another name";
-            obstacles.push(refusal(message).at(*origin).help(hint));
+            obstacles.push(refusal(message).at(*origin).with_hint(hint));
         }
         Ok(obstacles)
     }

@@ -109,7 +109,9 @@ pub(super) fn differences(
         let place = if path.is_empty() { "the pillar".into() } else { quoted(&path.join(":")) };
         Err(Error::new(Code::Rename, format!("{place} differs, in value or in order"))
             .at(origin)
-            .help("it depends on the name, or on where the name sorts among a pattern's matches"))
+            .with_hint(
+                "it depends on the name, or on where the name sorts among a pattern's matches",
+            ))
     };
     let mut problems = Problems::default();
     for (id, outcome) in map_in_order(ids.iter().collect(), |id| (id, compare(id))) {
@@ -131,7 +133,9 @@ fn same_files(old: &Resolved, new: &Resolved, moved: &Move) -> Result<()> {
             let Origin { file, line } = layer.included_by.map(|it| it.1).unwrap_or_default();
             return Err(Error::new(Code::Rename, format!("it {verb} {}", quoted(&layer.name)))
                 .at(as_before(file).line(line))
-                .help("this name cannot be rewritten: it is computed, encrypted, or was missing"));
+                .with_hint(
+                    "this name cannot be rewritten: it is computed, encrypted, or was missing",
+                ));
         }
     }
     Ok(())

@@ -67,7 +67,7 @@ fn global(name: &str) -> Result<Jinja> {
             Err(error(&message[..message.floor_char_boundary(LONGEST_MESSAGE)]))
         }),
         "show_full_context" => function("show_full_context", |_| {
-            Err(python::unsupported("`show_full_context`").help("print `grains` or `opts`"))
+            Err(python::unsupported("`show_full_context`").with_hint("print `grains` or `opts`"))
         }),
         "_sc_nothing" => Ok(Undefined::silent()),
         _ => Ok(Undefined::variable(name)),

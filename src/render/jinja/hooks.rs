@@ -323,7 +323,7 @@ pub(super) fn innermost_error(error: &minijinja::Error, run: &Run) -> Error {
             if detail == "recursion limit exceeded" || detail.starts_with("cycle in template") =>
         {
             Error::new(Code::Limit, "macros and includes are nested beyond the limit on recursion")
-                .help("does a macro call itself, or a file include itself, without end?")
+                .with_hint("does a macro call itself, or a file include itself, without end?")
         }
         (kind, Some(detail)) => python::error(format!("{kind}: {detail}")),
         (kind, None) => python::error(kind.to_string()),

@@ -20,7 +20,7 @@ pub(super) fn test(value: &Jinja, args: &Args<'_>) -> Result<bool> {
         "!=" | "ne" => std::cmp::Ordering::is_ne,
         other => {
             return Err(error(format!("{} is no comparison", quoted(other)))
-                .help("write it as in `is version('1.24', '<')`"));
+                .with_hint("write it as in `is version('1.24', '<')`"));
         }
     };
     let (mut left, mut right) = (Version::of(value)?, Version::of(other.value())?);
@@ -62,7 +62,7 @@ impl Version {
             Py::Int(number) => number.to_string(),
             Py::Float(_) => {
                 return Err(error("the version is a number, so 1.20 cannot be told from 1.2")
-                    .help(
+                    .with_hint(
                         "put it in quotes where it is set, or add `|string` to take it as it is",
                     ));
             }
@@ -70,7 +70,7 @@ impl Version {
         };
         Version::parse(&text.trim().to_lowercase()).ok_or_else(|| {
             error(format!("{} is no version", quoted(&text)))
-                .help("leave such nodes out first, as in `x != 'latest' and x is version(…)`")
+                .with_hint("leave such nodes out first, as in `x != 'latest' and x is version(…)`")
         })
     }
 

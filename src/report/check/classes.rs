@@ -64,7 +64,7 @@ impl Survey<'_> {
                     self.add(
                         Error::warning(Code::ShadowedClass, message)
                             .at(FileId::of(file))
-                            .help("merge the two files, or rename one"),
+                            .with_hint("merge the two files, or rename one"),
                         None,
                     );
                 }
@@ -217,7 +217,10 @@ impl Survey<'_> {
             let message =
                 format!("a grain can choose the class {}, which {secrets}", quoted(chosen));
             let hint = "a minion sets its own grains; choose by its id, as a node file does";
-            self.add(Error::warning(Code::GrainChosenSecret, message).at(*origin).help(hint), None);
+            self.add(
+                Error::warning(Code::GrainChosenSecret, message).at(*origin).with_hint(hint),
+                None,
+            );
         }
     }
 }

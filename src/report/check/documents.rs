@@ -75,12 +75,12 @@ impl<'a> Documents<'a> {
             if !self.inventory.tree().settings.queries && is_query(text) {
                 let message = format!("{} stays as typed, as queries are off", quoted(&path()));
                 let warning = Error::warning(Code::ForeignReference, message).at(leaf.origin);
-                examined.problems.push(warning.help("set `queries: true` in saltclass.yml"));
+                examined.problems.push(warning.with_hint("set `queries: true` in saltclass.yml"));
             }
             if is_private_key(text) {
                 let message = format!("{} is a private key in plain text", quoted(&path()));
                 let hint = "encrypt it with `saltclass secret encrypt`, and replace the key if it was ever pushed";
-                examined.problems.push(Error::warning(Code::PlaintextKey, message).at(leaf.origin).help(hint));
+                examined.problems.push(Error::warning(Code::PlaintextKey, message).at(leaf.origin).with_hint(hint));
             }
             if !armor::is_mentioned(text) {
                 return;
@@ -93,7 +93,7 @@ impl<'a> Documents<'a> {
             } else {
                 let message = format!("{} is a PGP message, but nothing decrypts it", quoted(&path()));
                 let hint = "make `#!jinja|yaml|gpg` the first line of this file";
-                examined.problems.push(Error::warning(Code::PgpWithoutStage, message).at(leaf.origin).help(hint));
+                examined.problems.push(Error::warning(Code::PgpWithoutStage, message).at(leaf.origin).with_hint(hint));
             }
         });
         examined

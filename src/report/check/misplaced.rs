@@ -31,7 +31,7 @@ pub(super) fn class_lists(inventory: &Inventory, document: &Document) -> Vec<Err
             items.iter().filter_map(name_in).find(|name| is_class(inventory, document, name))?;
         let message = format!("{what}, and does not include the class {}", quoted(name));
         let warning = Error::warning(Code::MisplacedClasses, message).at(list.origin);
-        Some(warning.help("list classes under `classes`, beside `pillars`"))
+        Some(warning.with_hint("list classes under `classes`, beside `pillars`"))
     };
     under_pillars.chain(beside).filter_map(warning).collect()
 }
@@ -81,7 +81,7 @@ pub(super) fn printed_keys(inventory: &Inventory, document: &Document) -> Vec<Er
                 format!("the key {name} is printed beside `pillars` in {file}, and is ignored");
             let hint =
                 "indent every line that is printed, with `|indent(2)` or `{% filter indent(2) %}`";
-            warnings.push(Error::warning(Code::StrayKey, message).at(origin).help(hint));
+            warnings.push(Error::warning(Code::StrayKey, message).at(origin).with_hint(hint));
         }
     }
     warnings

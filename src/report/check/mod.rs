@@ -228,7 +228,11 @@ impl<'a> Survey<'a> {
         for problem in visit.unsure {
             let is_doubtful = self.sources.is_computed(problem.origin());
             let hint = "its name is built from a grain that is not known here; give the grains with --grains";
-            self.count(if is_doubtful { problem.help(hint) } else { problem }, node, is_doubtful);
+            self.count(
+                if is_doubtful { problem.with_hint(hint) } else { problem },
+                node,
+                is_doubtful,
+            );
         }
     }
 

@@ -35,7 +35,7 @@ pub(super) fn problems(inventory: &Inventory) -> Vec<Error> {
     }
     for rule in unused {
         let warning = Error::warning(Code::EmptyGlob, "no file falls under this rule");
-        problems.push(warning.at(rule.origin).help(
+        problems.push(warning.at(rule.origin).with_hint(
             "`files` starts at the tree's root, and a file takes the first rule that matches it",
         ));
     }
@@ -62,7 +62,7 @@ fn of_keys(rule: &Rule) -> Vec<Error> {
             _ => continue,
         };
         let message = format!("the key of {} ({}) expires {when}", key.name(), key.id());
-        problems.push(Error::warning(Code::ExpiringKey, message).at(*file).help(
+        problems.push(Error::warning(Code::ExpiringKey, message).at(*file).with_hint(
             "nothing can be encrypted to it after that; ask its owner to extend it and export it again",
         ));
     }

@@ -80,11 +80,12 @@ impl Survey<'_> {
                     let (name, winner) = (quoted(name), winner.display());
                     let message = format!("this file is never read, as {name} is {winner}");
                     Error::warning(Code::ShadowedClass, message)
-                        .help("merge the two files, or rename one")
+                        .with_hint("merge the two files, or rename one")
                 }
-                None => Error::warning(Code::UnusedClass, "no SLS name leads to this file").help(
-                    "Salt reads each dot of a name as a folder; take the dots out of the path",
-                ),
+                None => Error::warning(Code::UnusedClass, "no SLS name leads to this file")
+                    .with_hint(
+                        "Salt reads each dot of a name as a folder; take the dots out of the path",
+                    ),
             };
             self.add(warning.at(file), None);
         }

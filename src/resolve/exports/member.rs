@@ -284,7 +284,7 @@ impl Evaluator<'_> {
         });
         match has_secret {
             true => Err(Error::new(Code::BadExport, "a secret cannot be exported")
-                .help("put it in a class that each node which needs it has")),
+                .with_hint("put it in a class that each node which needs it has")),
             false => Ok(expanded),
         }
     }

@@ -113,12 +113,12 @@ impl<'a> QueryingNode<'a> {
             Some(value) => return Ok(value),
         };
         Err(Error::new(Code::BadQuery, format!("{shown} {fault}, so the query cannot compare it"))
-            .help("`self:a:b` reads `a:b` in the pillar of the node that asks"))
+            .with_hint("`self:a:b` reads `a:b` in the pillar of the node that asks"))
     }
 
     /// Makes the error for a query in a place where none is allowed.
     pub(super) fn refusal() -> Error {
         Error::new(Code::BadQuery, "an export or an environment cannot rest on a query")
-            .help("let each node that needs this value ask for it")
+            .with_hint("let each node that needs this value ask for it")
     }
 }

@@ -123,7 +123,8 @@ fn skip_failed_members(
     }
     if count > warnings.len() {
         let message = format!("the query leaves out {} more that fail", count - warnings.len());
-        warnings.push(Error::warning(Code::SkippedMember, message).help("`check` lists them all"));
+        warnings
+            .push(Error::warning(Code::SkippedMember, message).with_hint("`check` lists them all"));
     }
     Ok(warnings)
 }
@@ -146,7 +147,7 @@ fn without_grains(index: &Index, members: &FixedBitSet) -> Option<Error> {
     let message = format!(
         "the query may miss {first}{others}, whose templates or targets read grains that are not stored"
     );
-    Some(Error::warning(Code::MissingGrain, message).help(
+    Some(Error::warning(Code::MissingGrain, message).with_hint(
         "the master stores a minion's grains with its first pillar; elsewhere, give them with --grains",
     ))
 }

@@ -52,7 +52,7 @@ impl<R: Recorder> Loader<'_, R> {
             Err(error) => {
                 let hint = "a class name sees the classes before it, and not its own file";
                 let error = match error.kind() {
-                    Code::DanglingReference => error.help(hint),
+                    Code::DanglingReference => error.with_hint(hint),
                     _ => error,
                 };
                 self.fail(from, &entry.name, error.at(entry.origin))

@@ -35,7 +35,7 @@ pub(in crate::resolve) fn read(
     let (dialect, limits) = (&tree.dialect, &tree.limits());
     let empty = Map::default();
     let keys = data.as_map().or(data.is_empty().then_some(&empty)).ok_or_else(|| {
-        bad_shape("the file", "a map", data).help(
+        bad_shape("the file", "a map", data).with_hint(
             "its keys are `classes`, `applications`, `parameters`, `exports` and `environment`",
         )
     })?;
@@ -66,10 +66,14 @@ pub(in crate::resolve) fn read(
         Some(name) if node.is_none() => document.warnings.push(
             Error::warning(Code::IgnoredKey, "`environment` is ignored in a class")
                 .at(name.origin)
-                .help("set it in the node, or set `default_environment` in reclass-config.yml"),
+                .with_hint(
+                    "set it in the node, or set `default_environment` in reclass-config.yml",
+                ),
         ),
         Some(name) if !is_name(name) => {
-            return Err(bad_shape("`environment`", "a name", name).help("put the name in quotes"));
+            return Err(
+                bad_shape("`environment`", "a name", name).with_hint("put the name in quotes")
+            );
         }
         name => document.environment = name.cloned(),
     }
@@ -101,7 +105,7 @@ fn class_entry(name: &str, origin: Origin, limits: &Limits) -> Result<ClassEntry
         let message = format!("the class name {} has a space or a `/` in it", quoted(name));
         return Err(Error::new(Code::BadShape, message)
             .at(origin)
-            .help("join its parts with dots"));
+            .with_hint("join its parts with dots"));
     }
     class_reference(name, origin, limits)?;
     Ok(ClassEntry { name: SmolStr::new(name), is_glob: false, origin })
@@ -120,7 +124,7 @@ fn applications(items: &[Value]) -> Result<Vec<Value>> {
     if let Some(item) = items.iter().find(|item| text(item) == REPLACE) {
         return Err(Error::new(Code::BadShape, "`^` cannot be the name of an application")
             .at(item.origin)
-            .help("reclass takes applications out one by one, with `~name`"));
+            .with_hint("reclass takes applications out one by one, with `~name`"));
     }
     let negated: HashMap<&str, usize> = (items.iter().enumerate())
         .filter_map(|(index, item)| Some((text(item).strip_prefix('~')?, index)))
@@ -208,7 +212,8 @@ impl<'a> Parser<'a> {
         };
         let shown = if self.conceal { "a key".into() } else { quoted(&key.0.to_step()) };
         let mut warn = |message: String, hint: &str| {
-            let warning = || Error::warning(Code::MisplacedPrefix, message).at(origin).help(hint);
+            let warning =
+                || Error::warning(Code::MisplacedPrefix, message).at(origin).with_hint(hint);
             add_warning(&mut self.warnings, warning);
         };
         if place == Place::Listed {

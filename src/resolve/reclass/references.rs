@@ -118,7 +118,7 @@ impl<'a> Reader<'a> {
         self.at += 1;
         if self.at - start == "${}".len() {
             return Err(Error::new(Code::BadReference, "`${}` names nothing")
-                .help("if it is meant as text, write `\\${`"));
+                .with_hint("if it is meant as text, write `\\${`"));
         }
         steps.push(take_step(&mut parts, &mut literal));
         Ok(Reference { span: start..self.at, steps })
@@ -143,5 +143,5 @@ fn take_step(parts: &mut Vec<Part>, literal: &mut String) -> Step {
 
 fn unclosed() -> Error {
     Error::new(Code::BadReference, "a `${` is never closed, or has only spaces before its `}`")
-        .help("close it; if it is meant as text, write `\\${`")
+        .with_hint("close it; if it is meant as text, write `\\${`")
 }

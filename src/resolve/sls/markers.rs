@@ -76,6 +76,6 @@ fn warn(marker: &str, origin: Origin, beneath: &Value, warnings: &mut Vec<Error>
         let message = format!("{marker} does not act on the SLS data at {}", beneath.origin);
         Error::warning(Code::MarkerOverSls, message)
             .at(origin)
-            .help("take it out of the SLS file, or move that file's data to a class")
+            .with_hint("take it out of the SLS file, or move that file's data to a class")
     });
 }

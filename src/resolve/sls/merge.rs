@@ -226,7 +226,7 @@ impl<'a> Merger<'a> {
                     "this also changes other keys, because the map at {first} is one map in several places"
                 );
                 let hint = "as in Salt; to give each place a copy, write `{<<: *anchor}` there";
-                Error::warning(Code::SharedAnchor, message).at(origin).help(hint)
+                Error::warning(Code::SharedAnchor, message).at(origin).with_hint(hint)
             });
         }
         for (key, value) in more {

@@ -69,9 +69,9 @@ impl Document {
 }
 
 fn includes(list: &Value) -> Result<Vec<Include>> {
-    let items = list
-        .as_list()
-        .ok_or_else(|| bad_shape("`include`", "a list", list).help("start each line with `- `"))?;
+    let items = list.as_list().ok_or_else(|| {
+        bad_shape("`include`", "a list", list).with_hint("start each line with `- `")
+    })?;
     items.iter().map(include).collect()
 }
 
@@ -87,7 +87,7 @@ fn include(item: &Value) -> Result<Include> {
     };
     let options = options.as_map().ok_or_else(|| {
         bad_shape("what follows an included name", "a map", options)
-            .help("remove the colon, or indent `key` and `defaults` under the name")
+            .with_hint("remove the colon, or indent `key` and `defaults` under the name")
     })?;
     let defaults = match options.get("defaults").filter(|it| **it != Value::default()) {
         Some(it) => it.as_map().ok_or_else(|| bad_shape("`defaults`", "a map", it))?.clone(),
@@ -98,7 +98,9 @@ fn include(item: &Value) -> Result<Include> {
     };
     if let Some((name, value)) = defaults.entries().find(is_unusable) {
         let message = format!("`defaults` cannot set {}", quoted(&name.0.to_step()));
-        return Err(Error::new(Code::BadShape, message).at(value.origin).help("use another name"));
+        return Err(Error::new(Code::BadShape, message)
+            .at(value.origin)
+            .with_hint("use another name"));
     }
     let key = options.get("key").filter(|key| !key.is_empty()).map(|key| text("`key`", key));
     Ok(Include {

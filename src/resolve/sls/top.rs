@@ -84,7 +84,7 @@ impl Entry {
             Kind::Map(map) => map.iter().map(|(name, _)| name.clone()).collect(),
             _ => {
                 return Err(bad_shape("what a target gets", "a list of names", items)
-                    .help("start each name with `- `, or write `[]`"));
+                    .with_hint("start each name with `- `, or write `[]`"));
             }
         };
         let (mut matcher, mut order, mut ignores_missing) = ("compound".into(), 0, false);
@@ -98,7 +98,7 @@ impl Entry {
                     Some(name) => names.push((name.into(), item.origin)),
                     None => warnings.push(
                         ignored(format!("this item, as it is {}", item.describe()), item.origin)
-                            .help("put the name in quotes"),
+                            .with_hint("put the name in quotes"),
                     ),
                 }
                 continue;
@@ -113,7 +113,7 @@ impl Entry {
                     }
                     other => warnings.push(
                         ignored(format!("the option {}", quoted(other)), value.origin)
-                            .help("the options are `match`, `order` and `ignore_missing`"),
+                            .with_hint("the options are `match`, `order` and `ignore_missing`"),
                     ),
                 }
             }

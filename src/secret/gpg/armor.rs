@@ -33,7 +33,7 @@ pub(crate) fn find(text: &str) -> Result<Vec<Range<usize>>> {
 
 fn incomplete() -> Error {
     Error::new(Code::UnopenedSecret, "a PGP message lacks its BEGIN or END line")
-        .help("paste the whole message again")
+        .with_hint("paste the whole message again")
 }
 
 /// The packets in one block. The checksum is skipped: the encryption has a better one.

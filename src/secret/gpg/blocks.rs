@@ -95,7 +95,7 @@ impl Block {
                 Code::UnopenedSecret,
                 "the PGP message is cut short, or its armor is not base64",
             )
-            .help("paste the whole message again")
+            .with_hint("paste the whole message again")
         })
     }
 

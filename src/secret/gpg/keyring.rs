@@ -126,7 +126,7 @@ impl Keyring {
     ) -> Result<Zeroizing<Vec<u8>>> {
         let damaged = |cause: String| {
             Error::new(Code::UnopenedSecret, cause)
-                .help("restore the message from version control, or encrypt it again")
+                .with_hint("restore the message from version control, or encrypt it again")
         };
         let recipients = native::recipients(packets)
             .ok_or_else(|| damaged("the PGP message is damaged".into()))?;

@@ -56,7 +56,7 @@ fn key_id(key: &impl KeyDetails) -> String {
 pub(super) fn packets(block: &str) -> Result<Vec<u8>> {
     armor::decode(block).ok_or_else(|| {
         Error::new(Code::UnopenedSecret, "the PGP message is damaged: its armor is not base64")
-            .help("paste the whole message again")
+            .with_hint("paste the whole message again")
     })
 }
 

@@ -19,12 +19,12 @@ const HOW_TO_EXPORT: &str =
 pub(super) fn keys_in(files: &Files, file: &Path) -> Result<Vec<Key>> {
     let bytes = files
         .read(file, &Limits::DEFAULT, &mut Basis::default())
-        .map_err(|error| error.help(HOW_TO_EXPORT))?;
+        .map_err(|error| error.with_hint(HOW_TO_EXPORT))?;
     exported::keys(&bytes).into_iter().collect::<Option<_>>().ok_or_else(no_key)
 }
 
 pub(super) fn no_key() -> Error {
-    Error::new(Code::BadKey, "it holds no OpenPGP key, or a damaged one").help(HOW_TO_EXPORT)
+    Error::new(Code::BadKey, "it holds no OpenPGP key, or a damaged one").with_hint(HOW_TO_EXPORT)
 }
 
 /// The parts that the crate knows, if the primary key is one of them.
@@ -39,7 +39,7 @@ pub(super) fn public_half(key: &Key) -> Option<SignedPublicKey> {
 pub(super) fn listing(key: &Key) -> Result<String> {
     let unknown = |error: io::Error| {
         Error::new(Code::BadKey, format!("the key is damaged, or needs a newer gpg ({error})"))
-            .help("cv448 and ed448 keys need GnuPG 2.4, and Kyber keys 2.5")
+            .with_hint("cv448 and ed448 keys need GnuPG 2.4, and Kyber keys 2.5")
     };
     let output = program::scratch_home(&[] as &[&[u8]]).and_then(|home| {
         let arguments = ["--with-colons", "--show-keys"];

@@ -28,7 +28,7 @@ pub(super) struct Recipient {
 
 fn unusable(id: &str, cause: &str) -> Error {
     Error::new(Code::BadKey, format!("the key {id} {cause}"))
-        .help("ask its owner for a current export, with an encryption subkey")
+        .with_hint("ask its owner for a current export, with an encryption subkey")
 }
 
 impl Recipient {

@@ -102,7 +102,7 @@ impl Rules {
             Some(value) => value.as_list().ok_or_else(|| {
                 Error::new(Code::BadSetting, format!("`{SETTING}` must be a list"))
                     .at(value.origin)
-                    .help("start each rule with `- files: …`")
+                    .with_hint("start each rule with `- files: …`")
             })?,
         };
         let rule = |value: &Value| {
@@ -216,7 +216,7 @@ impl Rule {
         }
         if all.is_empty() {
             return Err(Error::new(Code::BadSetting, format!("{} has no key", self.title()))
-                .help("its patterns match no file; name the master's public key at least"));
+                .with_hint("its patterns match no file; name the master's public key at least"));
         }
         let usable = usable.into_iter().collect::<Result<Vec<_>>>();
         let recipients = usable.and_then(|usable| Recipients::of(usable).ok_or_else(no_key));

@@ -65,7 +65,7 @@ pub(super) fn decrypt(ciphertext: &[u8], config: &Config) -> Result<Zeroizing<Ve
             "AccessDeniedException" => "the credentials need `kms:Decrypt` on the key",
             _ => "check the region, the credentials and `data_key`",
         };
-        return Err(fail(format!("{server} answered {said:.400}")).help(hint));
+        return Err(fail(format!("{server} answered {said:.400}")).with_hint(hint));
     }
     let key = BASE64_STANDARD.decode(Zeroizing::new(answer.plaintext)).unwrap_or_default();
     if key.is_empty() {
@@ -83,7 +83,8 @@ fn signed_request(
     let region =
         variable("AWS_REGION").or_else(|| profile.variable_or("AWS_DEFAULT_REGION", "region"));
     let region = &*region.ok_or_else(|| {
-        fail("no AWS region is set").help("set AWS_DEFAULT_REGION, or `region` in the AWS profile")
+        fail("no AWS region is set")
+            .with_hint("set AWS_DEFAULT_REGION, or `region` in the AWS profile")
     })?;
     if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
         return Err(fail(format!("{} is no AWS region", quoted(region))));

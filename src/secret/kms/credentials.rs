@@ -46,7 +46,7 @@ impl Sources<'_> {
         ]);
         let found = found.transpose();
         found.unwrap_or_else(|| Err(fail("none are set up"))).map_err(|error| {
-            error.context("there are no usable AWS credentials").help(
+            error.context("there are no usable AWS credentials").with_hint(
                 "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `profile_name`, or give the machine a role",
             )
         })

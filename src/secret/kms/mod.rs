@@ -90,15 +90,16 @@ impl DataKey {
     /// Makes the one call to KMS.
     pub(super) fn fetch(config: &Config) -> Result<DataKey> {
         let encrypted = config.data_key.as_ref().ok_or_else(|| {
-            fail("`aws_kms` has no `data_key`")
-                .help("set it to the CiphertextBlob of `aws kms generate-data-key`, as `!!binary`")
+            fail("`aws_kms` has no `data_key`").with_hint(
+                "set it to the CiphertextBlob of `aws kms generate-data-key`, as `!!binary`",
+            )
         })?;
         let key = api::decrypt(encrypted, config)
             .map_err(|error| error.context("AWS KMS did not open the data key"))?;
         let encoded = Zeroizing::new(base64::prelude::BASE64_URL_SAFE.encode(&key));
         fernet::Fernet::new(&encoded).map(DataKey).ok_or_else(|| {
             let message = format!("the KMS data key has {} bytes, but Fernet needs 32", key.len());
-            fail(message).help("generate it with `--key-spec AES_256`")
+            fail(message).with_hint("generate it with `--key-spec AES_256`")
         })
     }
 
@@ -106,7 +107,7 @@ impl DataKey {
         // Salt ignores a token's time. The crate would refuse one from a clock that ran ahead.
         self.0.decrypt_at_time(token, None, u64::MAX / 2).map(Zeroizing::new).map_err(|_| {
             fail("the KMS data key does not open this Fernet token")
-                .help("it is damaged, or was made with another `data_key`")
+                .with_hint("it is damaged, or was made with another `data_key`")
         })
     }
 }
@@ -118,7 +119,7 @@ pub(super) enum DataKey {}
 impl DataKey {
     pub(super) fn fetch(_: &Config) -> Result<DataKey> {
         Err(fail("this build of saltclass cannot reach AWS KMS")
-            .help("build it with the Cargo feature `network`"))
+            .with_hint("build it with the Cargo feature `network`"))
     }
 
     pub(super) fn open(&self, _: &str) -> Result<Zeroizing<Vec<u8>>> {

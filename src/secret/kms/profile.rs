@@ -41,7 +41,7 @@ impl Files {
             (self.section("profile", name), self.credentials.get(name));
         if name != "default" && in_config.or(in_credentials).is_none() {
             return Err(fail(format!("there is no AWS profile {}", quoted(name)))
-                .help("profiles are in ~/.aws/config and ~/.aws/credentials"));
+                .with_hint("profiles are in ~/.aws/config and ~/.aws/credentials"));
         }
         Ok(Profile { files: self, name: name.to_owned(), in_config, in_credentials })
     }

@@ -134,7 +134,7 @@ impl Config {
             "storage_type" => "check the inventory out into a folder, and remove this setting",
             _ => "rewrite the inventory to use the default, and remove this setting",
         };
-        Err(Error::new(Code::BadSetting, message).at(value.origin).help(hint))
+        Err(Error::new(Code::BadSetting, message).at(value.origin).with_hint(hint))
     }
 
     fn get(&self, name: &str) -> Option<&Value> {
@@ -195,7 +195,7 @@ impl Config {
             let given = self.get("nodes_uri").or(self.get("classes_uri"));
             return Err(Error::new(Code::BadSetting, "`nodes_uri` and `classes_uri` overlap")
                 .at(given.map(|it| it.origin).unwrap_or_default())
-                .help("give nodes and classes a folder each"));
+                .with_hint("give nodes and classes a folder each"));
         }
         Ok(folders)
     }

@@ -29,7 +29,7 @@ impl ClassMapping {
                     "this class mapping is empty, or a quote or `/` stays open",
                 )
                 .at(origin)
-                .help("write `GLOB CLASS…` or `/REGEXP/ CLASS…`")
+                .with_hint("write `GLOB CLASS…` or `/REGEXP/ CLASS…`")
             })?;
         let first = classes.remove(0);
         let between_slashes = first.strip_prefix('/').and_then(|it| it.strip_suffix('/'));

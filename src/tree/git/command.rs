@@ -40,7 +40,8 @@ pub(super) fn failure(message: impl Into<String>) -> Error {
 }
 
 fn cannot_run(error: io::Error) -> Error {
-    failure(format!("cannot run git: {error}")).help("revisions are read with git 2.30 or later")
+    failure(format!("cannot run git: {error}"))
+        .with_hint("revisions are read with git 2.30 or later")
 }
 
 /// Returns a command's output, or an error with what it wrote to stderr.

@@ -70,7 +70,7 @@ fn refusal(name: &Path, attribute: &[u8], value: &[u8]) -> Error {
         quoted(&name.to_string_lossy()),
         rule.escape_ascii()
     ))
-    .help(
+    .with_hint(
         "no filter is run, so check the revision out elsewhere and use that folder\n\
          if the file was only touched, run `git status` first",
     )

@@ -134,9 +134,9 @@ impl Submodule {
         let git = candidates.find(|git| git.object(&format!("{commit}^{{tree}}")).is_some());
         let git = git.ok_or_else(|| match git_dirs.is_empty() {
             true => failure(format!("the submodule {name} is not initialised"))
-                .help("run `git submodule update --init --recursive`"),
+                .with_hint("run `git submodule update --init --recursive`"),
             false => failure(format!("the submodule {name} does not have the commit {commit}"))
-                .help("run `git fetch` in it, with `--unshallow` if it is a shallow clone"),
+                .with_hint("run `git fetch` in it, with `--unshallow` if it is a shallow clone"),
         })?;
         let module = Module { git, folder: path.clone(), commit: commit.clone() };
         let listed = module.list(&mut Basis::default())?;

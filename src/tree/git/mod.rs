@@ -102,7 +102,7 @@ impl Repository {
     pub(crate) fn merge_base(&self, one: &str, other: &str) -> Result<String> {
         self.git.line(&["merge-base", one, other]).map_err(|_| {
             failure(format!("{} and {} have no common ancestor", quoted(one), quoted(other)))
-                .help("in a shallow clone, fetch more history")
+                .with_hint("in a shallow clone, fetch more history")
         })
     }
 

@@ -47,7 +47,7 @@ fn check_name(name: &str, may_have_slashes: bool) -> Result<()> {
         return Ok(());
     }
     Err(refusal(name, "is no plain name")
-        .help("use letters, digits and `._-+`, and `/` only in the name of a branch"))
+        .with_hint("use letters, digits and `._-+`, and `/` only in the name of a branch"))
 }
 
 /// Whether a tree's path stands for one folder per environment.
@@ -91,10 +91,8 @@ impl Settings {
         let Some(target) = find(&|key| key == name).or_else(by_pattern) else {
             return match name {
                 BASE => Ok(None),
-                _ => {
-                    Err(refusal(name, "is not listed")
-                        .help("add it to `pillarenvs` in saltclass.yml"))
-                }
+                _ => Err(refusal(name, "is not listed")
+                    .with_hint("add it to `pillarenvs` in saltclass.yml")),
             };
         };
         let first_step = target.split('/').next().unwrap_or_default();

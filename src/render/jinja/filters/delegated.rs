@@ -37,7 +37,9 @@ fn run_as(name: &str, value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let callee = args.callee;
     let Some(host) = run::salt() else {
         return Err(error(format!("the filter `{callee}` is not available outside Salt"))
-            .help("it depends on chance, the time or the master; write its result into the file"));
+            .with_hint(
+                "it depends on chance, the time or the master; write its result into the file",
+            ));
     };
     let plain = [std::slice::from_ref(value), &args.plain].concat().into();
     convert::exchange(&Args { callee, plain, named: args.named.clone() }, |plain, named| {

@@ -130,7 +130,7 @@ fn zip(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     // Python reads the inputs in turns, which gives other rows if two are one generator.
     let is_generator = matches!(view(value), Py::Seq(seq) if seq.kind == SeqKind::Generator);
     if is_generator && args.plain.iter().any(|other| python::is_same(value, other)) {
-        return Err(python::unsupported("zipping a generator with itself").help("use `batch`"));
+        return Err(python::unsupported("zipping a generator with itself").with_hint("use `batch`"));
     }
     let (columns, option) = columns(value, args, if is_longest { "fillvalue" } else { "strict" })?;
     let lengths = || columns.iter().map(Vec::len);

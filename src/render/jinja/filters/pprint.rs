@@ -35,7 +35,7 @@ fn parts(value: &Jinja) -> Result<Option<Parts>> {
 
 fn sorted_entries(dict: &Dict) -> Result<Vec<(Option<Jinja>, Jinja)>> {
     if dict.is_ordered() {
-        return Err(unsupported("pretty-printing an `odict`").help("use `yaml` or `json`"));
+        return Err(unsupported("pretty-printing an `odict`").with_hint("use `yaml` or `json`"));
     }
     let entries = python::sorted(dict.entries()?, false, &|(a, _), (b, _)| python::less(a, b))?;
     Ok(entries.into_iter().map(|(key, value)| (Some(key), value)).collect())

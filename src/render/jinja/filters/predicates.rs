@@ -105,7 +105,7 @@ fn is_defined(value: &Jinja, args: &Args<'_>) -> Result<bool> {
     match view(value) {
         Py::Other(Obj::Salt(name)) if !name.is_empty() && !name.contains('.') => {
             Err(python::unsupported("testing for a module of Salt's")
-                .help("test for a function: `'cmd.run' in salt`"))
+                .with_hint("test for a function: `'cmd.run' in salt`"))
         }
         other => Ok(!matches!(other, Py::Undefined(_))),
     }
@@ -142,9 +142,8 @@ fn same_as(value: &Jinja, args: &Args<'_>) -> Result<bool> {
         (Py::Dict(_), _) | (Py::Seq(python::Seq { kind: SeqKind::List, .. }), _) => {
             Ok(python::is_same(value, other))
         }
-        _ if is_equal => {
-            Err(python::unsupported("`sameas` on equal values that cannot change").help("use `==`"))
-        }
+        _ if is_equal => Err(python::unsupported("`sameas` on equal values that cannot change")
+            .with_hint("use `==`")),
         _ => Ok(false),
     }
 }

@@ -55,7 +55,7 @@ pub(super) fn replace(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
             return Err(unsupported(
                 "replacing an empty match of a pattern with `|` or a lazy repeat",
             )
-            .help("write `+` for `*`"));
+            .with_hint("write `+` for `*`"));
         }
         out.push_str(&text[copied..all.start()]);
         expand(replacement, &regex, Some(&groups), &mut out)?;
@@ -81,7 +81,7 @@ fn expand(
         let group = match after.strip_prefix("g<") {
             Some(named) => Some(named.split_once('>').ok_or_else(refused)?),
             None if digits > 2 || after.starts_with('0') => {
-                return Err(refused().help("write a group before a digit as `\\g<1>`"));
+                return Err(refused().with_hint("write a group before a digit as `\\g<1>`"));
             }
             None => (digits > 0).then(|| after.split_at(digits)),
         };

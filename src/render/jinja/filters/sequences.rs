@@ -250,7 +250,7 @@ fn best(keyed: Vec<(Jinja, Jinja)>, args: &Args<'_>) -> Result<Option<Jinja>> {
 fn sum(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     let [path, start] = args.bind(["attribute", "start"], 0)?;
     if let Py::Str(_) | Py::Bytes(_) = view(&start.or(0)) {
-        return Err(error("`sum` does not add strings").help("use `join`"));
+        return Err(error("`sum` does not add strings").with_hint("use `join`"));
     }
     items(value)?.iter().try_fold(start.or(0), |total, item| {
         python::operate("+", &total, &pick(item, path.given(), None)?)

@@ -136,7 +136,7 @@ fn in_order(mut members: Vec<Jinja>, were_added: bool) -> Result<Vec<Jinja>> {
             Ok(members)
         }
         _ => Err(python::unsupported("the order of a set of these values")
-            .help("make a list of the filter's input first, with `|list`")),
+            .with_hint("make a list of the filter's input first, with `|list`")),
     }
 }
 

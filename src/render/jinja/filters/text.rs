@@ -137,7 +137,9 @@ fn wrap(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     for paragraph in python::lines(text, false) {
         let paragraph: Vec<char> = paragraph.chars().collect();
         if at_hyphens.flag_or(true) && paragraph.len() > width && paragraph.contains(&'-') {
-            return Err(unsupported("wrapping at hyphens").help("add `break_on_hyphens=false`"));
+            return Err(
+                unsupported("wrapping at hyphens").with_hint("add `break_on_hyphens=false`")
+            );
         }
         let wrapped = wrap_paragraph(&paragraph, width, cuts_words.flag_or(true));
         lines.extend(if wrapped.is_empty() { vec!["".into()] } else { wrapped });

@@ -47,7 +47,9 @@ pub(super) fn quote(value: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     spend(text.len() / 2)?;
     if args.callee == "yaml_squote" {
         return match text.contains(['\n', '\u{85}', '\u{2028}', '\u{2029}']) {
-            true => Err(unsupported("`yaml_squote` on several lines").help("use `yaml_dquote`")),
+            true => {
+                Err(unsupported("`yaml_squote` on several lines").with_hint("use `yaml_dquote`"))
+            }
             false => Ok(format!("'{}'", text.replace('\'', "''")).into()),
         };
     }
@@ -184,7 +186,7 @@ impl Writer {
         };
         if !self.seen.insert(address) {
             return Err(unsupported("`yaml` on data that has one list or dict in two places")
-                .help("use `json` or `tojson`"));
+                .with_hint("use `json` or `tojson`"));
         }
         let is_flow = self.is_flow || members.is_empty();
         let indent = match outer {
@@ -225,7 +227,7 @@ impl Writer {
             || is_key && (text.len() > LONGEST_KEY || text.contains(['\n', '\r']))
         {
             return Err(unsupported("`yaml` on a long key or an unusual line break")
-                .help("use `json` or `tojson`"));
+                .with_hint("use `json` or `tojson`"));
         }
         let quote = match text {
             _ if !text.chars().all(is_printable)

@@ -207,7 +207,7 @@ impl LiveIterator {
             }
             _ => {
                 return Err(error("the dict changed its size during the loop")
-                    .help("loop over a copy, made with `|list`"));
+                    .with_hint("loop over a copy, made with `|list`"));
             }
         };
         // A loop holds on to its item, and a long chain of loops would be dropped by recursion.

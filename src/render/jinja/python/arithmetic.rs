@@ -92,9 +92,8 @@ fn repeat(value: &Jinja, count: &Jinja) -> Result<Jinja> {
             // the expression.
             if times > 1 && items.iter().any(|item| matches!(view(item), Py::Seq(_) | Py::Dict(_)))
             {
-                return Err(
-                    unsupported("repeating a list of lists or dicts").help("build it in a loop")
-                );
+                return Err(unsupported("repeating a list of lists or dicts")
+                    .with_hint("build it in a loop"));
             }
             sequence(kind, items.iter().cycle().take(total).cloned().collect())
         }
@@ -122,9 +121,8 @@ fn on_integers(operator: &str, left: i128, right: i128) -> Result<Jinja> {
             .iter()
             .any(|it| it.unsigned_abs() >> it.trailing_zeros().min(127) > EXACT_IN_FLOAT) =>
         {
-            return Err(
-                unsupported("`/` on integers beyond 53 bits").help("use `//`, or `|float` first")
-            );
+            return Err(unsupported("`/` on integers beyond 53 bits")
+                .with_hint("use `//`, or `|float` first"));
         }
         _ => return on_floats(operator, left as f64, right as f64).map(Jinja::from),
     };

@@ -148,7 +148,7 @@ pub(in crate::render::jinja) fn percent(template: &Jinja, values: &Jinja) -> Res
         take(&mut rest, "hlL");
         let style = take(&mut rest, "srcdiuxXoeEfFgG").ok_or_else(|| {
             error("the format has a `%` that is not understood")
-                .help("write `%%` for the sign itself")
+                .with_hint("write `%%` for the sign itself")
         })?;
         spec.zeros &= spec.align.is_none() && !"src".contains(style);
         let value = next()?;
@@ -202,7 +202,8 @@ struct Fields<'a> {
 impl Fields<'_> {
     fn fill(&mut self, mut rest: &str, may_nest: bool) -> Result<String> {
         let unmatched = || {
-            error("the format has an unmatched brace").help("write it twice for the brace itself")
+            error("the format has an unmatched brace")
+                .with_hint("write it twice for the brace itself")
         };
         let mut out = String::new();
         while let Some(at) = rest.find(['{', '}']) {

@@ -224,7 +224,7 @@ pub(super) fn unsupported(what: &str) -> Error {
 
 pub(super) fn secret(action: &str) -> Error {
     error(format!("a template cannot {action}"))
-        .help("refer to it as `${path:to:key}`, which is filled in after rendering")
+        .with_hint("refer to it as `${path:to:key}`, which is filled in after rendering")
 }
 
 /// The error for a value that cannot be used where it is.
@@ -234,7 +234,7 @@ pub(super) fn wrong_type(value: &Jinja, wanted: &str) -> Error {
         Py::Undefined(undefined) => undefined.error(),
         Py::Secret => secret("print or look into a secret"),
         Py::Seq(Seq { kind: SeqKind::Generator | SeqKind::Range, .. })
-        | Py::Other(Obj::View(..)) => mismatch().help("add `|list` to make a list of it"),
+        | Py::Other(Obj::View(..)) => mismatch().with_hint("add `|list` to make a list of it"),
         Py::Other(Obj::Method(_, name)) => mismatch().with_hint(format!(
             "write `.{name}()` to call it, or `['{name}']` for a key of that name"
         )),

@@ -99,7 +99,7 @@ fn write_repr(out: &mut String, value: &Jinja, is_for_yaml: bool, depth: usize) 
             write_items(out, "(", if seq.len() == 1 { ",)" } else { ")" })?
         }
         Py::Other(_) if super::Dict::is_a_set(value) => {
-            return Err(super::unsupported("printing a set").help("add `|list` or `|sort`"));
+            return Err(super::unsupported("printing a set").with_hint("add `|list` or `|sort`"));
         }
         Py::Other(Obj::View(_, DictPart::Keys)) => write_items(out, "dict_keys([", "])")?,
         Py::Other(Obj::View(_, DictPart::Values)) => write_items(out, "dict_values([", "])")?,

@@ -50,7 +50,7 @@ pub(in crate::render::jinja) fn stubs() -> Result<Map> {
         let message = format!("`salt_stubs` is {}, but must be a map", section.describe());
         Error::new(Code::BadSetting, message)
             .at(section.origin)
-            .help("write `function: value` under it")
+            .with_hint("write `function: value` under it")
     })
 }
 

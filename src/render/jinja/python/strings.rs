@@ -64,7 +64,7 @@ pub(super) fn method(receiver: &Jinja, args: &Args<'_>) -> Result<Jinja> {
     };
     if receiver.is_safe() && (name == "join" || args.plain.iter().skip(1).any(is_special)) {
         return Err(unsupported(&format!("`{name}` on markup with these arguments"))
-            .help("add `~ ''` to make plain text of it"));
+            .with_hint("add `~ ''` to make plain text of it"));
     }
     let changed = match name {
         "format" => return format::format(receiver, args),

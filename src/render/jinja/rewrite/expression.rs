@@ -212,7 +212,7 @@ impl<'a> Rewriter<'a> {
                 })?;
                 Ok(format!("[{items}]|dict({line})"))
             }
-            None => Err(self.unexpected("an expression").help(super::NOT_FOR_JINJA)),
+            None => Err(self.unexpected("an expression").with_hint(super::NOT_FOR_JINJA)),
         }
     }
 

@@ -13,7 +13,7 @@ impl Rewriter<'_> {
             let written = self.ahead(0);
             unescape(&written[1..written.len() - 1], &mut text).ok_or_else(|| {
                 self.error("this string has a `\\` escape that is not supported")
-                    .help("write the character itself, or `\\\\` for a backslash")
+                    .with_hint("write the character itself, or `\\\\` for a backslash")
             })?;
             self.at += 1;
         }
@@ -36,7 +36,7 @@ impl Rewriter<'_> {
         };
         let code = code.ok_or_else(|| {
             self.syntax_error(format!("{} is not a number", crate::error::quoted(written)))
-                .help("put it in quotes if it is meant as text")
+                .with_hint("put it in quotes if it is meant as text")
         })?;
         self.at += 1;
         Ok(code)

@@ -135,7 +135,7 @@ fn syntax_error(cause: impl Display) -> Error {
 pub(super) fn too_deep() -> Error {
     let message =
         format!("the template is over the limit of {MOST_NESTING} nested brackets and blocks");
-    Error::new(Code::Limit, message).help("give the inner parts names with `set` or `macro`")
+    Error::new(Code::Limit, message).with_hint("give the inner parts names with `set` or `macro`")
 }
 
 /// Compiling takes time and memory too, so the step budget also bounds the tokens read and the bytes
@@ -174,7 +174,7 @@ fn lex<'a>(
                 _ => None,
             };
             let line = line + newlines(&rest[..opening.unwrap_or(0)]);
-            syntax_error(cause).at(file.line(line)).help(NOT_FOR_JINJA)
+            syntax_error(cause).at(file.line(line)).with_hint(NOT_FOR_JINJA)
         })?;
         let (start, end) = (span.start_offset as usize, span.end_offset as usize);
         line += newlines(&source[counted..start]);

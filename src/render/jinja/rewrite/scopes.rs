@@ -17,7 +17,7 @@ impl<'a> Rewriter<'a> {
     fn refusal(&self, open: OpenTag<'_>, what: &str, hint: &str) -> Error {
         Error::new(Code::Template, format!("{what} is not supported"))
             .at(self.file.line(open.line))
-            .help(hint)
+            .with_hint(hint)
     }
 
     pub(super) fn for_loop(&mut self, open: OpenTag<'_>) -> Result<()> {

@@ -111,7 +111,7 @@ fn matches(matcher: Arg<'_>, expression: &Jinja, id: Arg<'_>) -> Result<bool> {
         "list_" => "list",
         name @ ("list" | "nodegroup" | "pillar_exact") => {
             return Err(error(format!("Salt has no `tgt_type` {} here", quoted(name)))
-                .help("use `compound`, with `L@` for a list"));
+                .with_hint("use `compound`, with `L@` for a list"));
         }
         name => name,
     };
