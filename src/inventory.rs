@@ -1,4 +1,4 @@
-//! The one way in for the library, the command line and Salt.
+//! The entry point that the library, the command line and Salt all share.
 
 #[cfg(feature = "cli")]
 mod live;
@@ -82,7 +82,7 @@ pub struct Inventory {
     pub(crate) secrets: Arc<Secrets>,
     pub(crate) plugins: Arc<Chain>,
     pub(crate) schemas: Arc<Schemas>,
-    /// Set while it gives an answer that must rest on one version.
+    /// The attempt that notes all reads, while an answer must rest on one version of the tree.
     attempt: Option<Arc<Attempt>>,
 }
 
@@ -177,24 +177,24 @@ impl Inventory {
         &self.resolver.tree
     }
 
-    /// This inventory, with all that it reads noted in `attempt`.
+    /// Returns this inventory, set to note all that it reads in `attempt`.
     pub(crate) fn within(self, attempt: &Arc<Attempt>) -> Inventory {
         Inventory { attempt: Some(attempt.clone()), ..self }
     }
 
-    /// Where to note a read that the answer rests on.
+    /// Returns the basis in which to note the files that the answer is made from.
     pub(crate) fn basis(&self) -> SharedBasis {
         self.attempt.as_ref().map(|attempt| attempt.basis.clone()).unwrap_or_default()
     }
 
-    /// A node as top data and lists need it: the classes alone, with every secret still sealed.
+    /// Resolves a node for top data and lists: no plugin runs, and every secret stays sealed.
     pub(crate) fn sealed_node(&self, id: &str, request: &Request) -> Result<Node> {
         self.resolve(Subject::Node(id), &without_pillar(request), |resolved, _| {
             Ok(resolved.pillar.clone())
         })
     }
 
-    /// The same, held to the schemas, and with a look at how it was resolved.
+    /// Works like `sealed_node`, but also checks the schemas and shows the resolution to `inspect`.
     pub(crate) fn inspect_sealed_node(
         &self,
         id: &str,
@@ -209,7 +209,7 @@ impl Inventory {
         })
     }
 
-    /// The pillar as Salt gets it.
+    /// Resolves the pillar as Salt gets it.
     pub(crate) fn pillar(&self, subject: Subject<'_>, request: &Request) -> Result<Node> {
         self.inspect_pillar(subject, request, |_| {})
     }
@@ -290,7 +290,8 @@ impl Inventory {
         Ok(node)
     }
 
-    /// A result with its warnings, each once; with the setting `strict`, the first as an error.
+    /// Returns a result with its distinct warnings. With the setting `strict`, the first warning
+    /// becomes an error instead.
     pub(crate) fn unless_strict<T>(
         &self,
         result: T,
@@ -300,7 +301,7 @@ impl Inventory {
         let distinct = warnings.into_iter().filter(|warning| seen.insert(warning.identity()));
         let warnings: Vec<Error> =
             distinct.map(|warning| warning.in_tree(&self.tree().root)).collect();
-        // `+IgnoreErrors` asks for just that.
+        // A skipped member is what `+IgnoreErrors` asks for, so it is no error even here.
         match warnings.iter().find(|warning| warning.kind() != Code::SkippedMember) {
             Some(warning) if self.tree().settings.strict => Err(warning.clone().as_warning(false)),
             _ => Ok((result, warnings)),

@@ -59,11 +59,11 @@ pub(super) fn run(list: List, options: &Options, console: &mut Console) -> Outco
     })
 }
 
-/// What one node has to do with a filter.
+/// What a filter found out about one node.
 struct NodeMatch {
-    /// If it is accepted.
+    /// The node's id, if the filter accepts it.
     id: Option<String>,
-    /// If the filter names any.
+    /// The node's states, if the filter asks about states.
     states: Vec<String>,
 }
 
@@ -144,7 +144,8 @@ fn has<'a>(wanted: &str, mut names: impl Iterator<Item = &'a str>) -> bool {
 }
 
 impl Filter {
-    /// A typo would otherwise look like a class that no node has.
+    /// Warns of classes in the filter that do not exist. A typo would otherwise look like a class
+    /// that no node has.
     fn unknown_classes(&self, inventory: &Inventory) -> Result<Vec<Error>> {
         let mut warnings = Vec::new();
         for typed in &self.class {

@@ -31,7 +31,8 @@ impl Page {
         Page { text: String::new(), has_colour: wants_colour(&std::io::stdout()) }
     }
 
-    /// Adds to the line. Whatever a tree holds, it cannot steer the terminal or fake a line.
+    /// Adds text to the line. It is escaped, so that nothing in a tree can steer the terminal or
+    /// fake a line.
     pub(super) fn put(&mut self, style: Style, text: impl Display) -> &mut Page {
         let style = if self.has_colour { style } else { PLAIN };
         write!(self.text, "{style}{}{style:#}", printable(&text.to_string())).ok();
@@ -50,7 +51,8 @@ impl Page {
     }
 }
 
-/// A page for a program that escapes colours. Its only escape sequences are those of styles.
+/// Removes the colours from a page, for a program that would escape them. A page has no other
+/// escape sequences.
 pub(super) fn without_colour(page: &str) -> String {
     let mut pieces = page.split('\u{1b}');
     let first = pieces.next();
@@ -77,7 +79,7 @@ pub(super) fn widest<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> usize
     texts.into_iter().map(|text| text.as_ref().width()).max().unwrap_or(0)
 }
 
-/// `1 node`, `1,840 nodes`, `2 classes`.
+/// Formats a count with its noun, such as `1 node`, `1,840 nodes` or `2 classes`.
 pub(crate) fn counted(number: usize, noun: &str) -> String {
     let plural = match number {
         1 => "",
@@ -126,7 +128,8 @@ fn write_scalar(out: &mut String, value: &Value, is_in_flow: bool) {
     }
 }
 
-/// What YAML output would quote for a parser's sake, but no reader would mistake.
+/// Whether no reader would mistake this string, although YAML output would quote it for a parser's
+/// sake.
 fn reads_as_text(text: &str) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || "._-/:@${}".contains(c);
     let is_marker = text == "^"

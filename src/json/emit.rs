@@ -16,7 +16,7 @@ impl Value {
     }
 }
 
-/// An indented document, for people.
+/// Prints an indented document for people to read.
 pub(crate) fn to_pretty_string(value: &Value) -> String {
     to_string::<true>(value) + "\n"
 }
@@ -31,12 +31,12 @@ fn into_string(out: Vec<u8>) -> String {
     String::from_utf8(out).expect("only whole strings and ASCII are written")
 }
 
-/// One line without spaces, and without its newline.
+/// Writes the value on one line, without spaces or a final newline.
 pub(crate) fn write_compact(out: &mut Vec<u8>, value: &Value) {
     write_value::<false>(out, value, 0);
 }
 
-/// Strings are most of what there is, so they cost no call.
+/// Most values are strings, so this is inlined to write them without a call.
 #[inline(always)]
 fn write_value<const PRETTY: bool>(out: &mut Vec<u8>, value: &Value, depth: usize) {
     match &value.kind {

@@ -24,7 +24,7 @@ impl UnknownGrains {
     }
 }
 
-/// The names of those that one file read.
+/// Returns the names of the unknown grains that one file read.
 pub(crate) fn read_by(document: &Document) -> impl Iterator<Item = String> {
     document.reads.values.iter().filter_map(|(input, answer)| input.unknown_grain(answer.as_ref()))
 }

@@ -3,7 +3,7 @@
 use super::recorder::{Action, Recorder};
 use crate::value::{Kind, Mode, Value};
 
-/// `merge` is for the keys that two maps share.
+/// Applies a merge action. `merge` is called for each key that two maps share.
 #[inline(always)]
 pub(super) fn carry_out<R: Recorder>(
     action: Action,

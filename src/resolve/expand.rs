@@ -58,7 +58,7 @@ pub(super) struct Expander<'a, R> {
     following: Vec<ReferenceSite<'a>>,
     /// The most references that were being followed at once, counting remembered ones.
     longest_chain: usize,
-    /// Of all strings built so far.
+    /// The total length of all strings built so far.
     text_bytes: u64,
     /// A buffer to build the next string in.
     spare: String,
@@ -66,11 +66,11 @@ pub(super) struct Expander<'a, R> {
     pub is_trial: bool,
 }
 
-/// By the value's address.
+/// The results so far, by the address of the value that each was computed from.
 pub(super) type ByAddress<T> = HashMap<usize, Progress<T>>;
 
 pub(super) enum Progress<T> {
-    /// Begun while this many references were being followed.
+    /// The result is being computed. This many references were being followed when that began.
     Begun(usize),
     /// The result, and the length of the longest chain within it.
     Done(T, usize),
@@ -239,7 +239,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         result
     }
 
-    /// The final value that a reference names.
+    /// Returns the fully expanded value that a reference names.
     #[inline]
     fn follow(&mut self, link: ReferenceSite<'a>) -> Result<Option<Cow<'a, Value>>> {
         let expanded = self.within(link, |this| match this.locate(link)? {
@@ -249,14 +249,14 @@ impl<'a, R: Recorder> Expander<'a, R> {
         expanded.or_else(|error| self.forgive(error).map(|()| None))
     }
 
-    /// Past a limit there is no going on, whatever the recorder says.
+    /// Asks the recorder whether to go on despite an error. An exceeded limit always stops.
     #[cold]
     fn forgive(&mut self, error: Error) -> Result<()> {
         let goes_on = error.kind() != Code::Limit && self.recorder.forgives_reference(&error);
         if goes_on { Ok(()) } else { Err(error) }
     }
 
-    /// The unexpanded value that a reference names. If there is none, warns.
+    /// Finds the unexpanded value that a reference names, and warns if there is none.
     pub(super) fn locate(&mut self, link: ReferenceSite<'a>) -> Result<Option<&'a Value>> {
         let target = self.walk(link)?;
         self.recorder.arrive(link.reference, target.is_some());
@@ -302,7 +302,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         Ok(Some(here))
     }
 
-    /// A reference's path has no `step` in `parent`.
+    /// Reports that a reference leads nowhere, because `parent` has no `step`.
     #[cold]
     fn miss(&mut self, link: ReferenceSite<'a>, parent: &Value, step: &str) -> Result<()> {
         let missing =
@@ -324,7 +324,8 @@ impl<'a, R: Recorder> Expander<'a, R> {
         Ok(())
     }
 
-    /// The value itself, or if it is a whole reference or a query, where that leads in the end.
+    /// Follows a whole reference or a query to its final target. Any other value is returned as it
+    /// is.
     #[inline]
     pub(super) fn look_through(&mut self, value: &'a Value) -> Result<&'a Value> {
         let text = match &value.kind {
@@ -350,7 +351,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         Ok(target.unwrap_or(value))
     }
 
-    /// The name that a step with references in it spells.
+    /// Fills in the references in one step of a path, and returns the name that results.
     fn step(&mut self, parts: &'a [Part], outer: ReferenceSite<'a>) -> Result<Option<String>> {
         let mut name = String::new();
         for part in parts {
@@ -371,7 +372,7 @@ impl<'a, R: Recorder> Expander<'a, R> {
         Ok(Some(name))
     }
 
-    /// A string with its references filled in; a secret, if any of them is one.
+    /// Fills in the references of a string. The result is a secret if any of them is one.
     fn text(&mut self, text: &'a Unexpanded, origin: Origin) -> Result<Value> {
         let mut plain = std::mem::take(&mut self.spare);
         plain.clear();

@@ -12,7 +12,8 @@ use crate::tree::Merging;
 use crate::value::{Deferred, Key, Kind, List, Map, Mode, Value};
 
 impl Merging {
-    /// It cannot fail: what may be wrong is stacked, and judged when it is expanded.
+    /// Merges `later` over `earlier`. This cannot fail: what may be wrong is stacked, and checked
+    /// when it is expanded.
     #[inline]
     pub(crate) fn merge(&self, earlier: &mut Value, later: &Value, recorder: &mut impl Recorder) {
         match self {
@@ -21,7 +22,7 @@ impl Merging {
         }
     }
 
-    /// For two values of a stack, whose types are now known.
+    /// Merges two values of a stack, whose types are now known.
     pub(super) fn merge_resolved(&self, earlier: &mut Value, later: &Value) -> Result<()> {
         if let Merging::Typed(table) = self {
             reclass::merge::check_types(table, earlier, later)?;
@@ -34,7 +35,7 @@ impl Merging {
         matches!(self, Merging::Typed(table) if !table.strict_constant_parameters)
     }
 
-    /// A map of a stack that is about to meet another.
+    /// Prepares a map of a stack for merging with another.
     pub(super) fn prepare(&self, map: &Value) -> Value {
         match self {
             Merging::LaterWins => map.clone(),
@@ -58,7 +59,7 @@ pub(crate) fn merge<R: Recorder>(earlier: &mut Value, later: &Value, recorder: &
     carry_out(action, earlier, later, recorder, merge);
 }
 
-/// A later map or list that has `<<: ${a}` or `!remove` in it.
+/// Merges a later map or list that has `<<: ${a}` or `!remove` in it.
 #[cold]
 fn merge_stack<R: Recorder>(earlier: &mut Value, stack: &Deferred, recorder: &mut R) {
     for (mode, later) in stack.entries() {
@@ -69,7 +70,7 @@ fn merge_stack<R: Recorder>(earlier: &mut Value, stack: &Deferred, recorder: &mu
                 continue;
             }
             Mode::Remove => recorder.value(Action::Remove, Some(earlier), later),
-            // As a map would without `<<`, it takes the place of anything but a map.
+            // It replaces anything but a map, as a map without `<<` would.
             Mode::Beneath if !matches!(earlier.kind, Kind::Map(_) | Kind::Deferred(_)) => {
                 recorder.value(Action::Override, Some(earlier), later);
                 *earlier = Value::deferred(*mode, later.clone());
@@ -103,7 +104,7 @@ pub(super) fn remove(earlier: &mut Value, removed: &Value) {
     }
 }
 
-/// [`Value::overlay`], which is how Salt merges SLS files, told to a recorder.
+/// Merges as [`Value::overlay`] does, which is Salt's way with SLS files, and tells a recorder.
 pub(super) fn overlay(
     earlier: &mut Value,
     later: &Value,
@@ -143,7 +144,7 @@ fn record_overlay(
     }
 }
 
-/// Each state with its turn, which removing another leaves as it is.
+/// The merged states. Each has a sequence number, so that removing one does not move the others.
 pub(super) struct States {
     turns: IndexMap<Key, usize, foldhash::fast::RandomState>,
     next_turn: usize,

@@ -58,7 +58,7 @@ pub(crate) struct Resolver {
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
     Node(&'a str),
-    /// As if a node named after the class had that class and nothing else.
+    /// A class, resolved as if a node named after it had that class and nothing else.
     Class(&'a str),
 }
 
@@ -84,7 +84,7 @@ impl Resolver {
         }
     }
 
-    /// `warnings` gains those met before an error too.
+    /// Resolves a node or class. `warnings` also gets those that were met before an error.
     pub(crate) fn resolve(
         &self,
         subject: Subject<'_>,
@@ -182,7 +182,7 @@ impl Resolver {
     }
 }
 
-/// The pillar before its references are expanded.
+/// Merges the layers into the pillar as it is before its references are expanded.
 pub(crate) fn merge_layers(
     layers: &Layers,
     dialect: &Dialect,
@@ -218,7 +218,7 @@ pub(crate) fn merge_layers(
     pillars.at(node)
 }
 
-/// `__saltclass__`.
+/// Builds the value of `__saltclass__`.
 fn own_entry(layers: &Layers, states: Value, environment: Value) -> Value {
     let class = |layer: &Layer| Some(Value::from(layer.name.as_str()).at(layer.included_by?.1));
     let node = layers.loaded[0].document.file.into();
@@ -240,7 +240,8 @@ fn own_in_saltclass_terms(pillar: &Value, layers: &Layers, dialect: &Dialect) ->
     }
 }
 
-/// A reference can make the environment anything, and top data must be had without a key.
+/// Refuses an environment that is not a plain name. A reference could make it anything, even a
+/// secret, and top data must be available without a key.
 fn check_environment(pillar: Value, dialect: &Dialect) -> Result<Value> {
     match pillar.child(dialect.keys.own).and_then(|own| own.child("environment")) {
         Some(name) if !shape::is_name(name) => {

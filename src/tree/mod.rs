@@ -46,14 +46,15 @@ pub(crate) use unsaved::Unsaved;
 pub(crate) use watch::{Basis, Memo, SharedBasis, expire};
 
 pub(crate) struct Tree {
-    /// Free of links, so that a deploy which swaps one cannot give a node half of each version.
+    /// The tree's folder with links resolved, so that a deploy which swaps a link cannot give a
+    /// node half of each version.
     pub root: Root,
     pub settings: Settings,
     pub dialect: Dialect,
     pub patterns: Patterns,
     /// Whether it has `nodes/` or `classes/`.
     pub has_classes: bool,
-    /// `None` without an SLS layer.
+    /// The settings of the SLS layer, if the tree has one.
     pub pillar_roots: Option<PillarRoots>,
     location: Location,
     settings_basis: Arc<Basis>,
@@ -64,7 +65,7 @@ pub(crate) struct Tree {
     fleet_grains: Memo<(), Map>,
 }
 
-/// What it takes to open a tree, and to open it again.
+/// All that is needed to open a tree, and to open it again after its settings change.
 #[derive(Clone, Default)]
 pub(crate) struct Location {
     pub path: PathBuf,
@@ -74,15 +75,15 @@ pub(crate) struct Location {
     pub fallbacks: Map,
     /// A master's `pillar_roots`, for a version of the tree that has SLS files alone and names no roots.
     pub salt_pillar_roots: Option<Value>,
-    /// Whether a folder without nodes and classes will do, as it does for rendering one file.
+    /// Whether a folder without nodes and classes is accepted, as it is for rendering one file.
     pub any_folder: bool,
     /// The id of the commit to read in place of the disk, and the repository around `path`.
     pub commit: Option<(Repository, String)>,
     /// A master's `cachedir`, which is asked for grains before the tree's `grains/`.
     pub salt_cache: Option<PathBuf>,
-    /// For a pillar environment, the tree whose settings hold.
+    /// For a pillar environment, the deployed tree whose settings apply.
     pub deployed: Option<Root>,
-    /// Inside Salt, that cache is asked before the setting `grains` too.
+    /// Whether this runs inside Salt, where `salt_cache` also comes before the setting `grains`.
     pub is_inside_salt: bool,
     /// The folder of a master's accepted keys.
     pub salt_keys: Option<PathBuf>,
@@ -109,7 +110,8 @@ impl Root {
         self.has_any_folder([&dialect.nodes, &dialect.classes])
     }
 
-    /// Before the settings are read, any dialect will do.
+    /// Tells whether the folder looks like a tree of any dialect. It is asked before the settings
+    /// are read.
     fn has_classes(&self) -> bool {
         self.has_any_folder(["nodes", "classes"].map(Path::new)) || self.has_reclass_config()
     }
@@ -162,7 +164,7 @@ impl Tree {
         let is_implied = !has_classes && dialect.reclass.is_none() && root.has_top_file();
         let pillar_roots = PillarRoots::read(&settings, deployed.unwrap_or(&root), is_implied)?;
         if !any_folder && !has_classes && pillar_roots.is_none() {
-            // It may be a submodule that is not at hand.
+            // `nodes/` may be a submodule that is not available, which deserves its own error.
             let nodes = root.find("nodes".as_ref(), &mut Basis::default());
             nodes.err().filter(|error| error.kind() == Code::Revision).map_or(Ok(()), Err)?;
             let (nodes, classes) = (dialect.nodes.display(), dialect.classes.display());
@@ -211,7 +213,8 @@ impl Tree {
         self.nodes_for(&mut Basis::default())
     }
 
-    /// Like [`nodes`](Self::nodes), for an answer that rests on them.
+    /// Works like [`nodes`](Self::nodes), and adds the folders that were listed to the caller's
+    /// basis.
     pub(crate) fn nodes_for(&self, user: &mut Basis) -> Result<Arc<Nodes>> {
         self.nodes
             .get_for(user, &(), |basis| Nodes::find(&self.root, &self.dialect, basis).map(Arc::new))

@@ -79,7 +79,7 @@ impl Map {
         }))
     }
 
-    /// A map as read from a file, where a key's second mention is a mistake.
+    /// Builds a map as it is read from a file, where a repeated key is an error.
     pub(crate) fn from_columns(
         keys: impl ExactSizeIterator<Item = Key>,
         values: Vec<Value>,
@@ -147,12 +147,12 @@ impl Map {
         (Arc::strong_count(&self.0) > 1).then(|| self.address())
     }
 
-    /// The same for two clones of one map.
+    /// Returns an address that is the same for all clones of this map.
     pub(crate) fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// The entries whose names pass.
+    /// Returns a map of the entries whose names `keep` accepts.
     pub(crate) fn filtered(&self, keep: impl Fn(&str) -> bool) -> Map {
         let kept = self.entries().filter(|(key, _)| keep(&key.0.to_step()));
         Map::from_entries(kept.map(|(key, value)| (key.clone(), value.clone())))
@@ -168,7 +168,7 @@ impl Map {
         self
     }
 
-    /// A key that exists keeps its place.
+    /// Sets the value of a key. A key that exists keeps its place.
     pub(crate) fn insert(&mut self, key: impl Into<Key>, value: Value) {
         let key = key.into();
         match self.position(&key) {
@@ -308,7 +308,7 @@ impl Default for Map {
     }
 }
 
-/// Of a key given twice, the later value stays.
+/// If a key is given twice, the later value wins.
 impl<K: AsRef<str>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
         Map::from_entries(

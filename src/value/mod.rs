@@ -47,7 +47,7 @@ pub(crate) use walk::RewriteCache;
 #[derive(Clone, Default)]
 pub struct Value {
     pub(crate) kind: Kind,
-    /// For an entry of a map, the line of its key.
+    /// Where the value is written. For an entry of a map, that is the line of its key.
     pub(crate) origin: Origin,
 }
 
@@ -99,7 +99,7 @@ pub enum View<'a> {
 pub(crate) struct Summary {
     pub values: u64,
     pub bytes: u64,
-    /// This and the flags may overstate after an entry was replaced.
+    /// The depth of nesting. It and the flags may overstate after an entry was replaced.
     pub depth: u32,
     pub has_references: bool,
     pub has_secrets: bool,
@@ -206,7 +206,7 @@ impl Value {
         }
     }
 
-    /// The same as in the summary, for less work.
+    /// Gives the same answer as the summary does, with less work.
     #[inline]
     pub(crate) fn has_references(&self) -> bool {
         match &self.kind {
@@ -244,7 +244,7 @@ impl Value {
         }
     }
 
-    /// Null, or an empty string, list or map.
+    /// Whether this is null, or an empty string, list or map.
     pub(crate) fn is_empty(&self) -> bool {
         match &self.kind {
             Kind::Null => true,
@@ -255,7 +255,8 @@ impl Value {
         }
     }
 
-    /// Equal, and with every map's keys in the same order: no template can tell them apart.
+    /// Whether the values are equal and every map has its keys in the same order, so that no
+    /// template can tell them apart.
     pub(crate) fn is_identical(&self, other: &Value) -> bool {
         let all_identical = |a: &[Value], b: &[Value]| {
             std::ptr::eq(a, b)

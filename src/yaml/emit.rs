@@ -24,7 +24,7 @@ impl Value {
     }
 }
 
-/// One entry of a map whose keys stand at `indent`. The caller has indented the first line.
+/// Writes one entry of a map whose keys stand at `indent`. The caller has indented the first line.
 pub(crate) fn write_entry(out: &mut String, key: &Value, value: &Value, indent: usize) {
     write_key(out, key, indent);
     write_child(out, value, indent, true);
@@ -214,7 +214,7 @@ pub(crate) fn write_quoted(out: &mut String, text: &str) {
     out.push('"');
 }
 
-/// Several lines that need neither escapes nor an indentation or keep indicator.
+/// Whether the text has several lines and fits a `|` block without escapes or indicators.
 fn suits_block(text: &str) -> bool {
     let body = text.strip_suffix('\n').unwrap_or(text);
     body.as_bytes().contains(&b'\n')
@@ -232,7 +232,7 @@ fn write_block(out: &mut String, text: &str, indent: usize) {
     }
 }
 
-/// Every indentation is even.
+/// Writes an indentation, which is always an even number of spaces.
 #[inline]
 fn pad(out: &mut String, width: usize) {
     (0..width / 2).for_each(|_| out.push_str("  "));

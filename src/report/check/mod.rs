@@ -52,7 +52,7 @@ pub(crate) struct CheckOptions<'a> {
 
 #[derive(Default)]
 pub(crate) struct Report {
-    /// By file and line.
+    /// The findings, sorted by file and line.
     pub findings: Vec<Finding>,
     pub ids: Vec<String>,
     pub classes: usize,
@@ -61,16 +61,16 @@ pub(crate) struct Report {
 }
 
 pub(crate) struct Finding {
-    /// In a report, with its severity in `check`.
+    /// The problem. In a finished report, it has the severity that `check` gives it.
     pub problem: Error,
     pub nodes: NodeSet,
     /// Whether it stands for other messages of its code on its line too.
     pub has_variants: bool,
-    /// On every node that it touches, it may be due to a grain that is not known here.
+    /// Whether on every node that it touches, it may be due to a grain that is not known here.
     is_doubtful: bool,
 }
 
-/// What the workers share.
+/// The state that the worker threads share.
 struct Checker<'a> {
     inventory: &'a Inventory,
     context: &'a Context,
@@ -91,7 +91,8 @@ struct Survey<'a> {
     with_secrets: HashSet<NodeIndex>,
     files_reading_grains: IndexSet<FileId>,
     broken_files: HashSet<FileId>,
-    /// The classes of each visit that met a limit. To follow an endless chain from each takes minutes.
+    /// The classes of each visit that met a limit. They are not visited again, as following an
+    /// endless chain from each would take minutes.
     near_limit: HashSet<SmolStr>,
     /// The first node on which each reference leads to a value.
     resolved_on: HashMap<ReferenceHash, usize>,
@@ -236,7 +237,8 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Must wait until every node has been seen.
+    /// Decides which of the references that lead nowhere are mistakes. This must wait until every
+    /// node has been seen.
     fn judge_foreign_references(&mut self, ids: &[String]) {
         for ((_, spelling), (warning, nodes)) in std::mem::take(&mut self.foreign) {
             let problem = match self.resolved_on.get(&spelling) {
@@ -313,7 +315,8 @@ impl<'a> Survey<'a> {
         finding
     }
 
-    /// Sorted. A cycle is found wherever a node enters it, and is kept at the first of those places.
+    /// Returns the findings, sorted. A cycle is found wherever a node enters it, and is kept only
+    /// at the first of those places.
     fn into_findings(self) -> Vec<Finding> {
         let mut findings: Vec<_> = self.findings.into_values().flat_map(fold_variants).collect();
         findings.sort_by_cached_key(|Finding { problem, .. }| {
@@ -344,7 +347,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Too many messages on one line become one finding.
+/// Folds the findings of one line into one, if it has too many different messages.
 fn fold_variants(mut alike: Vec<Finding>) -> Vec<Finding> {
     if alike[0].has_variants {
         alike[0].nodes = NodeSet::union(alike.iter().map(|finding| &finding.nodes));
