@@ -4,8 +4,8 @@
 
 use foldhash::HashMap;
 
+use super::documents::steps;
 use super::instance::child;
-use super::violation::steps;
 use crate::error::Result;
 use crate::stack::with_stack;
 use crate::value::{Limits, Value};
