@@ -1,13 +1,10 @@
 //! The files of one schema, and the way from an error back to its keyword in them.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use jsonschema::{Uri, ValidationError};
 
 use super::instance::child;
-use super::{budget, chains, keywords};
 use crate::value::Value;
 
 /// The address of the folder, against which a relative `$ref` is resolved. It leads nowhere else.
