@@ -136,10 +136,6 @@ impl Error {
         &self.0.detail
     }
 
-    pub(crate) fn help(self, hint: &str) -> Self {
-        self.with_hint(hint.to_owned())
-    }
-
     /// Puts what was being done before the cause.
     pub(crate) fn context(self, doing: impl fmt::Display) -> Self {
         self.with(|problem| problem.message = format!("{doing}: {}", problem.message))

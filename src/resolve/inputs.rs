@@ -11,23 +11,23 @@ use crate::tree::{SharedBasis, Tree};
 use crate::value::{Key, Map, Value};
 use partial::PartialPillar;
 
-/// The circumstances of one resolution.
+/// What a request brings to one resolution, besides the tree.
 #[derive(Clone, Default)]
 pub(crate) struct Context {
-    /// Used instead of the stored grains, or of Salt's.
+    /// Grains to use instead of the stored ones, or of Salt's.
     pub grains: Option<Map>,
-    /// Merged over the grains.
+    /// Grains to merge over the others.
     pub extra_grains: Option<Map>,
     pub pillar: Option<Map>,
-    /// `__opts__`, outside Salt.
+    /// The value of `__opts__` outside Salt.
     pub opts: Option<Map>,
     pub salt: Option<Arc<dyn Salt>>,
     /// Whether a node without any grains but its id is an error for a template that reads one.
     pub needs_grains: bool,
-    /// Gains all that the resolution reads of the tree, also if it fails.
+    /// Collects all that the resolution reads of the tree, even if it fails.
     pub basis: Option<SharedBasis>,
-    /// Whether the node is resolved for another's query. Of `salt`, it then gets the master's options
-    /// alone, as the grains and functions there are the asker's.
+    /// Whether the node is resolved for another node's query. It then takes only the master's
+    /// options from `salt`, because the grains and functions there belong to the node that asks.
     pub is_member: bool,
 }
 
@@ -36,13 +36,13 @@ const ASKERS_OPTIONS: [&str; 6] =
     ["grains", "minion_id", "pillar", "pillarenv", "saltenv", "environment"];
 
 impl Context {
-    /// For the nodes that a query reads. They are the same whoever asks.
+    /// Returns the context for the nodes that a query reads, which is the same whoever asks.
     pub(crate) fn for_members(&self) -> Context {
         let Context { opts, salt, .. } = self.clone();
         Context { opts, salt, is_member: true, ..Context::default() }
     }
 
-    /// Whether a node may come out otherwise than it does [for a query](Self::for_members).
+    /// Whether a node may resolve differently here than it does [for a query](Self::for_members).
     pub(super) fn differs_from_stored(&self) -> bool {
         let Context { grains, extra_grains, pillar, opts, salt, .. } = self;
         !self.is_member
@@ -53,7 +53,7 @@ impl Context {
 
 pub(crate) struct NodeInputs {
     pub tree: Arc<Tree>,
-    /// What the node rests on: the context's basis, or else one of its own.
+    /// Collects the files that the node reads. It is the context's basis, if that has one.
     pub basis: SharedBasis,
     /// For a member, the files of a master's cache that its grains came from, or would have.
     pub(super) cached_grains: SharedBasis,
@@ -97,10 +97,10 @@ impl NodeInputs {
         self.id.as_str().unwrap_or_default()
     }
 
-    /// Puts the SLS layer into the incoming pillar. `files` wrote it.
+    /// Puts the pillar of the SLS layer, which `files` wrote, into the incoming pillar.
     pub(super) fn set_beneath(&self, pillar: &Value, files: &[Layer]) {
         self.pillar().set_beneath(pillar, self.tree.settings.pillar_merge_lists);
-        // They have no say in the merge, but may have printed grains.
+        // These files take no part in the merge, but may have printed grains.
         let printers = files.iter().map(|it| &it.document).filter(|it| !it.reads.values.is_empty());
         printers.for_each(|document| self.add(document));
     }
@@ -113,7 +113,7 @@ impl NodeInputs {
         self.pillar.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// `None` if nothing but the id is known.
+    /// Returns the node's grains, or `None` if nothing but its id is known.
     fn known_grains(&self) -> Result<Option<Map>> {
         let find = || match (&self.context.grains, self.salt()) {
             (Some(grains), _) => Ok(Some(grains.clone())),
@@ -129,7 +129,8 @@ impl NodeInputs {
         self.grains.get_or_init(find).clone()
     }
 
-    /// With `id` always the node's: Salt authenticates that, but not the grain.
+    /// Returns the grains that templates see. `id` is always the node's, since Salt authenticates
+    /// that but not the grain.
     pub(crate) fn grains(&self) -> Result<Map> {
         let complete = || {
             let mut grains = Value::from(self.known_grains()?.unwrap_or_default());
@@ -161,7 +162,7 @@ impl NodeInputs {
                 Code::MissingGrain,
                 format!("the template reads {what}, which Salt does not pass to a command"),
             )
-            .help(
+            .with_hint(
                 "store the node's grains (`grains`, --salt-config), or install the Salt package",
             ));
         }
