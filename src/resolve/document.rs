@@ -23,9 +23,9 @@ pub(crate) struct Document {
     pub warnings: Vec<Error>,
     /// What its template read, if it has one.
     pub reads: Reads,
-    /// See [`Rendered::loose_messages`].
+    /// See [`Rendered::loose_messages`](crate::render::Rendered::loose_messages).
     pub loose_messages: Option<Vec<String>>,
-    /// See [`Rendered::if_unopened`].
+    /// See [`Rendered::if_unopened`](crate::render::Rendered::if_unopened).
     pub if_unopened: Option<Error>,
     pub grain_texts: GrainTexts,
     /// The includes and targets, if this is a file of the SLS layer.
