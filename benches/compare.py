@@ -194,7 +194,8 @@ class Run:
         queries.measure_worker(self.scratch)
 
     def schemas(self) -> None:
-        schemas.measure(self.scratch / "schemas")
+        for nodes in [1000, 3000]:
+            schemas.measure(self.scratch / f"schemas{nodes}", nodes)
 
     def secrets(self) -> None:
         tree = self.tree(secrets=200)

@@ -27,8 +27,8 @@ def widen(schema: dict[str, Any], value: Any) -> None:
             widen(schema.setdefault("properties", {}).setdefault(key, {}), child)
 
 
-def measure(scratch: pathlib.Path) -> None:
-    plain, typed = generate(scratch / "plain", Shape()), generate(scratch / "typed", Shape())
+def measure(scratch: pathlib.Path, nodes: int) -> None:
+    plain, typed = (generate(scratch / name, Shape(nodes=nodes)) for name in ["plain", "typed"])
     expected = answer(plain, "inventory")
     schemas: dict[str, dict[str, Any]] = {}
     for pillar in json.loads(expected).values():
@@ -41,7 +41,7 @@ def measure(scratch: pathlib.Path) -> None:
     assert answer(typed, "inventory") == expected, "schemas changed the output"
 
     own, without = in_turns(partial(inventory, typed), partial(inventory, plain), rounds=7)
-    costs(f"`inventory`, 1,000 nodes and {len(schemas):,} schemas", own, without, "no schemas")
+    costs(f"`inventory`, {nodes:,} nodes and {len(schemas):,} schemas", own, without, "no schemas")
 
     # The schemas must have been in force.
     (typed / "nodes/wrong.yml").write_text("pillars: {serial: one}\n")

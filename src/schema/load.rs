@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use jsonschema::{Retrieve, Uri, ValidationError, Validator};
+use smol_str::SmolStr;
 
 use super::documents::{Documents, FOLDER_URI, name_in_folder, steps};
 use super::instance::{Instance, Pillar, child, to_json};
@@ -32,7 +33,7 @@ pub(super) struct Folder {
     path: PathBuf,
     limits: Limits,
     /// The name of the schema file for each top-level key.
-    files: HashMap<String, String>,
+    files: HashMap<SmolStr, SmolStr>,
 }
 
 pub(super) struct Schema {
@@ -75,7 +76,7 @@ impl Folder {
             let Some(key) = EXTENSIONS.iter().find_map(|it| name.strip_suffix(it)) else {
                 continue;
             };
-            if let Some(other) = files.insert(key.to_owned(), name.clone()) {
+            if let Some(other) = files.insert(SmolStr::from(key), SmolStr::from(name)) {
                 let message = format!("{} has a second schema, in {other}", quoted(key));
                 let error = Error::new(Code::DuplicateFile, message).with_hint("keep one");
                 return Err(error.at(FileId::of(&path.join(name))));
@@ -84,16 +85,16 @@ impl Folder {
         Ok(Folder { root, path, limits: tree.limits(), files })
     }
 
-    pub(super) fn file_for(&self, key: &str) -> Option<&str> {
-        self.files.get(key).map(String::as_str)
+    pub(super) fn file_for(&self, key: &str) -> Option<&SmolStr> {
+        self.files.get(key)
     }
 
-    pub(super) fn files(&self) -> impl Iterator<Item = &str> {
-        self.files.values().map(String::as_str)
+    pub(super) fn files(&self) -> impl Iterator<Item = &SmolStr> {
+        self.files.values()
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
-        self.files.keys().map(String::as_str)
+        self.files.keys().map(SmolStr::as_str)
     }
 
     fn read(&self, name: &str, basis: &mut Basis) -> Result<Value> {

@@ -20,6 +20,7 @@ mod violation;
 use std::sync::Arc;
 
 use glob::Pattern;
+use smol_str::SmolStr;
 
 use crate::error::{Error, Result};
 use crate::resolve::{Context, Layers, Resolved, Resolver};
@@ -36,7 +37,7 @@ pub(crate) struct Schemas {
     exclusive: Vec<Pattern>,
     folder: Memo<(), Arc<Folder>>,
     /// The compiled schemas, by their file's name in the folder.
-    compiled: Memo<String, Arc<Schema>>,
+    compiled: Memo<SmolStr, Arc<Schema>>,
 }
 
 impl Schemas {
@@ -118,7 +119,12 @@ impl Schemas {
         self.folder.get_for(user, &(), list).map(Some)
     }
 
-    fn schema(&self, folder: &Arc<Folder>, file: &str, user: &mut Basis) -> Result<Arc<Schema>> {
+    fn schema(
+        &self,
+        folder: &Arc<Folder>,
+        file: &SmolStr,
+        user: &mut Basis,
+    ) -> Result<Arc<Schema>> {
         self.compiled
             .get_for(user, file, |basis| Schema::compile(folder, file, basis).map(Arc::new))
     }
