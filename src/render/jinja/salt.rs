@@ -62,9 +62,7 @@ fn dispatch(args: &Args<'_>) -> Result<Jinja> {
     let arguments = Arguments::new(args)?;
     run::spend(STEPS_PER_CALL)?;
     if let Some(salt) = salt {
-        // Salt gives SLS files a shell under this name.
-        let real = if name == "cmd.run" && run::is_sls() { "cmd.shell" } else { name };
-        let answer = salt.call(real, &arguments.call).map_err(|cause| failed(name, &cause))?;
+        let answer = salt.call(name, &arguments.call).map_err(|cause| failed(name, &cause))?;
         return arguments.apply(args, &answer);
     }
     let value = match arguments.call.args.first() {
