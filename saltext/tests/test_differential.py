@@ -49,8 +49,7 @@ def test_documents_are_read_as_salt_reads_them(tmp_path):
         *("&r ", "*r", "<<: ", "!!set ", "!!binary ", "{a: 1}", "{b: 2, a: 3}", "[y]"),
     ]
     rng = random.Random(2)
-    write(tmp_path, {"nodes/n.yml": ""})
-    inventory, compared = Inventory(tmp_path, settings={"renderer": "yaml"}), 0
+    cases = []
     for _ in range(6000):
         body = "".join(rng.choices(pieces, k=rng.randint(1, 9))).replace("\n", "\n    ")
         text = f"pillars:\n  v:\n    {body}"
@@ -59,10 +58,13 @@ def test_documents_are_read_as_salt_reads_them(tmp_path):
             # Sets reach a minion as lists, data cannot contain itself, and bad base64 is refused.
             if "!!set" in text or "..." in shown or "!!binary" in text:
                 continue
-            write(tmp_path, {"nodes/n.yml": text})
-            assert repr(inventory.node("n")["v"]) == shown, text
-            compared += 1
-    assert compared > 1000
+            cases.append((text, shown))
+    assert len(cases) > 1000
+    # All at once, since a request waits for a file that has only just changed.
+    write(tmp_path, {f"nodes/n{index}.yml": text for index, (text, _) in enumerate(cases)})
+    inventory = Inventory(tmp_path, settings={"renderer": "yaml"})
+    for index, (text, shown) in enumerate(cases):
+        assert repr(inventory.node(f"n{index}")["v"]) == shown, text
 
 
 def generated_tree(rng):

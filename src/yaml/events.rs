@@ -83,12 +83,17 @@ impl<'input> Parser<'input> {
                 sys::YAML_SCALAR_EVENT => {
                     let scalar = data.scalar;
                     let bytes = std::slice::from_raw_parts(scalar.value, scalar.length as usize);
+                    let properties = properties(scalar.anchor, scalar.tag);
+                    // libyaml's flag is Salt's rule for the tag `!`, but is never set for another.
+                    let is_plain = match properties.tag {
+                        None | Some("!") => scalar.plain_implicit,
+                        Some(_) => scalar.style == sys::YAML_PLAIN_SCALAR_STYLE,
+                    };
                     Event::Scalar {
                         // The input is UTF-8, and libyaml refuses escapes that are no character.
                         text: std::str::from_utf8_unchecked(bytes),
-                        is_plain: scalar.plain_implicit
-                            || scalar.style == sys::YAML_PLAIN_SCALAR_STYLE,
-                        properties: properties(scalar.anchor, scalar.tag),
+                        is_plain,
+                        properties,
                     }
                 }
                 sys::YAML_ALIAS_EVENT => Event::Alias(text(data.alias.anchor).unwrap_or_default()),
