@@ -38,6 +38,7 @@ def test_members_come_from_the_masters_cache_and_keys_and_then_the_tree(lab):
         {
             "saltclass.yml": SETTINGS + "grains: stored.yml",
             "classes/member.yml": MEMBER,
+            "nodes/.keep": "",
             "stored.yml": "{node1: {rack: old}, node2: {rack: old}, node3: {rack: tree}}",
         }
     )
@@ -50,6 +51,7 @@ def test_members_come_from_the_masters_cache_and_keys_and_then_the_tree(lab):
     # Often enough to meet each worker, with whatever it has cached.
     for _ in range(3):
         pillar = lab.pillar()
+        assert "_errors" not in pillar, pillar["_errors"]
         assert (pillar["racks"], pillar["ports"]) == (racks, [opts["ret_port"]] * 4)
 
     store("node2", {"rack": "moved"})
