@@ -135,7 +135,7 @@ class Run:
             assert "site" in ext_pillar(next(nodes), {}, {"path": str(tree)})
 
         median(call, 1000)
-        own, peer = in_turns(partial(median, call, 700), partial(built_in, tree), rounds=3)
+        own, peer = in_turns(partial(median, call, 500), partial(built_in, tree), rounds=9)
         faster("ext_pillar in a warm worker, 10,000 nodes", own, peer, "Salt")
 
     def revision(self) -> None:

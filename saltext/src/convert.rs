@@ -1,5 +1,6 @@
 //! Converts values to and from Python objects.
 
+use foldhash::HashMap;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -15,30 +16,66 @@ const DEEPEST: usize = 200;
 
 /// Converts a value. Lists and dicts are always new, since Salt merges into what it is given.
 pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
-    match value.view() {
-        View::Str(text) => text.into_bound_py_any(py),
-        View::Null => Ok(py.None().into_bound(py)),
-        View::Bool(value) => value.into_bound_py_any(py),
-        View::Int(value) => value.into_bound_py_any(py),
-        View::BigInt(digits) => py.get_type::<PyInt>().call1((digits,)),
-        View::Float(value) => value.into_bound_py_any(py),
-        View::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
-        View::List(items) => {
-            let items: Vec<_> =
-                items.iter().map(|item| to_python(py, item)).collect::<PyResult<_>>()?;
-            Ok(PyList::new(py, items)?.into_any())
-        }
-        View::Map(map) => Ok(to_dict(py, map)?.into_any()),
-        _ => Err(PyValueError::new_err("a value of a kind that this package does not know")),
-    }
+    Converter::new(py).value(value)
 }
 
 pub fn to_dict<'py>(py: Python<'py>, map: &Map) -> PyResult<Bound<'py, PyDict>> {
-    let dict = PyDict::new(py);
-    for (key, value) in map.iter() {
-        dict.set_item(to_python(py, key)?, to_python(py, value)?)?;
+    Converter::new(py).dict(map)
+}
+
+struct Converter<'a, 'py> {
+    py: Python<'py>,
+    /// Keys repeat, and a string that is used again need be neither decoded nor hashed.
+    keys: HashMap<&'a str, Bound<'py, PyString>>,
+    /// The values for the holes that are left in the pattern at hand.
+    fills: std::slice::Iter<'a, Value>,
+}
+
+impl<'a, 'py> Converter<'a, 'py> {
+    fn new(py: Python<'py>) -> Self {
+        Converter { py, keys: HashMap::default(), fills: [].iter() }
     }
-    Ok(dict)
+
+    fn value(&mut self, value: &'a Value) -> PyResult<Bound<'py, PyAny>> {
+        let (py, fill) = (self.py, embed::is_hole(value).then(|| self.fills.next()).flatten());
+        match fill.unwrap_or(value).view() {
+            View::Str(text) => text.into_bound_py_any(py),
+            View::Null => Ok(py.None().into_bound(py)),
+            View::Bool(value) => value.into_bound_py_any(py),
+            View::Int(value) => value.into_bound_py_any(py),
+            View::BigInt(digits) => py.get_type::<PyInt>().call1((digits,)),
+            View::Float(value) => value.into_bound_py_any(py),
+            View::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
+            View::List(items) => {
+                let items: Vec<_> =
+                    items.iter().map(|item| self.value(item)).collect::<PyResult<_>>()?;
+                Ok(PyList::new(py, items)?.into_any())
+            }
+            View::Map(map) => Ok(self.dict(map)?.into_any()),
+            _ => Err(PyValueError::new_err("a value of a kind that this package does not know")),
+        }
+    }
+
+    fn dict(&mut self, map: &'a Map) -> PyResult<Bound<'py, PyDict>> {
+        if let Some((pattern, fills)) = embed::pattern_and_fills(map) {
+            let outer = std::mem::replace(&mut self.fills, fills.iter());
+            let dict = self.dict(pattern);
+            self.fills = outer;
+            return dict;
+        }
+        let (py, dict) = (self.py, PyDict::new(self.py));
+        for (key, value) in map.iter() {
+            let value = self.value(value)?;
+            match key.as_str() {
+                Some(name) => {
+                    let key = self.keys.entry(name).or_insert_with(|| PyString::new(py, name));
+                    dict.set_item(&*key, value)?;
+                }
+                None => dict.set_item(self.value(key)?, value)?,
+            }
+        }
+        Ok(dict)
+    }
 }
 
 pub fn to_map(object: &Bound<'_, PyAny>) -> PyResult<Map> {

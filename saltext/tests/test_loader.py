@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import copy
+import json
 import logging
 import os
 import resource
@@ -220,6 +221,34 @@ def test_memory_stays_bounded_over_100_000_requests(opts, tmp_path):
 
     warm = peak_kib_after(range(30_000))
     assert peak_kib_after(range(30_000, 100_000)) - warm < 8 * 1024
+
+
+def test_a_shared_map_gets_each_nodes_own_values(tmp_path):
+    shared = """\
+pillars:
+  app:
+    name: shop
+    own: ['${app:name}', {deep: '${given}'}, '<${serial}>']
+    7: {<<: '${extra}', last: '${serial}'}
+    copy: ${other}
+  other: {a: 1, b: 2, c: 3, d: 4, e: '${serial}', f: '${other:a}'}
+"""
+    givens = ["text", [1, {"b": None}], {"c": 1.5}, True]
+    write(tmp_path, {"classes/shared.yml": shared})
+    for serial, given in enumerate(givens):
+        own = {"serial": serial, "given": given, "extra": {"x": serial}}
+        write(tmp_path, {f"nodes/n{serial}.yml": f"classes: [shared]\npillars: {json.dumps(own)}"})
+    inventory = Inventory(tmp_path)
+    time.sleep(2.1)  # Younger files are never cached.
+    for serial, given in enumerate(givens):
+        pillar = inventory.node(f"n{serial}")
+        assert pillar["other"] == {"a": 1, "b": 2, "c": 3, "d": 4, "e": serial, "f": 1}
+        assert pillar["app"] == {
+            "name": "shop",
+            "own": ["shop", {"deep": given}, f"<{serial}>"],
+            7: {"x": serial, "last": serial},
+            "copy": pillar["other"],
+        }
 
 
 def test_the_python_api(tmp_path):

@@ -109,3 +109,16 @@ pub fn map(entries: Vec<(Value, Value)>) -> Map {
 pub fn key(key: Value) -> Value {
     if key.summary().depth > 0 { format!("{key:?}").into() } else { key }
 }
+
+/// If a map is a shared pattern with this node's values in its holes, the pattern and those values.
+/// To read them spares building the map.
+#[inline]
+pub fn pattern_and_fills(map: &Map) -> Option<(&Map, &[Value])> {
+    map.as_filled().map(|(stencil, fills)| (&stencil.pattern, fills))
+}
+
+/// Whether a value in a pattern stands for the next of the fills.
+#[inline]
+pub fn is_hole(value: &Value) -> bool {
+    value.as_list().is_none() && value.as_map().is_none() && value.has_references()
+}

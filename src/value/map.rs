@@ -319,7 +319,15 @@ impl<K: AsRef<str>, V: Into<Value>> FromIterator<(K, V)> for Map {
 
 impl PartialEq for Map {
     fn eq(&self, other: &Map) -> bool {
+        // This spares building two maps that came from like stencils.
+        let is_filled_alike = || {
+            self.as_filled().zip(other.as_filled()).is_some_and(|(own, other)| {
+                let [a, b] = [own.0, other.0].map(|it| Value::from(it.pattern.clone()));
+                own.1 == other.1 && a.is_identical(&b)
+            })
+        };
         Arc::ptr_eq(&self.0, &other.0)
+            || is_filled_alike()
             || self.len() == other.len()
                 && self.entries().all(|(key, value)| other.get_key(key) == Some(value))
     }

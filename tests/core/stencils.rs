@@ -5,7 +5,7 @@ use std::cell::Cell;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
-use saltclass::{Error, Inventory, Node, Request};
+use saltclass::{Error, Inventory, Node, Request, Value};
 
 use crate::common::{Tree, seeded};
 
@@ -91,9 +91,19 @@ fn a_node_is_the_same_whichever_nodes_came_before_it() {
             tree.write(&format!("nodes/n{index}.yml"), node);
         }
         let (warm, request) = (Inventory::open(tree.path()).unwrap(), Request::new());
+        let other = Inventory::open(tree.path()).unwrap();
         for id in warm.node_ids().unwrap() {
             let plain = readings(|| Inventory::open(tree.path()).unwrap().node(&id, &request));
             prop_assert_eq!(&readings(|| warm.node(&id, &request)), &plain);
+            // `diff` compares the maps of two trees, and of nodes that differ in their fills alone.
+            let pillars = [(&warm, &*id), (&other, &*id), (&other, "n0")]
+                .map(|(inventory, id)| inventory.node(id, &request).map(|it| it.pillar().clone()));
+            if let [Ok(own), Ok(same), Ok(first)] = pillars {
+                prop_assert!(own == same);
+                let (own, first) = (own.get("k1"), first.get("k1"));
+                let json = |it: Option<&Value>| it.map(|it| serde_json::to_value(it).unwrap());
+                prop_assert_eq!(own == first, json(own) == json(first));
+            }
             resolved.set(resolved.get() + usize::from(!plain[1].is_empty()));
         }
         Ok(())
