@@ -120,5 +120,5 @@ pub fn pattern_and_fills(map: &Map) -> Option<(&Map, &[Value])> {
 /// Whether a value in a pattern stands for the next of the fills.
 #[inline]
 pub fn is_hole(value: &Value) -> bool {
-    value.as_list().is_none() && value.as_map().is_none() && value.has_references()
+    value.is_hole()
 }

@@ -67,7 +67,7 @@ fn write_with_gaps(out: &mut Vec<u8>, value: &Value, gaps: &mut Vec<Gap>) {
         Kind::List(_) | Kind::Map(_) => {
             write_children::<false>(out, value, 0, |out, child| write_with_gaps(out, child, gaps));
         }
-        _ if value.has_references() => gaps.push(Gap { at: out.len(), ..Gap::default() }),
+        _ if value.is_hole() => gaps.push(Gap { at: out.len(), ..Gap::default() }),
         _ => write_compact(out, value),
     }
 }

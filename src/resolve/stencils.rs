@@ -14,8 +14,12 @@ use crate::tree::Dialect;
 use crate::value::{Kind, Limits, Map, Part, Stencil, Step, Value};
 
 /// These keep the trials cheap. A reference that needs more is a hole.
-const TRIAL_LIMITS: Limits =
-    Limits { chain: 8, values: 4096, node_bytes: 1 << 16, ..Limits::DEFAULT };
+const TRIAL_LIMITS: Limits = Limits {
+    chain: 8,
+    values: Stencil::MOST_VALUES,
+    node_bytes: Stencil::MOST_BYTES,
+    ..Limits::DEFAULT
+};
 
 impl<'a, R: Recorder> Expander<'a, R> {
     /// `None` if the map must be expanded value by value.

@@ -30,12 +30,15 @@ pub(crate) struct Stencil {
 }
 
 impl Stencil {
+    pub(crate) const MOST_VALUES: u64 = 4096;
+    pub(crate) const MOST_BYTES: u64 = 1 << 16;
+
     /// A smaller map is as quick to copy. The upper bounds limit what stencils of nested maps repeat.
     /// Secrets are left out so that no plaintext is kept as bytes.
     #[inline]
     pub(crate) fn suits(size: Summary) -> bool {
-        (6..=4096).contains(&size.values)
-            && size.bytes <= 1 << 16
+        (6..=Self::MOST_VALUES).contains(&size.values)
+            && size.bytes <= Self::MOST_BYTES
             && size.depth <= 12
             && !size.has_secrets
     }
@@ -67,13 +70,19 @@ impl Stencil {
     }
 }
 
+impl Value {
+    /// Whether this value of a stencil's pattern stands for the next of the fills.
+    #[inline]
+    pub(crate) fn is_hole(&self) -> bool {
+        !matches!(self.kind, Kind::List(_) | Kind::Map(_)) && self.has_references()
+    }
+}
+
 fn find_holes(value: &Value, depth: u32, holes: &mut Vec<(Value, u32)>) {
-    match value.kind {
-        _ if !value.has_references() => {}
-        Kind::List(_) | Kind::Map(_) => {
-            value.children().iter().for_each(|child| find_holes(child, depth + 1, holes));
-        }
-        _ => holes.push((value.clone(), depth)),
+    if value.is_hole() {
+        holes.push((value.clone(), depth));
+    } else if value.has_references() {
+        value.children().iter().for_each(|child| find_holes(child, depth + 1, holes));
     }
 }
 
@@ -95,14 +104,16 @@ impl Filled {
 }
 
 fn build(pattern: &Value, fills: &mut std::slice::Iter<'_, Value>) -> Value {
+    if pattern.is_hole() {
+        return fills.next().expect("there is a fill for each hole").clone();
+    }
     if !pattern.has_references() {
         return pattern.clone();
     }
     let child = |child| Ok::<_, Infallible>(build(child, fills));
     let Ok(built) = match &pattern.kind {
         Kind::Map(map) => map.expand_values(child).map(|map| Value::from(map).at(pattern.origin)),
-        Kind::List(_) => pattern.map_children(child),
-        _ => return fills.next().expect("there is a fill for each hole").clone(),
+        _ => pattern.map_children(child),
     };
     built
 }

@@ -120,7 +120,7 @@ fn write_with_gaps(out: &mut String, container: &Value, indent: usize, gaps: &mu
         if has_children(child) {
             write_separator(out, child, indent, follows_key);
             write_with_gaps(out, child, indent + 2, gaps);
-        } else if child.has_references() {
+        } else if child.is_hole() {
             gaps.push(Gap { at: out.len(), indent, follows_key });
         } else {
             write_child(out, child, indent, follows_key);
