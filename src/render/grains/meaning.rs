@@ -86,6 +86,15 @@ enum AuthoredValue<'a> {
     Inside(&'a Span),
 }
 
+impl<'a> AuthoredValue<'a> {
+    fn text(self) -> Option<&'a str> {
+        match self {
+            AuthoredValue::Value(value) => value.as_str(),
+            AuthoredValue::Inside(_) => None,
+        }
+    }
+}
+
 pub(super) fn check(
     data: &Value,
     meant: &Value,
@@ -124,12 +133,7 @@ impl<'a> Checker<'a> {
         if is_stack(value) || matches!(meant, AuthoredValue::Value(meant) if is_stack(meant)) {
             return self.stack(value, meant, role);
         }
-        let (span, written) = match meant {
-            AuthoredValue::Inside(span) => (Some(span), None),
-            AuthoredValue::Value(meant) => {
-                (meant.as_str().and_then(|text| self.spans.first_in(text)), meant.as_str())
-            }
-        };
+        let (span, written) = (self.span_of(meant), meant.text());
         let is_name = matches!(role, Role::Class | Role::State);
         let (keys, children) = match meant {
             AuthoredValue::Value(meant) => {
@@ -194,21 +198,25 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// The first text of a grain that stands in this place.
+    fn span_of(&self, meant: AuthoredValue<'a>) -> Option<&'a Span> {
+        match meant {
+            AuthoredValue::Value(meant) => self.spans.first_in(meant.as_str()?),
+            AuthoredValue::Inside(span) => Some(span),
+        }
+    }
+
     /// Each `<<: ${a}` and `!remove` must be one that the author wrote.
     fn stack(&mut self, value: &Value, meant: AuthoredValue<'a>, role: Role) -> Result<()> {
         let modes = |value: &Value| Vec::from_iter(value.stack().map(|(mode, _)| mode));
-        let span = match meant {
-            AuthoredValue::Value(meant) if modes(value) == modes(meant) => {
-                return value.stack().zip(meant.stack()).try_for_each(|(it, meant)| {
-                    self.value(it.1, AuthoredValue::Value(meant.1), role, false)
-                });
-            }
-            AuthoredValue::Value(meant) => {
-                meant.as_str().and_then(|text| self.spans.first_in(text))
-            }
-            AuthoredValue::Inside(span) => Some(span),
-        };
-        let grain = span.map_or("a grain", |span| &span.grain);
+        if let AuthoredValue::Value(meant) = meant
+            && modes(value) == modes(meant)
+        {
+            return value.stack().zip(meant.stack()).try_for_each(|(it, meant)| {
+                self.value(it.1, AuthoredValue::Value(meant.1), role, false)
+            });
+        }
+        let grain = self.span_of(meant).map_or("a grain", |span| &span.grain);
         let hint = "leave the key `<<` out of the grain, or write it in the file";
         Err(refusal(grain, "makes or changes a `<<` or `!remove`", hint).at(value.origin))
     }
