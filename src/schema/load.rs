@@ -13,7 +13,7 @@ use super::documents::{Documents, FOLDER_URI, name_in_folder, steps};
 use super::instance::{Instance, Pillar, child, to_json};
 use super::passed::Passed;
 use super::violation::{MOST_VIOLATIONS, Violation, ViolationWriter};
-use super::{budget, chains, keywords};
+use super::{budget, chains, keywords, patterns};
 use crate::error::{Code, Error, FileId, LineMap, Result, quoted};
 use crate::tree::{Basis, Root, SETTINGS_FILE, SharedBasis, Tree};
 use crate::value::{Limits, Value, View};
@@ -115,6 +115,7 @@ impl Reader {
         let limits = &self.folder.limits;
         let own_chain = chains::longest(&document, limits)?;
         limits.check_chain(chains::WHAT, self.chain.fetch_add(own_chain, Relaxed) + own_chain)?;
+        patterns::check_cost(&document, limits)?;
         let mut json = to_json(&document);
         // An `$id` is mostly a web address, and would send each relative `$ref` there.
         json.as_object_mut().map(|keywords| keywords.remove("$id"));

@@ -15,6 +15,7 @@ mod instance;
 mod keywords;
 mod load;
 mod passed;
+mod patterns;
 mod violation;
 
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::{Glob, Matching, Regex, Source, error};
 use crate::error::{LineMap, Result};
 use crate::stack::with_stack;
-use crate::value::{Key, Map, Value, View};
+use crate::value::{Key, Map, Value, View, steps_to_keep};
 use crate::yaml;
 
 #[derive(Clone, Copy)]
@@ -131,7 +131,7 @@ impl Search<'_> {
             // Python would.
             Style::Regex if lower.starts_with(['*', '+', '?']) => Pattern::Invalid,
             Style::Regex => {
-                self.matching.spend(super::regex::steps_to_compile(&lower))?;
+                self.matching.spend(steps_to_keep(&lower))?;
                 Pattern::Regex(Regex::new(&lower)?)
             }
         });

@@ -17,7 +17,7 @@ use std::cell::Cell;
 pub(crate) use self::glob::Glob;
 use self::regex::Regex;
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
-use crate::value::{Key, Limits, Map, Value, View};
+use crate::value::{Key, Limits, Map, Value, View, steps_to_keep};
 pub(crate) use address::{Address, Network};
 use compound::Expression;
 use data::{DataTarget, Style};
@@ -167,7 +167,7 @@ impl Parser<'_> {
 
     fn term(&mut self, matcher: &str, pattern: &str, delimiter: &str) -> Result<Term> {
         let is_regex = matcher == "pcre";
-        self.spend(if is_regex { self::regex::steps_to_compile(pattern) } else { pattern.len() })?;
+        self.spend(if is_regex { steps_to_keep(pattern) } else { pattern.len() })?;
         let (source, style) = match matcher {
             "glob" => return Ok(Term::Glob(Glob::new(pattern))),
             "pcre" => return Regex::new(pattern).map(Term::Regex),

@@ -7,7 +7,6 @@ use fancy_regex::{RegexBuilder, RuntimeError};
 use super::{Matching, error};
 use crate::error::Result;
 
-const STEPS_TO_COMPILE: usize = 5000;
 /// The engine does not tell how much it backtracked. So it gets a small allowance, and a larger one
 /// each time that is not enough, and the caller pays for what was allowed.
 pub(crate) const FIRST_BACKTRACKS: usize = 64;
@@ -52,13 +51,6 @@ impl Regex {
 
 fn backtracks(allowance: usize) -> usize {
     FIRST_BACKTRACKS << (3 * allowance)
-}
-
-/// Estimates the cost of compiling, in template steps. A counted repeat of a Unicode class makes a
-/// large automaton.
-pub(crate) fn steps_to_compile(pattern: &str) -> usize {
-    let repeats = pattern.matches('{').count().min(4);
-    STEPS_TO_COMPILE * (1 + repeats * 10) + pattern.len() * 200
 }
 
 /// Compiles a pattern that [`translate`] has returned.

@@ -4,14 +4,14 @@
 
 use std::path::Path;
 
-use fancy_regex::Regex;
+use fancy_regex::{Expr, Regex};
 use glob::Pattern;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::{Settings, class_name, deserialize, is_glob, one_or_many, pattern};
 use crate::error::{Code, Error, Origin, Result, did_you_mean, quoted};
-use crate::value::Value;
+use crate::value::{Budget, Value, steps_to_keep};
 
 #[derive(Default)]
 pub(crate) struct Patterns(Vec<Rule>);
@@ -70,7 +70,8 @@ impl Patterns {
                 .at(section.origin)
                 .with_hint("write each as `- {glob: 'web-*', classes: [role.web]}`")
         })?;
-        let read = |rule: &Value| Rule::new(rule).map_err(|error| error.at(rule.origin));
+        let budget = Budget::new("the work of compiling `node_patterns`", &settings.limits());
+        let read = |rule: &Value| Rule::new(rule, &budget).map_err(|error| error.at(rule.origin));
         rules.iter().map(read).collect::<Result<_>>().map(Patterns)
     }
 
@@ -119,17 +120,18 @@ fn is_id(id: &str) -> bool {
 }
 
 impl Rule {
-    fn new(rule: &Value) -> Result<Rule> {
+    fn new(rule: &Value, budget: &Budget) -> Result<Rule> {
         let written: WrittenRule = deserialize(rule).map_err(|it| it.context("`node_patterns`"))?;
         let (matcher, shown) = match (written.glob, written.regex) {
             (Some(glob), None) => {
                 (Matcher::Glob(pattern(&glob)), format!("glob {}", quoted(&glob)))
             }
             (None, Some(regex)) => {
+                budget.spend(steps_to_keep(&regex) as u64)?;
                 // Alone first, or `a)|(b` would pass and match a part of an id.
                 // The newline ends a comment of verbose mode, and `(?x)` keeps it from being text.
                 let anchored = format!("\\A(?:{regex}(?x)\n)\\z");
-                let whole = Regex::new(&regex).and_then(|_| Regex::new(&anchored));
+                let whole = Expr::parse_tree(&regex).and_then(|_| Regex::new(&anchored));
                 let whole =
                     whole.map_err(|it| wrong(format!("{} is no regex: {it}", quoted(&regex))));
                 (Matcher::Regex(whole?), format!("regex {}", quoted(&regex)))

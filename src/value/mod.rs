@@ -6,6 +6,7 @@
 //! strings, which is nearly all keys, are stored inline; unlike a table of interned keys, that
 //! cannot grow in a long-lived worker.
 
+mod budget;
 mod convert;
 mod deferred;
 mod key;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use crate::error::Origin;
+pub(crate) use budget::{Budget, steps_to_keep};
 pub(crate) use deferred::{Deferred, Mode};
 pub(crate) use key::Key;
 pub(crate) use limits::Limits;

@@ -309,6 +309,53 @@ fn node_patterns_that_backtrack() {
     capped(&tree, &["show", "node", &"n".repeat(60)]).refuses(&["error[limit]", "saltclass.yml:1"]);
 }
 
+/// Each of these few bytes compiles to megabytes, and all are kept.
+#[test]
+fn regular_expressions_with_large_automata() {
+    const STEPS: &str = "max_template_steps: 150000\n";
+    let lines = |count: usize, line: &str| {
+        String::from_iter((0..count).map(|it| line.replace('@', &format!(r"\w{{20}}{it}|n"))))
+    };
+    let patterns = |count| {
+        let rules = lines(count, "- {regex: '@', classes: []}\n");
+        let settings = format!("{STEPS}node_patterns:\n{rules}");
+        Tree::new(&[("saltclass.yml", &settings), ("nodes/n.yml", "")])
+    };
+    let reclass = |setting: &str, rules: String| {
+        Tree::new(&[
+            ("saltclass.yml", &format!("{STEPS}dialect: reclass")),
+            ("reclass-config.yml", &format!("ignore_class_notfound: true\n{setting}:\n{rules}")),
+            ("nodes/n.yml", ""),
+            ("classes/c.yml", ""),
+        ])
+    };
+    let mappings = |count| reclass("class_mappings", lines(count, "- '/@/ c'\n"));
+    let skipped = |count| reclass("ignore_class_notfound_regexp", lines(count, "- '@'\n"));
+    let targets =
+        |count| sls_tree(&format!("base:\n{}", lines(count, "  '@': [match: pcre]\n")), STEPS);
+    let schema = |text: String| {
+        let settings = format!("{STEPS}schemas: schemas");
+        let node = ("nodes/n.yml", "pillars: {a: 1}");
+        // In a schema, `\w` has only ASCII in it.
+        let text = text.replace(r"\w", r"\p{L}");
+        Tree::new(&[("saltclass.yml", &settings), node, ("schemas/a.yml", &text)])
+    };
+    let values = |count| schema(format!("anyOf:\n{}", lines(count, "- pattern: '@'\n")));
+    let keys = |count| schema(format!("patternProperties:\n{}", lines(count, "  '@': {}\n")));
+    let kinds: [(&dyn Fn(usize) -> Tree, &str); 6] = [
+        (&values, "schemas/a.yml:"),
+        (&keys, "schemas/a.yml:"),
+        (&patterns, "saltclass.yml:"),
+        (&mappings, "reclass-config.yml:"),
+        (&skipped, "reclass-config.yml:"),
+        (&targets, "top.sls:"),
+    ];
+    for (tree, place) in kinds {
+        tree(2).show("n").succeeds();
+        assert_stopped(&tree(20), place, "max_template_steps");
+    }
+}
+
 #[test]
 fn schemas_with_many_ways_to_one_fault() {
     let tree = Tree::new(&[("saltclass.yml", "schemas: schemas")]);

@@ -1,7 +1,6 @@
 //! Top files: which SLS names a minion gets, from which environment, in which order.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -11,10 +10,10 @@ use crate::error::{Code, Error, Origin, Result, quoted};
 use crate::resolve::shape::bad_shape;
 use crate::target::{Minion, Source, Target};
 use crate::tree::Tree;
-use crate::value::{Key, Kind, Limits, Map, Value};
+use crate::value::{Budget, Key, Kind, Limits, Map, Value};
 
-/// Each target has a template's steps, and all targets together have this many times as much.
-const BUDGETS_OF_ALL_TARGETS: u64 = 10;
+/// Reading a top file has one budget, and matching it against a minion has another.
+const ALL_TARGETS: &str = "the work of all targets";
 
 pub(super) struct TopFile {
     pub entries: Vec<Entry>,
@@ -45,7 +44,7 @@ pub(super) struct AssignedSls {
 impl TopFile {
     pub(super) fn read(top: &Map, tree: &Tree) -> Result<TopFile> {
         let (mut entries, nodegroups) = (Vec::new(), tree.settings.nodegroups());
-        let budget = Budget::new(&tree.limits());
+        let budget = Budget::new(ALL_TARGETS, &tree.limits());
         for (environment, targets) in top.iter() {
             let what = format!("the environment {}", quoted(&environment.to_step()));
             let targets = match targets.as_map() {
@@ -144,31 +143,6 @@ impl Entry {
     }
 }
 
-/// The work of reading all targets of a top file, or of matching all against one minion.
-struct Budget {
-    limit: u64,
-    spent: Cell<u64>,
-}
-
-impl Budget {
-    fn new(limits: &Limits) -> Budget {
-        Budget {
-            limit: limits.template_steps.saturating_mul(BUDGETS_OF_ALL_TARGETS),
-            spent: Cell::new(0),
-        }
-    }
-
-    fn spend(&self, steps: u64) -> Result<()> {
-        self.spent.set(self.spent.get().saturating_add(steps));
-        if self.spent.get() <= self.limit {
-            return Ok(());
-        }
-        let what = "the work of all targets";
-        let unit = format!("steps, {BUDGETS_OF_ALL_TARGETS} times that of one");
-        Err(Limits::exceeded(self.limit, "max_template_steps", what, &unit))
-    }
-}
-
 /// A minion that pays for matching from a budget.
 struct Metered<'a> {
     minion: &'a dyn Minion,
@@ -213,7 +187,7 @@ pub(super) fn choose<'a>(
     limits: &Limits,
     warnings: &mut Vec<Error>,
 ) -> Result<Vec<(SmolStr, Vec<AssignedSls>)>> {
-    let minion = &Metered { minion, budget: Budget::new(limits) };
+    let minion = &Metered { minion, budget: Budget::new(ALL_TARGETS, limits) };
     // A target that a later file repeats keeps its place, and loses its names.
     let mut merged: IndexMap<&SmolStr, IndexMap<&Key, _, RandomState>, RandomState> =
         IndexMap::default();

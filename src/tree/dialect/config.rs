@@ -9,7 +9,7 @@ use super::mappings::{ClassMapping, regex};
 use super::{DialectName, MergeTable};
 use crate::error::{Code, Error, LineMap, Result};
 use crate::tree::{Basis, MappedClass, Root, Settings, Stat, resolve_path};
-use crate::value::{Key, Limits, Map, Value, View};
+use crate::value::{Budget, Key, Limits, Map, Value, View};
 use crate::yaml::{self, Flavor};
 
 pub(crate) const CONFIG_FILE: &str = "reclass-config.yml";
@@ -47,6 +47,7 @@ pub(crate) struct Reclass {
 
 impl Reclass {
     pub(super) fn new(config: &Config) -> Result<Reclass> {
+        let budget = Budget::new("the work of compiling reclass's regexps", &config.limits);
         let any_name = Value::from(".*");
         let mut skipped_classes = Vec::new();
         if config.flag("ignore_class_notfound", false)? {
@@ -54,10 +55,11 @@ impl Reclass {
             let listed = config.texts(name)?;
             for item in if listed.is_empty() { std::slice::from_ref(&any_name) } else { listed } {
                 let text = item.as_str().unwrap_or_default();
-                skipped_classes.push(regex(text).map_err(|error| error.at(item.origin))?);
+                skipped_classes.push(regex(text, &budget).map_err(|error| error.at(item.origin))?);
             }
         }
-        let mappings = config.texts("class_mappings")?.iter().map(ClassMapping::parse);
+        let mappings =
+            config.texts("class_mappings")?.iter().map(|line| ClassMapping::parse(line, &budget));
         let scalar_parameters = match config.get("scalar_parameters").map(Value::view) {
             Some(View::Bool(false)) => None,
             _ => config.text("scalar_parameters")?.map(str::to_owned),
@@ -92,6 +94,7 @@ impl Reclass {
 pub(super) struct Config {
     values: Map,
     is_kapitan: bool,
+    limits: Limits,
 }
 
 impl Config {
@@ -119,7 +122,8 @@ impl Config {
                 _ => return Err(wrong_type("reclass", "a map of reclass's settings", layer)),
             }
         }
-        let config = Config { values, is_kapitan: name == DialectName::Kapitan };
+        let config =
+            Config { values, is_kapitan: name == DialectName::Kapitan, limits: settings.limits() };
         FIXED.into_iter().try_for_each(|(name, default)| config.require(name, default))?;
         Ok(config)
     }

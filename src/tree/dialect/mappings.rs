@@ -5,7 +5,7 @@ use glob::Pattern;
 
 use crate::error::{Code, Error, Origin, Result, quoted};
 use crate::tree::pattern;
-use crate::value::Value;
+use crate::value::{Budget, Value, steps_to_keep};
 
 pub(super) struct ClassMapping {
     matcher: Matcher,
@@ -19,7 +19,7 @@ enum Matcher {
 }
 
 impl ClassMapping {
-    pub(super) fn parse(line: &Value) -> Result<ClassMapping> {
+    pub(super) fn parse(line: &Value, budget: &Budget) -> Result<ClassMapping> {
         let (text, origin) = (line.as_str().unwrap_or_default(), line.origin);
         let has_slashes = text.starts_with('/');
         let mut classes =
@@ -34,7 +34,7 @@ impl ClassMapping {
         let first = classes.remove(0);
         let between_slashes = first.strip_prefix('/').and_then(|it| it.strip_suffix('/'));
         let matcher = match if has_slashes { Some(&*first) } else { between_slashes } {
-            Some(text) => Matcher::Regex(regex(text).map_err(|error| error.at(origin))?),
+            Some(text) => Matcher::Regex(regex(text, budget).map_err(|error| error.at(origin))?),
             None => Matcher::Glob(pattern(&first)),
         };
         if let Matcher::Regex(regex) = &matcher
@@ -65,7 +65,8 @@ impl ClassMapping {
     }
 }
 
-pub(super) fn regex(text: &str) -> Result<Regex> {
+pub(super) fn regex(text: &str, budget: &Budget) -> Result<Regex> {
+    budget.spend(steps_to_keep(text) as u64)?;
     Regex::new(text).map_err(bad_regex)
 }
 

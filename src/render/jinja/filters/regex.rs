@@ -8,7 +8,7 @@ use minijinja::Value as Jinja;
 use crate::error::Result;
 use crate::render::jinja::python::{self, Arg, Args, SeqKind, error, unsupported};
 use crate::render::jinja::run::{Run, check_text_size, spend, spend_on_characters};
-use crate::target::regex::{FIRST_BACKTRACKS, compile, steps_to_compile, translate};
+use crate::target::regex::{FIRST_BACKTRACKS, compile, translate};
 
 const MOST_KEPT: usize = 32;
 
@@ -161,4 +161,11 @@ impl<'a> Search<'a> {
         });
         Ok(regex)
     }
+}
+
+/// Estimates the time that compiling takes, in template steps. A counted repeat makes a large
+/// automaton. Memory needs no estimate here, as few patterns are kept.
+fn steps_to_compile(pattern: &str) -> usize {
+    let repeats = pattern.matches('{').count().min(4);
+    5000 * (1 + repeats * 10) + pattern.len() * 200
 }
