@@ -6,7 +6,7 @@
 use serde::de::{Deserialize, IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::error::{Code, Error, LineMap, Result};
+use crate::error::{Code, Error, LineMap, Origin, Result};
 use crate::value::{Key, Limits, Map, Summary, Value};
 
 /// Python's `json` writes and reads these words, although JSON has no such numbers.
@@ -18,7 +18,7 @@ pub(crate) fn load(text: &str, lines: &LineMap, limits: &Limits) -> Result<Value
     if text.trim().is_empty() {
         return Ok(Value::default());
     }
-    let mut reader = Reader { text, rest: text, lines, limits, values: 0 };
+    let mut reader = Reader { text, rest: text, origin_at: lines.cursor(), limits, values: 0 };
     serde_json::from_str::<IgnoredAny>(text)
         .or_else(|_| serde_json::from_str(&with_finite_numbers(text)))
         .map_err(|error| reader.invalid(&error))?;
@@ -34,48 +34,52 @@ fn with_finite_numbers(text: &str) -> String {
     string_or_word.expect("the pattern is valid").replace_all(text, replace).into_owned()
 }
 
-struct Reader<'a> {
+struct Reader<'a, F> {
     text: &'a str,
     rest: &'a str,
-    lines: &'a LineMap,
+    origin_at: F,
     limits: &'a Limits,
     values: u64,
 }
 
-impl Reader<'_> {
-    fn offset(&self) -> usize {
-        self.text.len() - self.rest.len()
+impl<F: FnMut(usize) -> Origin> Reader<'_, F> {
+    /// The line that is this many bytes ahead of the reader.
+    fn origin(&mut self, ahead: usize) -> Origin {
+        (self.origin_at)(self.text.len() - self.rest.len() + ahead)
     }
 
     /// Converts an error whose lines are counted from the reader's position.
-    fn invalid(&self, error: &serde_json::Error) -> Error {
+    fn invalid(&mut self, error: &serde_json::Error) -> Error {
         let lines_before = self.rest.split_inclusive('\n').take(error.line().saturating_sub(1));
-        let offset = self.offset() + lines_before.map(str::len).sum::<usize>();
+        let origin = self.origin(lines_before.map(str::len).sum());
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
-        Error::new(Code::Syntax, format!("invalid JSON: {cause}")).at(self.lines.at(offset))
+        Error::new(Code::Syntax, format!("invalid JSON: {cause}")).at(origin)
     }
 
-    /// Skips separators, and then one of `brackets` if that is next. Returns whether it found one.
-    fn take(&mut self, brackets: &[char]) -> bool {
-        self.rest = self.rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
-        self.rest.strip_prefix(brackets).map(|rest| self.rest = rest).is_some()
+    /// Skips separators, and then `bracket` if that is next. Returns whether it was.
+    fn take(&mut self, bracket: u8) -> bool {
+        let is_separator = |byte: &u8| matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':');
+        let separators = self.rest.bytes().take_while(is_separator).count();
+        let is_next = self.rest.as_bytes().get(separators) == Some(&bracket);
+        self.rest = &self.rest[separators + usize::from(is_next)..];
+        is_next
     }
 
     fn value(&mut self, depth: u32) -> Result<Value> {
-        let is_list = self.take(&['[']);
-        let is_map = !is_list && self.take(&['{']);
-        let (origin, depth) = (self.lines.at(self.offset()), depth + u32::from(is_list || is_map));
+        let is_list = self.take(b'[');
+        let is_map = !is_list && self.take(b'{');
+        let (origin, depth) = (self.origin(0), depth + u32::from(is_list || is_map));
         self.values += 1;
         let size = Summary { values: self.values, depth, ..Summary::default() };
         self.limits.check_size(size).map_err(|error| error.at(origin))?;
         let value = if is_list {
-            std::iter::from_fn(|| (!self.take(&[']'])).then(|| self.value(depth)))
+            std::iter::from_fn(|| (!self.take(b']')).then(|| self.value(depth)))
                 .collect::<Result<_>>()?
         } else if is_map {
             let (mut keys, mut values) = (Vec::new(), Vec::new());
-            while !self.take(&['}']) {
-                let (origin, key) = (self.lines.at(self.offset()), self.scalar()?);
+            while !self.take(b'}') {
+                let (origin, key) = (self.origin(0), self.scalar()?);
                 keys.push(Key(key));
                 values.push(self.value(depth)?.at(origin));
             }
@@ -87,6 +91,14 @@ impl Reader<'_> {
     }
 
     fn scalar(&mut self) -> Result<Value> {
+        // Most scalars are strings without an escape, which need no second look.
+        if let Some(inside) = self.rest.strip_prefix('"')
+            && let Some(end) = inside.bytes().position(|byte| matches!(byte, b'"' | b'\\'))
+            && let Some(after) = inside[end..].strip_prefix('"')
+        {
+            self.rest = after;
+            return Ok(inside[..end].into());
+        }
         if let Some((word, number)) = NOT_FINITE.iter().find(|it| self.rest.starts_with(it.0)) {
             self.rest = &self.rest[word.len()..];
             return Ok((*number).into());

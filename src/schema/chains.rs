@@ -26,7 +26,8 @@ pub(super) fn longest(document: &Value, limits: &Limits) -> Result<usize> {
     let anchors = maps.iter().filter_map(|it| Some((it.child("$anchor")?.as_str()?, *it)));
     let mut chains =
         Chains { document, anchors: anchors.collect(), lengths: HashMap::default(), limits };
-    maps.iter().try_fold(0, |longest, schema| Ok(chains.length(schema, 0)?.max(longest)))
+    let mut starts = maps.iter().filter(|schema| schema.child("$ref").is_some());
+    starts.try_fold(0, |longest, schema| Ok(chains.length(schema, 0)?.max(longest)))
 }
 
 struct Chains<'a> {
