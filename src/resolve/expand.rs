@@ -45,7 +45,7 @@ pub(super) struct Expander<'a, R> {
     pub kept: &'a ValueArena,
     pub limits: &'a Limits,
     pub dialect: &'a Dialect,
-    recorder: &'a mut R,
+    pub recorder: &'a mut R,
     pub warnings: &'a mut Vec<Error>,
     pub expanded: ByAddress<Value>,
     /// Where each whole reference that a path passed through leads.

@@ -73,9 +73,31 @@ fn item(parsed: Value) -> Result<Value> {
     if !parsed.summary().has_secrets {
         return Ok(parsed);
     }
-    Err(Error::new(Code::BadShape, "`!remove` cannot look for an item that is secret")
-        .at(parsed.origin)
-        .with_hint("replace the whole list instead, with `^` as its first item"))
+    Err(cannot_remove("`!remove` cannot look for an item that is secret".into(), &parsed))
+}
+
+/// Refuses to take `removed` out of `items` if a secret could hide that two of them are equal.
+/// Secrets open last, so such an item would silently stay.
+pub(super) fn check_comparable(items: &[Value], removed: &[Value]) -> Result<()> {
+    let kind =
+        |it: &Value| if it.as_map().is_some() { 2 } else { usize::from(it.as_list().is_some()) };
+    let mut secret_of_kind = [None; 3];
+    for secret in items.iter().rev().filter(|item| item.summary().has_secrets) {
+        secret_of_kind[kind(secret)] = Some(secret.origin);
+    }
+    removed.iter().try_for_each(|sought| match secret_of_kind[kind(&item(sought.clone())?)] {
+        Some(secret) => {
+            let message = format!("`!remove` cannot compare this with the secret item at {secret}");
+            Err(cannot_remove(message, sought))
+        }
+        None => Ok(()),
+    })
+}
+
+fn cannot_remove(message: String, sought: &Value) -> Error {
+    Error::new(Code::BadShape, message)
+        .at(sought.origin)
+        .with_hint("replace the whole list instead, with `^` as its first item")
 }
 
 fn has_value() -> Error {

@@ -78,8 +78,10 @@ fn merge_stack<R: Recorder>(earlier: &mut Value, stack: &Deferred, recorder: &mu
             }
             _ => recorder.value(Action::Defer, Some(earlier), later),
         }
-        let has_unknown_items =
-            earlier.as_list().is_some() && (earlier.has_references() || later.has_references());
+        let has_unknown_items = earlier.as_list().is_some()
+            && (earlier.has_references()
+                || earlier.summary().has_secrets
+                || later.has_references());
         if *mode != Mode::Remove || is_unknown || has_unknown_items {
             earlier.defer(*mode, later.clone());
         } else {

@@ -117,6 +117,7 @@ impl Resolver {
         .and_then(|()| {
             expand::expand(&merged, &merged, Some(&asker), &self.tree, recorder, warnings)
         })
+        .inspect(|pillar| recorder.expanded(pillar))
         .and_then(|pillar| check_environment(pillar, &self.tree.dialect))
         .and_then(|pillar| layers.over_sls_pillar(pillar, &self.tree, warnings))
         .map_err(|error| layers.trace(error))?;

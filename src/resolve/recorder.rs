@@ -67,6 +67,13 @@ pub(crate) trait Recorder {
     /// Merging is done, and this is the pillar before its references are expanded.
     fn merged(&mut self, pillar: &Value) {}
 
+    /// The references are expanded. The SLS layer, which they do not see, is not yet beneath this.
+    fn expanded(&mut self, pillar: &Value) {}
+
+    /// A `!remove` that waited for references is about to take the items of `sought` out of a list.
+    /// The list's items are given as written, and as expanded.
+    fn removing(&mut self, written: &[Value], expanded: &[Value], sought: &Value) {}
+
     /// A reference takes its next step, with any references in that step filled in.
     fn step(&mut self, reference: &Reference, name: &str) {}
 

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use super::expand::Expander;
 use super::exports::ValueArena;
 use super::link::ReferenceSite;
+use super::markers::check_comparable;
 use super::merge::remove;
 use super::recorder::Recorder;
 use crate::error::{Code, Error, Result, add_warning};
@@ -183,11 +184,14 @@ impl<'a, R: Recorder> Expander<'a, R> {
     fn without(&mut self, earlier: TypedLayer<'a>, removed: &'a Value) -> Result<TypedLayer<'a>> {
         let written = earlier.written;
         let mut value = earlier.into_operand(Value::clone);
+        let sought = self.value(removed)?;
         if value.as_list().is_some() {
             let items = ValueArena::add(&mut self.kept, value);
             value = self.value(items)?;
+            check_comparable(value.children(), sought.as_list().unwrap_or_default())?;
+            self.recorder.removing(items.children(), value.children(), &sought);
         }
-        remove(&mut value, &self.value(removed)?);
+        remove(&mut value, &sought);
         Ok(TypedLayer { value: Cow::Owned(value), written, is_copy: false })
     }
 }

@@ -104,3 +104,23 @@ fn after_jinja_only_written_messages_are_opened() {
 fn only_gpg_works_on_text() {
     keyed("", &[("nodes/n.yml", "#!nacl|yaml\n")]).show("n").refuses(&["`nacl` must come after"]);
 }
+
+#[test]
+fn remove_is_refused_where_a_secret_could_hide_its_item() {
+    let tree = tree("gpg|yaml", "pillars: {admins: [alice, bob], keys: [{id: 1}], name: bob}");
+    let node = |pillars: &str| {
+        tree.write("classes/d.yml", "pillars: {open: [bob], keys: [old]}");
+        tree.write("nodes/n.yml", format!("classes: [c, d]\npillars:\n  {pillars}"));
+        tree.show("n")
+    };
+    for pillars in [
+        "admins: [!remove bob]",
+        "keys: [!remove {id: 1}]",
+        "open: [!remove '${name}']",
+        "copy: {<<: '${m}', l: [!remove bob]}\n  m: {l: ['${name}']}",
+    ] {
+        node(pillars).refuses(&["bad-shape", "nodes/n.yml:3", "secret"]).never_says("alice");
+    }
+    // No map can equal a string.
+    assert_eq!(node("keys: [!remove old]").quietly().json()["keys"], json!([{"id": 1}]));
+}
