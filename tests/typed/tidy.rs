@@ -93,6 +93,19 @@ fn a_value_is_redundant_only_if_it_is_on_every_node() {
 }
 
 #[test]
+fn a_value_that_keeps_two_others_from_merging_is_not_dead() {
+    for (first, last) in [("[alice]", "[carol]"), ("{alice: 1}", "{carol: 1}")] {
+        let tree = fleet("x: false", [&format!("x: {last}"); 3].map(String::as_str));
+        assert_eq!(tidy(&tree), ["dead-value classes/base.yml:3 3"]);
+        tree.write("classes/base.yml", "classes: [first]\npillars:\n  x: false");
+        tree.write("classes/first.yml", format!("pillars: {{x: {first}}}"));
+        tree.write("nodes/d.yml", "classes: [first]");
+        let found = tidy(&tree);
+        assert!(found.iter().all(|it| !it.starts_with("dead-value")), "{found:?}");
+    }
+}
+
+#[test]
 fn a_value_is_dead_only_if_no_node_can_miss_it() {
     let all = ["x: 2", "x: 3", "x: 4"];
     assert_eq!(tidy(&fleet("x: 1", all)), ["dead-value classes/base.yml:3 3"]);

@@ -18,6 +18,8 @@ pub(in crate::report::check) struct Notes {
     pub(super) pillars: Vec<Value>,
     /// The keys that references name.
     pub(super) referenced: HashSet<SmolStr>,
+    /// The paths at which a value of another type has overridden a list or map.
+    cleared: HashSet<Vec<SmolStr>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -51,14 +53,25 @@ impl Notes {
         let waits = earlier.as_deferred().is_some() || later.as_deferred().is_some();
         // Salt may merge one SLS file twice.
         let is_itself = earlier.origin == later.origin;
-        if !matches!(action, Action::Override | Action::Replace) || waits || is_itself {
+        if !matches!(action, Action::Override | Action::Replace) {
             return;
         }
         let mut path = Vec::from_iter(path.iter().map(|key| SmolStr::new(key.0.to_step())));
+        let merges = |value: &Value| {
+            action == Action::Override && (is_container(value) || value.as_deferred().is_some())
+        };
+        // Without the value in between, `later` might merge with what that value had overridden.
+        let keeps_apart = merges(later) && self.cleared.contains(&path);
+        self.cleared.extend(merges(earlier).then(|| path.clone()));
+        if waits || is_itself {
+            return;
+        }
         if action == Action::Override {
             self.compare(&path, earlier, later);
         }
-        self.overridden(&mut path, earlier, Some(later), later.origin);
+        if !keeps_apart {
+            self.overridden(&mut path, earlier, Some(later), later.origin);
+        }
     }
 
     pub(in crate::report::check) fn reference_names(&mut self, key: &str) {
@@ -123,7 +136,6 @@ impl Notes {
 
     fn compare(&mut self, path: &[SmolStr], earlier: &Value, later: &Value) {
         let is_switch = |value: &Value| matches!(value.kind, Kind::Bool(_));
-        let is_container = |value: &Value| matches!(value.kind, Kind::Map(_) | Kind::List(_));
         let remark = match (type_of(earlier), type_of(later)) {
             _ if earlier == later => Remark::Repeats,
             // `map-overridden` reports this case.
@@ -195,6 +207,10 @@ impl Inheritance {
         self.sls_files.contains(&from)
             || self.beneath.entry(file).or_insert_with(find).contains(&from)
     }
+}
+
+fn is_container(value: &Value) -> bool {
+    matches!(value.kind, Kind::Map(_) | Kind::List(_))
 }
 
 /// Names a value's type, or returns `None` for a placeholder and where the type is not known until
