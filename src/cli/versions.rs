@@ -4,8 +4,8 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, Error};
 
 /// These commands only read, and read only one tree.
-const READERS: [&str; 8] =
-    ["show", "inventory", "top", "list", "explain", "check", "graph", "schema"];
+const READERS: [&str; 9] =
+    ["show", "inventory", "top", "list", "explain", "uses", "check", "graph", "schema"];
 
 fn accepts_option(command: &str, option: &str) -> bool {
     READERS.contains(&command) || (command, option) == ("adapter", "pillarenv")

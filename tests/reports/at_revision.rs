@@ -23,7 +23,7 @@ fn every_reading_command_gives_what_a_checkout_would() {
     let tree = Tree::example();
     git(&tree, &["init", "--quiet"]);
     commit(&tree);
-    let commands: [&[&str]; 9] = [
+    let commands: [&[&str]; 10] = [
         &["show", "node", "web1.zrh", "--redact"],
         &["show", "class", "role.web", "--redact"],
         &["inventory", "--redact"],
@@ -31,6 +31,7 @@ fn every_reading_command_gives_what_a_checkout_would() {
         &["list", "nodes"],
         &["list", "classes"],
         &["explain", "web1.zrh", "firewall:open"],
+        &["uses", "postgres:port"],
         &["check"],
         &["graph"],
     ];

@@ -1,23 +1,38 @@
 //! What each file did to one path, read from the writes of the trace.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use foldhash::HashSet;
 
 use super::lookup::{Reach, reach_all};
-use super::write::{Write, Writer};
-use crate::value;
-
+use super::trace::Trace;
+use super::write::{Steps, Write, Writer};
 use super::{Explainer, HistoryAction, HistoryEntry};
 use crate::error::Origin;
 use crate::resolve::Action;
-use crate::value::{Key, Kind, Mode, Value};
+use crate::value::{self, Key, Kind, Mode, Value};
+
+/// Which of a node's files a history is about.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Scope {
+    All,
+    Sls,
+    /// The node and its classes, which is all that a reference can reach.
+    Classes,
+}
+
+/// One item of a list.
+pub(super) struct Item {
+    pub entry: HistoryEntry,
+    /// If a reference brought it, that reference and the steps from its target to the item.
+    pub via: Option<(Value, Steps)>,
+}
 
 #[derive(Default)]
 struct History {
     entries: Vec<HistoryEntry>,
-    /// For a list, the entry that brought each item.
-    items: Vec<HistoryEntry>,
+    /// For a list, its items.
+    items: Vec<Item>,
     /// Whether a merge waited for a reference, or took items out. An index then no longer says which
     /// write an item came from.
     is_shifted: bool,
@@ -31,52 +46,92 @@ impl History {
 
 impl Explainer {
     /// The entries for a path, and for the items that a list there has in the end.
-    pub(super) fn history(&self, path: &[String]) -> (Vec<HistoryEntry>, Vec<HistoryEntry>) {
-        let is_list = |depth: &usize| {
-            value::path::get(&self.resolved.pillar, &path[..*depth])
-                .is_some_and(|it| it.as_list().is_some())
-        };
-        if let Some(depth) = (0..path.len()).find(is_list)
-            && let Some(items) = self.shifted_items(&path[..depth])
-        {
-            let item = path[depth].parse().ok().and_then(|index: usize| items.get(index));
+    pub(super) fn history(
+        &self,
+        path: &[String],
+        scope: Scope,
+    ) -> (Vec<HistoryEntry>, Vec<HistoryEntry>) {
+        if let Some((item, rest)) = self.shifted_item(path, scope) {
             let entry = item.and_then(|item| {
-                let whole = item.value.as_ref()?;
-                let value = value::path::get(whole, &path[depth + 1..]).unwrap_or(whole);
-                Some(HistoryEntry {
-                    origin: value.origin,
-                    value: Some(value.clone()),
-                    ..item.clone()
-                })
+                let whole = item.entry.value.as_ref()?;
+                let value = value::path::get(whole, rest).unwrap_or(whole);
+                let (origin, value) = (value.origin, Some(value.clone()));
+                Some(HistoryEntry { origin, value, ..item.entry.clone() })
             });
             return (Vec::from_iter(entry), Vec::new());
         }
-        let History { entries, items, .. } = self.replay(path);
-        (entries, items)
+        let History { entries, items, .. } = self.replay(path, scope);
+        (entries, items.into_iter().map(|item| item.entry).collect())
     }
 
-    /// The entries of a list's items, if their indices do not tell which writes brought them.
-    fn shifted_items(&self, list: &[String]) -> Option<Arc<[HistoryEntry]>> {
+    /// The final data of the files in `scope`.
+    pub(super) fn pillar_of(&self, scope: Scope) -> &Value {
+        match (scope, &self.resolved.layers.sls) {
+            (Scope::Sls, Some(sls)) => &sls.pillar,
+            (Scope::Classes, Some(_)) => &self.trace.expanded,
+            _ => &self.resolved.pillar,
+        }
+    }
+
+    /// If a path leads into a list whose indices do not tell which writes brought its items, the
+    /// item and the rest of the path.
+    pub(super) fn shifted_item<'a>(
+        &self,
+        path: &'a [String],
+        scope: Scope,
+    ) -> Option<(Option<Rc<Item>>, &'a [String])> {
+        let depth = (0..path.len()).find(|depth| self.list_at(&path[..*depth], scope).is_some())?;
         let find = || {
-            let History { items, is_shifted, .. } = self.replay(list);
-            is_shifted.then(|| items.into())
+            let History { items, is_shifted, .. } = self.replay(&path[..depth], scope);
+            is_shifted.then(|| items.into_iter().map(Rc::new).collect())
         };
-        self.shifted_lists.borrow_mut().entry(list.to_vec()).or_insert_with(find).clone()
+        let mut lists = self.shifted_lists.borrow_mut();
+        let items = lists.entry((path[..depth].to_vec(), scope)).or_insert_with(find).as_ref()?;
+        let item = path[depth].parse().ok().and_then(|index: usize| items.get(index));
+        Some((item.cloned(), &path[depth + 1..]))
     }
 
-    fn replay(&self, path: &[String]) -> History {
+    fn list_at(&self, path: &[String], scope: Scope) -> Option<&[Value]> {
+        value::path::get(self.pillar_of(scope), path)?.as_list()
+    }
+
+    fn replay(&self, path: &[String], scope: Scope) -> History {
         let mut history = History::default();
         // A `^` directly under `pillars` does not reach `__saltclass__`.
         let is_own = path.first().is_some_and(|step| step == self.keys().own);
-        let writes = self.trace.writes_concerning(path);
-        for write in writes.filter(|write| !(is_own && write.path.is_empty())) {
+        let counts = |write: &&Write| {
+            let is_sls = matches!(write.writer, Writer::Sls(_));
+            !(is_own && write.path.is_empty())
+                && (scope == Scope::All || is_sls == (scope == Scope::Sls))
+        };
+        for write in self.trace.writes_concerning(path).filter(counts) {
             self.add_write(&mut history, write, path);
         }
         let ends_in_list = history.entries.last().and_then(|last| last.value.as_ref()?.as_list());
         if ends_in_list.is_none() && !history.is_shifted {
             history.items.clear();
         }
-        history
+        match (scope == Scope::All).then(|| self.items_of_both_layers(path)).flatten() {
+            Some(items) => History { items, is_shifted: true, ..history },
+            None => history,
+        }
+    }
+
+    /// With `pillar_merge_lists`, the classes' finished list adds to the SLS layer's the items that
+    /// this lacks. So no `^` or `!remove` reaches the SLS layer's items.
+    fn items_of_both_layers(&self, path: &[String]) -> Option<Vec<Item>> {
+        let is_beneath = self.resolved.layers.sls.as_ref().is_some_and(|sls| !sls.is_alone);
+        (is_beneath && self.resolved.inputs.tree.settings.pillar_merge_lists).then_some(())?;
+        let list = |scope| self.list_at(path, scope);
+        let (beneath, own, all) = (list(Scope::Sls)?, list(Scope::Classes)?, list(Scope::All)?);
+        let mut added = all.iter().skip(beneath.len()).peekable();
+        let own_items = self.replay(path, Scope::Classes).items.into_iter().zip(own);
+        let own_items = own_items.filter(|(_, value)| added.next_if_eq(value).is_some());
+        let appended = own_items.map(|(mut item, _)| {
+            item.entry.action = HistoryAction::Merge(Action::Append);
+            item
+        });
+        Some(self.replay(path, Scope::Sls).items.into_iter().chain(appended).collect())
     }
 
     fn layer_of(&self, write: &Write) -> usize {
@@ -151,9 +206,10 @@ impl Explainer {
         }
         for (index, (mode, reach)) in hits.into_iter().enumerate() {
             let is_late = action == Action::Defer || index > 0;
+            let mut below_target: &[String] = &[];
             let (value, above, known) = match reach {
                 Reach::Found(value) if mode == Mode::Remove => {
-                    history.remove(layer, value);
+                    history.remove(layer, value, &self.trace);
                     continue;
                 }
                 Reach::Found(value) => {
@@ -162,7 +218,10 @@ impl Explainer {
                 }
                 Reach::Reference(depth, value) => match self.target(value, &rest[depth..]) {
                     Some(None) if is_late || !history.has_value() => continue,
-                    known => (value, above(depth, value), known),
+                    known => {
+                        below_target = &rest[depth..];
+                        (value, above(depth, value), known)
+                    }
                 },
                 Reach::Nothing(depth, value) => {
                     let (depth, value) = if is_late { (depth, value) } else { (0, written) };
@@ -176,7 +235,7 @@ impl Explainer {
                             reused_at,
                             ..entry
                         };
-                        self.push(history, entry, &[], path);
+                        self.push(history, entry, [].into_iter(), path);
                     }
                     continue;
                 }
@@ -199,13 +258,24 @@ impl Explainer {
                 reused_at,
                 ..HistoryEntry::new(HistoryAction::Merge(action), layer, value)
             };
-            self.push(history, entry, known.as_list().unwrap_or_default(), path);
+            let items = known.as_list().unwrap_or_default().iter().enumerate();
+            let items = items.map(|(index, item)| {
+                let steps = || [below_target, &[index.to_string()]].concat();
+                (item, value.is_whole_reference().then(|| (value.clone(), steps())))
+            });
+            self.push(history, entry, items, path);
         }
         Some(())
     }
 
-    /// Adds an entry, and the items that it brings.
-    fn push(&self, history: &mut History, entry: HistoryEntry, items: &[Value], path: &[String]) {
+    /// Adds an entry, and the items that it brings, each with its [`Item::via`].
+    fn push<'a>(
+        &self,
+        history: &mut History,
+        entry: HistoryEntry,
+        items: impl Iterator<Item = (&'a Value, Option<(Value, Steps)>)>,
+        path: &[String],
+    ) {
         let entry = match history.entries.last() {
             Some(last) => self.over_sls_layer(entry, last, path),
             None => Some(entry),
@@ -215,7 +285,8 @@ impl Explainer {
             if action != HistoryAction::Merge(Action::Append) {
                 history.items.clear();
             }
-            history.items.extend(items.iter().map(|item| HistoryEntry::new(action, layer, item)));
+            let item = |(value, via)| Item { entry: HistoryEntry::new(action, layer, value), via };
+            history.items.extend(items.map(item));
         }
         history.entries.push(entry);
     }
@@ -224,7 +295,7 @@ impl Explainer {
     pub(super) fn target(&self, value: &Value, rest: &[String]) -> Option<Option<&Value>> {
         let Kind::Unexpanded(text) = &value.kind else { return None };
         let route = self.trace.route(text.whole()?).filter(|route| route.is_found)?;
-        Some(value::path::get(&self.resolved.pillar, &[&route.steps, rest].concat()))
+        Some(value::path::get(self.pillar_of(Scope::Classes), &[&route.steps, rest].concat()))
     }
 
     /// Finds where an anchored value is reused. A key on the path that stands on a later line than
@@ -243,7 +314,7 @@ impl Explainer {
 impl History {
     /// Records a `!remove`. `removed` has the keys or items that it takes out of the value at the
     /// path, or is null if it takes out that value itself.
-    fn remove(&mut self, layer: usize, removed: &Value) {
+    fn remove(&mut self, layer: usize, removed: &Value, trace: &Trace) {
         let entry = HistoryEntry::new(HistoryAction::Merge(Action::Remove), layer, removed);
         let value = match &removed.kind {
             Kind::Map(keys) => Some(keys.iter().map(|(key, _)| key.clone()).collect()),
@@ -253,10 +324,11 @@ impl History {
         if !self.has_value() {
             return;
         }
-        let removed = HashSet::from_iter(removed.children().iter().cloned().map(Key));
-        let stays =
-            |item: &HistoryEntry| item.value.clone().is_some_and(|it| !removed.contains(&Key(it)));
-        self.items.retain(|item| value.is_some() && stays(item));
+        let sought = HashSet::from_iter(removed.children().iter().cloned().map(Key));
+        let stays = |item: &Value| {
+            !sought.contains(&Key(item.clone())) && !trace.was_removed_late(item, removed)
+        };
+        self.items.retain(|item| value.is_some() && item.entry.value.as_ref().is_some_and(stays));
         self.is_shifted = true;
         self.entries.push(HistoryEntry { value, ..entry });
     }

@@ -10,7 +10,7 @@ pub(crate) mod uses;
 mod write;
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -20,6 +20,7 @@ use crate::resolve::{Action, Context, Layer, Resolved, Subject};
 use crate::tree::Keys;
 use crate::value::{Kind, Part, Reference, Secret, Step, Unexpanded, Value};
 use crate::{Inventory, value};
+use history::{Item, Scope};
 use lookup::{Reach, reach_all};
 pub(crate) use queries::{ExplainedQuery, Exporter};
 use trace::Trace;
@@ -29,9 +30,12 @@ use write::Steps;
 pub(crate) struct Explainer {
     pub resolved: Resolved,
     trace: Trace,
-    /// The results of `shifted_items`, as many references may lead into one list.
-    shifted_lists: RefCell<HashMap<Steps, Option<Arc<[HistoryEntry]>>>>,
+    /// The results of `shifted_item`, as many references may lead into one list.
+    shifted_lists: RefCell<HashMap<(Steps, Scope), ShiftedItems>>,
 }
+
+/// `None` for a list whose indices have not shifted.
+type ShiftedItems = Option<Vec<Rc<Item>>>;
 
 /// The final value of one path, state or class, and how it came about.
 pub(crate) struct Provenance {
@@ -155,7 +159,7 @@ impl Explainer {
             return provenance;
         }
         let pillar = plugins.last().map_or(&self.resolved.pillar, |plugin| &plugin.pillar);
-        let mut provenance = self.provenance(value::path::steps(pillar, typed));
+        let mut provenance = self.provenance(value::path::steps(pillar, typed), Scope::All);
         plugins.iter().for_each(|plugin| provenance.add(plugin));
         let is_removed = provenance
             .history
@@ -187,12 +191,12 @@ impl Explainer {
         error
     }
 
-    fn provenance(&self, path: Steps) -> Provenance {
-        let value = value::path::get(&self.resolved.pillar, &path).cloned();
+    fn provenance(&self, path: Steps, scope: Scope) -> Provenance {
+        let value = value::path::get(self.pillar_of(scope), &path).cloned();
         if path.first().is_some_and(|step| step == self.keys().own) {
             return self.own_provenance(path, value);
         }
-        let (history, items) = self.history(&path);
+        let (history, items) = self.history(&path, scope);
         Provenance { path, value, history, items }
     }
 
@@ -200,16 +204,18 @@ impl Explainer {
     pub(crate) fn references(&self, path: &[String]) -> Vec<FollowedReference> {
         let mut followed = Vec::new();
         let mut seen = HashSet::default();
-        let mut pending = self.references_at(path);
+        let mut pending = self.references_at(path, Scope::All);
         while let Some((typed, origin, target)) = pending.pop() {
             if !seen.insert(target.clone().ok_or_else(|| typed.clone())) {
                 continue;
             }
-            pending.extend(target.iter().flat_map(|target| self.references_at(target)));
+            pending.extend(
+                target.iter().flat_map(|target| self.references_at(target, Scope::Classes)),
+            );
             followed.push(FollowedReference {
                 typed,
                 origin,
-                provenance: target.map(|path| self.provenance(path)),
+                provenance: target.map(|path| self.provenance(path, Scope::Classes)),
             });
         }
         followed
@@ -223,19 +229,24 @@ impl Explainer {
     /// Each unexpanded value that merges at a path, or else the reference or query on the way to it,
     /// with the number of steps that lead there.
     fn reach_merged(&self, path: &[String]) -> Vec<(usize, &Value)> {
-        let hits = reach_all(&self.trace.merged, path).into_iter();
-        let reached = hits.filter_map(|(_, reach)| match reach {
-            Reach::Found(value) => Some((path.len(), value)),
-            Reach::Reference(depth, value) => Some((depth, value)),
-            Reach::Nothing(..) => None,
-        });
-        reached.collect()
+        reach_values(&self.trace.merged, path)
     }
 
     /// The references at, below or on the way to a path, last first, and where each leads.
-    fn references_at(&self, path: &[String]) -> Vec<(String, Origin, Option<Steps>)> {
+    fn references_at(&self, path: &[String], scope: Scope) -> Vec<Lead> {
+        let Some((item, rest)) = self.shifted_item(path, scope) else {
+            return self.references_in(&self.trace.merged, path);
+        };
+        match item.as_ref().map(|item| (&item.via, &item.entry.value)) {
+            Some((Some((via, steps)), _)) => self.references_in(via, &[steps, rest].concat()),
+            Some((None, Some(written))) => self.references_in(written, rest),
+            _ => Vec::new(),
+        }
+    }
+
+    fn references_in(&self, written: &Value, path: &[String]) -> Vec<Lead> {
         let mut found = Vec::new();
-        let reached = self.reach_merged(path);
+        let reached = reach_values(written, path);
         for &(depth, value) in &reached {
             let rest = &path[depth..];
             if reached.len() > 1 && self.target(value, rest) == Some(None) {
@@ -253,6 +264,18 @@ impl Explainer {
         found.reverse();
         found
     }
+}
+
+/// A reference as typed, where it is written, and the path that it leads to.
+type Lead = (String, Origin, Option<Steps>);
+
+fn reach_values<'a>(written: &'a Value, path: &[String]) -> Vec<(usize, &'a Value)> {
+    let reached = reach_all(written, path).into_iter().filter_map(|(_, reach)| match reach {
+        Reach::Found(value) => Some((path.len(), value)),
+        Reach::Reference(depth, value) => Some((depth, value)),
+        Reach::Nothing(..) => None,
+    });
+    reached.collect()
 }
 
 /// The strings with references in them. Those of an encrypted file are secret, and left out.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 
+use super::history::Scope;
 use super::write::Steps;
 use super::{Explainer, HistoryAction, HistoryEntry, Provenance};
 use crate::error::{Code, Error, Result, did_you_mean, quoted};
@@ -74,7 +75,7 @@ impl Explainer {
             }
             [list, _] if list == self.keys().states => (self.state_history(name), Vec::new()),
             ["classes", _] => (self.class_history(name), Vec::new()),
-            ["environment"] => self.history(&path),
+            ["environment"] => self.history(&path, Scope::All),
             _ => {
                 let by_node =
                     |value| HistoryEntry::new(HistoryAction::Merge(Action::Set), 0, value);

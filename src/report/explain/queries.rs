@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
+use super::history::Scope;
 use super::trace::Trace;
 use super::write::Steps;
 use super::{Explainer, FollowedReference, Provenance, visit_texts};
@@ -130,7 +131,7 @@ impl Exporter {
             let steps = Vec::from_iter(typed.split(':').map(str::to_owned));
             let value = Some(fully_redacted(value::path::get(expanded, &steps)?));
             let path = [&place[..], &steps].concat();
-            let (history, items) = explainer.history(&path);
+            let (history, items) = explainer.history(&path, Scope::Classes);
             let provenance = Provenance { path: path[1..].to_vec(), value, history, items };
             Some((provenance, explainer.references(&path)))
         });

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::index::WriteIndex;
 use super::write::{Steps, Write, Writer};
@@ -24,6 +24,11 @@ pub(super) struct Trace {
     pub missing: Vec<(usize, String, Origin)>,
     /// The pillar before its references are expanded.
     pub merged: Value,
+    /// The classes' pillar without the SLS layer. It is all that a reference can reach.
+    pub expanded: Value,
+    /// The items that each `!remove` took out after waiting for references, by the line of its list.
+    /// Each is there as written and as expanded.
+    removed_late: HashSet<(Origin, Key)>,
     /// The key of the pillar under which the environment is traced.
     own_key: &'static str,
     layers_begun: usize,
@@ -67,6 +72,10 @@ impl Trace {
     pub(super) fn writes_concerning(&self, path: &[String]) -> impl Iterator<Item = &Write> {
         let index = self.index.get_or_init(|| WriteIndex::new(&self.writes));
         index.concerning(path).into_iter().map(|position| &self.writes[position])
+    }
+
+    pub(super) fn was_removed_late(&self, item: &Value, by: &Value) -> bool {
+        self.removed_late.contains(&(by.origin, Key(item.clone())))
     }
 
     pub(super) fn answer(&self, query: &Query) -> Option<&Arc<Answer>> {
@@ -130,6 +139,20 @@ impl Recorder for Trace {
 
     fn merged(&mut self, pillar: &Value) {
         self.merged = pillar.clone();
+    }
+
+    fn expanded(&mut self, pillar: &Value) {
+        self.expanded = pillar.clone();
+    }
+
+    fn removing(&mut self, written: &[Value], expanded: &[Value], sought: &Value) {
+        let goes = HashSet::from_iter(sought.children().iter().cloned().map(Key));
+        for (written, expanded) in written.iter().zip(expanded) {
+            let forms = [written, expanded].map(|it| (sought.origin, Key(it.clone())));
+            if goes.contains(&forms[1].1) {
+                self.removed_late.extend(forms);
+            }
+        }
     }
 
     fn answered(&mut self, query: &Query, _: Origin, answer: &Arc<Answer>) {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::Explainer;
+use super::history::Scope;
+use super::{Explainer, HistoryAction};
 use crate::error::{FileId, Origin};
 use crate::render::{Input, Mention, Namespace, mentions};
 use crate::resolve::{Action, Document};
@@ -48,12 +49,22 @@ impl<'a> UseSearch<'a> {
     pub(crate) fn on(&self, node: &Explainer) -> HashSet<Use> {
         let pillar = &node.resolved.pillar;
         let mut found = HashSet::default();
-        for entry in node.history(&value::path::steps(pillar, self.typed)).0 {
-            // The other entries drop the key, or are a reference above it.
-            if entry.value.is_some() && entry.above.is_none_or(|(_, it)| !it.children().is_empty())
-            {
-                found.insert(self.exactly(UseKind::Set, entry.origin));
+        let mut brought_by = None;
+        for entry in node.history(&value::path::steps(pillar, self.typed), Scope::All).0 {
+            let is_removal = entry.action == HistoryAction::Merge(Action::Remove);
+            match entry.above {
+                // The key goes with something above it, and the line does not name it.
+                _ if entry.value.is_none() && !is_removal => {}
+                Some((above, reference)) if reference.children().is_empty() => {
+                    let path = (!reference.is_secret()).then(|| above.join(":"));
+                    brought_by = Some(Use { kind: UseKind::Set, origin: entry.origin, path });
+                }
+                _ => _ = found.insert(self.exactly(UseKind::Set, entry.origin)),
             }
+        }
+        // No line names a key that only a reference above it brings, so that reference stands in.
+        if found.is_empty() && value::path::find(pillar, self.typed).is_some() {
+            found.extend(brought_by);
         }
         // A merge is followed by a write for each of its keys.
         for write in node.trace.writes.iter().filter(|write| write.action != Action::Merge) {
