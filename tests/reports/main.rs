@@ -10,6 +10,7 @@ mod check;
 mod diff;
 mod explain;
 mod explain_markers;
+mod explain_random;
 mod graph;
 mod guidance;
 mod revisions;

@@ -26,6 +26,8 @@ pub(super) struct Item {
     pub entry: HistoryEntry,
     /// If a reference brought it, that reference and the steps from its target to the item.
     pub via: Option<(Value, Steps)>,
+    /// The index of the list's entry that has it.
+    brought_by: usize,
 }
 
 #[derive(Default)]
@@ -36,12 +38,6 @@ struct History {
     /// Whether a merge waited for a reference, or took items out. An index then no longer says which
     /// write an item came from.
     is_shifted: bool,
-}
-
-impl History {
-    fn has_value(&self) -> bool {
-        self.entries.last().is_some_and(|last| last.value.is_some())
-    }
 }
 
 impl Explainer {
@@ -60,7 +56,11 @@ impl Explainer {
             });
             return (Vec::from_iter(entry), Vec::new());
         }
-        let History { entries, items, .. } = self.replay(path, scope);
+        let History { entries, mut items, is_shifted } = self.replay(path, scope);
+        // The items of a list that is one reference are told with its target.
+        if !is_shifted && entries.last().and_then(|last| last.value.as_ref()?.as_list()).is_none() {
+            items.clear();
+        }
         (entries, items.into_iter().map(|item| item.entry).collect())
     }
 
@@ -96,6 +96,13 @@ impl Explainer {
     }
 
     fn replay(&self, path: &[String], scope: Scope) -> History {
+        let has_both_layers = self.resolved.layers.sls.as_ref().is_some_and(|sls| !sls.is_alone);
+        let has = |scope| value::path::get(self.pillar_of(scope), path).is_some();
+        if scope == Scope::All && has_both_layers && has(Scope::All) {
+            let beneath = self.replay(path, Scope::Sls);
+            // What the classes wrote and took back again never met the SLS layer.
+            return if has(Scope::Classes) { self.classes_over(beneath, path) } else { beneath };
+        }
         let mut history = History::default();
         // A `^` directly under `pillars` does not reach `__saltclass__`.
         let is_own = path.first().is_some_and(|step| step == self.keys().own);
@@ -107,31 +114,37 @@ impl Explainer {
         for write in self.trace.writes_concerning(path).filter(counts) {
             self.add_write(&mut history, write, path);
         }
-        let ends_in_list = history.entries.last().and_then(|last| last.value.as_ref()?.as_list());
-        if ends_in_list.is_none() && !history.is_shifted {
-            history.items.clear();
+        if let Some(list) = self.list_at(path, scope) {
+            history.keep_last_items(list.len());
         }
-        match (scope == Scope::All).then(|| self.items_of_both_layers(path)).flatten() {
-            Some(items) => History { items, is_shifted: true, ..history },
-            None => history,
-        }
+        history
     }
 
-    /// With `pillar_merge_lists`, the classes' finished list adds to the SLS layer's the items that
-    /// this lacks. So no `^` or `!remove` reaches the SLS layer's items.
-    fn items_of_both_layers(&self, path: &[String]) -> Option<Vec<Item>> {
-        let is_beneath = self.resolved.layers.sls.as_ref().is_some_and(|sls| !sls.is_alone);
-        (is_beneath && self.resolved.inputs.tree.settings.pillar_merge_lists).then_some(())?;
-        let list = |scope| self.list_at(path, scope);
-        let (beneath, own, all) = (list(Scope::Sls)?, list(Scope::Classes)?, list(Scope::All)?);
-        let mut added = all.iter().skip(beneath.len()).peekable();
-        let own_items = self.replay(path, Scope::Classes).items.into_iter().zip(own);
-        let own_items = own_items.filter(|(_, value)| added.next_if_eq(value).is_some());
-        let appended = own_items.map(|(mut item, _)| {
-            item.entry.action = HistoryAction::Merge(Action::Append);
-            item
+    /// The classes merge among themselves first, and their result then merges over the SLS layer's.
+    /// So no `^` or `!remove` reaches `beneath`.
+    fn classes_over(&self, mut beneath: History, path: &[String]) -> History {
+        let mut own = self.replay(path, Scope::Classes);
+        let [sls, classes, all] = [Scope::Sls, Scope::Classes, Scope::All]
+            .map(|scope| value::path::get(self.pillar_of(scope), path));
+        let (Some(sls), Some(classes), Some(all)) = (sls, classes, all) else { return own };
+        let appends = self.resolved.inputs.tree.settings.pillar_merge_lists;
+        let action = HistoryAction::Merge(match (&sls.kind, &classes.kind) {
+            (Kind::Map(_), Kind::Map(_)) => Action::Merge,
+            (Kind::List(_), Kind::List(_)) if appends => Action::Append,
+            _ => Action::Override,
         });
-        Some(self.replay(path, Scope::Sls).items.into_iter().chain(appended).collect())
+        own.entries.iter_mut().take(1).for_each(|first| first.action = action);
+        beneath.entries.append(&mut own.entries);
+        if action != HistoryAction::Merge(Action::Append) {
+            return History { entries: beneath.entries, ..own };
+        }
+        // Salt appends only the items that the list lacks.
+        let mut added = all.children().iter().skip(sls.children().len()).peekable();
+        for (mut item, value) in own.items.into_iter().zip(classes.children()) {
+            item.entry.action = action;
+            beneath.items.extend(added.next_if_eq(&value).map(|_| item));
+        }
+        History { is_shifted: true, ..beneath }
     }
 
     fn layer_of(&self, write: &Write) -> usize {
@@ -141,40 +154,6 @@ impl Explainer {
             Writer::Class(position) => layers.order[position],
             Writer::Sls(index) => index + layers.sls.as_ref().map_or(0, |sls| sls.offset),
         }
-    }
-
-    /// The classes merge among themselves first. This tells what the first of them to write a path
-    /// did to the SLS layer's value, which is all that `last` has.
-    fn over_sls_layer(
-        &self,
-        entry: HistoryEntry,
-        last: &HistoryEntry,
-        path: &[String],
-    ) -> Option<HistoryEntry> {
-        let is_sls = |entry: &HistoryEntry| {
-            entry.layer.is_some_and(|it| self.layer(it).document.sls.is_some())
-        };
-        if is_sls(&entry) || !is_sls(last) || last.value.is_none() {
-            return Some(entry);
-        }
-        let action = match (entry.value.as_ref().map(|it| &it.kind), &last.value.as_ref()?.kind) {
-            (None, _) => {
-                return value::path::get(&self.resolved.pillar, path).is_none().then_some(entry);
-            }
-            (Some(Kind::Map(_)), Kind::Map(_)) => Action::Merge,
-            (Some(Kind::List(_)), Kind::List(_))
-                if self.resolved.inputs.tree.settings.pillar_merge_lists =>
-            {
-                Action::Append
-            }
-            _ => Action::Override,
-        };
-        let is_reference = entry.value.as_ref().is_some_and(Value::has_references);
-        Some(HistoryEntry {
-            action: HistoryAction::Merge(action),
-            above: entry.above.filter(|_| is_reference),
-            ..entry
-        })
     }
 
     /// Adds an entry for a write at or above `path`, if the write affects that path.
@@ -235,18 +214,20 @@ impl Explainer {
                             reused_at,
                             ..entry
                         };
-                        self.push(history, entry, [].into_iter(), path);
+                        history.push(entry, []);
                     }
                     continue;
                 }
             };
-            let known = known.flatten().unwrap_or(value);
+            let (known, is_reference) =
+                (known.flatten().unwrap_or(value), value.is_whole_reference());
             let action = match &known.kind {
                 _ if !is_late || action == Action::Ignore => action,
                 _ if !history.has_value() => Action::Set,
                 _ if mode == Mode::Replace => Action::Replace,
-                Kind::Map(map) if map.replaces() => Action::Replace,
-                Kind::List(items) if items.replaces() => Action::Replace,
+                // A `^` acts where it is written, and not where a reference takes it.
+                Kind::Map(map) if map.replaces() && !is_reference => Action::Replace,
+                Kind::List(items) if items.replaces() && !is_reference => Action::Replace,
                 Kind::Map(_) => Action::Merge,
                 Kind::List(_) => Action::Append,
                 _ => Action::Override,
@@ -258,37 +239,20 @@ impl Explainer {
                 reused_at,
                 ..HistoryEntry::new(HistoryAction::Merge(action), layer, value)
             };
+            let brought_by = history.entries.len();
             let items = known.as_list().unwrap_or_default().iter().enumerate();
             let items = items.map(|(index, item)| {
                 let steps = || [below_target, &[index.to_string()]].concat();
-                (item, value.is_whole_reference().then(|| (value.clone(), steps())))
+                let via = is_reference.then(|| (value.clone(), steps()));
+                Item {
+                    entry: HistoryEntry::new(HistoryAction::Merge(action), layer, item),
+                    via,
+                    brought_by,
+                }
             });
-            self.push(history, entry, items, path);
+            history.push(entry, items);
         }
         Some(())
-    }
-
-    /// Adds an entry, and the items that it brings, each with its [`Item::via`].
-    fn push<'a>(
-        &self,
-        history: &mut History,
-        entry: HistoryEntry,
-        items: impl Iterator<Item = (&'a Value, Option<(Value, Steps)>)>,
-        path: &[String],
-    ) {
-        let entry = match history.entries.last() {
-            Some(last) => self.over_sls_layer(entry, last, path),
-            None => Some(entry),
-        };
-        let Some(entry @ HistoryEntry { action, layer: Some(layer), .. }) = entry else { return };
-        if action != HistoryAction::Merge(Action::Ignore) {
-            if action != HistoryAction::Merge(Action::Append) {
-                history.items.clear();
-            }
-            let item = |(value, via)| Item { entry: HistoryEntry::new(action, layer, value), via };
-            history.items.extend(items.map(item));
-        }
-        history.entries.push(entry);
     }
 
     /// For a whole reference that was followed, the final value at `rest` below its target.
@@ -312,6 +276,32 @@ impl Explainer {
 }
 
 impl History {
+    fn has_value(&self) -> bool {
+        self.entries.last().is_some_and(|last| last.value.is_some())
+    }
+
+    /// Adds an entry, and the items that it brings.
+    fn push(&mut self, entry: HistoryEntry, items: impl IntoIterator<Item = Item>) {
+        if entry.action != HistoryAction::Merge(Action::Ignore) {
+            if entry.action != HistoryAction::Merge(Action::Append) {
+                self.items.clear();
+            }
+            self.items.extend(items);
+        }
+        self.entries.push(entry);
+    }
+
+    /// A write that waited for references is first taken to append. If the list ends with fewer items
+    /// than that gives, one of them took the place of all before it.
+    fn keep_last_items(&mut self, count: usize) {
+        let dropped = self.items.len().saturating_sub(count);
+        if self.items.drain(..dropped).count() > 0
+            && let Some(first) = self.items.first()
+        {
+            self.entries[first.brought_by].action = HistoryAction::Merge(Action::Override);
+        }
+    }
+
     /// Records a `!remove`. `removed` has the keys or items that it takes out of the value at the
     /// path, or is null if it takes out that value itself.
     fn remove(&mut self, layer: usize, removed: &Value, trace: &Trace) {

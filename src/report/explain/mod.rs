@@ -235,6 +235,12 @@ impl Explainer {
     /// The references at, below or on the way to a path, last first, and where each leads.
     fn references_at(&self, path: &[String], scope: Scope) -> Vec<Lead> {
         let Some((item, rest)) = self.shifted_item(path, scope) else {
+            if value::path::get(self.pillar_of(Scope::Classes), path).is_none()
+                && value::path::get(self.pillar_of(scope), path).is_some()
+            {
+                // The value is the SLS layer's, which has no references.
+                return Vec::new();
+            }
             return self.references_in(&self.trace.merged, path);
         };
         match item.as_ref().map(|item| (&item.via, &item.entry.value)) {
@@ -255,8 +261,9 @@ impl Explainer {
             visit_texts(value, &mut |text, &Value { origin, .. }| {
                 visit_references(&text.parts, true, &mut |reference, is_outermost| {
                     let rest = if is_outermost { rest } else { &[] };
-                    let route = self.trace.route(reference).filter(|route| route.is_found);
-                    let target = route.map(|route| [&route.steps, rest].concat());
+                    // One that was never followed is in a value that a later one overrode.
+                    let Some(route) = self.trace.route(reference) else { return };
+                    let target = route.is_found.then(|| [&route.steps, rest].concat());
                     found.push((text.show(reference).to_owned(), origin, target));
                 })
             });

@@ -50,7 +50,9 @@ impl<'a> UseSearch<'a> {
         let pillar = &node.resolved.pillar;
         let mut found = HashSet::default();
         let mut brought_by = None;
-        for entry in node.history(&value::path::steps(pillar, self.typed), Scope::All).0 {
+        let path = value::path::steps(pillar, self.typed);
+        let entries = [Scope::Sls, Scope::Classes].map(|scope| node.history(&path, scope).0);
+        for entry in entries.into_iter().flatten() {
             let is_removal = entry.action == HistoryAction::Merge(Action::Remove);
             match entry.above {
                 // The key goes with something above it, and the line does not name it.
